@@ -1,0 +1,1 @@
+//! Listeners, API handlers and the drivers that run the cores.

@@ -1,0 +1,1 @@
+//! An asynchronous Kafka client for peers and tools.

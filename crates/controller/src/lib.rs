@@ -1,0 +1,1 @@
+//! The controller core: decides changes to cluster metadata.

@@ -1,0 +1,1 @@
+//! The decide, append, reply-on-commit, replay runtime.

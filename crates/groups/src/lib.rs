@@ -1,0 +1,1 @@
+//! The group coordinator core: classic groups and committed offsets.

@@ -1,0 +1,1 @@
+//! Partition logs on disk: segments, journal, recovery, retention and compaction.

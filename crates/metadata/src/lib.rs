@@ -1,0 +1,1 @@
+//! Metadata records, the cluster image and the table of settings.

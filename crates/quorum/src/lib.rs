@@ -1,0 +1,1 @@
+//! The Raft quorum that replicates cluster metadata.

@@ -1,0 +1,1 @@
+//! The Kafka record batch: view, validate, build and compress.

@@ -1,0 +1,1 @@
+//! The replica core: leadership, in-sync set, waiting requests and fetch sessions.

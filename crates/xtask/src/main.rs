@@ -1,0 +1,3 @@
+//! Development tasks: code generation, client suites and the benchmark.
+
+fn main() {}

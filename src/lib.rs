@@ -1,0 +1,1 @@
+//! Klamm as a library.
