@@ -1,0 +1,45 @@
+//! What differs between one image and the next.
+
+use std::collections::BTreeSet;
+
+use klamm_wire::{NodeId, PartitionId, TopicId};
+
+use crate::{ConfigScope, DeletedTopic, Image};
+
+/// Names what changed; the new image has the values. Whatever it names, other than a deleted
+/// topic, is in that image.
+///
+/// Act on `deleted_topics` first, since a name can be deleted and taken again in one step. A delta
+/// may repeat what its reader already knows (see [`Delta::everything`]).
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Delta {
+    /// Topics that a committed record deleted.
+    pub deleted_topics: Vec<DeletedTopic>,
+    /// New topics. Their partitions are in `changed_partitions`.
+    pub created_topics: BTreeSet<TopicId>,
+    /// Partitions that are new or have a new state.
+    pub changed_partitions: BTreeSet<PartitionId>,
+    /// Where settings were set or removed.
+    pub changed_configs: BTreeSet<ConfigScope>,
+    /// Brokers that registered.
+    pub changed_brokers: BTreeSet<NodeId>,
+}
+
+impl Delta {
+    /// The delta that brings any earlier image up to `image`: all that it holds, and every deletion
+    /// that it remembers. It is what a reader gets at start-up and after a snapshot.
+    pub fn everything(image: &Image) -> Delta {
+        let partitions = image.topics().flat_map(|topic| {
+            (0..topic.partition_count()).map(|index| PartitionId { topic: topic.id, index })
+        });
+        let scopes = image.topics().map(|topic| ConfigScope::Topic(topic.id));
+        let scopes = scopes.chain(image.brokers().map(|broker| ConfigScope::Broker(broker.id)));
+        Delta {
+            deleted_topics: image.deleted.iter().cloned().collect(),
+            created_topics: image.topics().map(|topic| topic.id).collect(),
+            changed_partitions: partitions.collect(),
+            changed_configs: scopes.chain([ConfigScope::Cluster]).collect(),
+            changed_brokers: image.brokers().map(|broker| broker.id).collect(),
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! Entries and snapshots as bytes.
+
+mod records;
+mod schema;
+
+use klamm_wire::Timestamp;
+use prost::Message;
+
+use crate::{Change, Entry, Image, ImageVersion, Origin, ReplayError};
+
+/// The format that this release writes, and the newest that it reads.
+pub const FORMAT_VERSION: u32 = 1;
+
+/// Bytes that are not an entry or a snapshot that this release can read.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum FormatError {
+    /// They are in this later format.
+    #[error(
+        "the metadata is in format {0}, and this release reads up to format {FORMAT_VERSION}: \
+         run the newer release that wrote it"
+    )]
+    Newer(u32),
+    /// They are not the Protobuf message that they should be.
+    #[error("the metadata does not decode: {0}")]
+    Protobuf(#[from] prost::DecodeError),
+    /// This field has a value that it cannot have.
+    #[error("the metadata has an invalid {0}")]
+    Invalid(&'static str),
+    /// A snapshot's records contradict each other.
+    #[error(transparent)]
+    Replay(#[from] ReplayError),
+}
+
+impl Entry {
+    /// The entry as the log stores it.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let changes = self.changes.iter().map(|Change { origin, records }| schema::Change {
+            principal: origin.principal.clone(),
+            address: origin.address.clone(),
+            client_id: origin.client_id.clone(),
+            at_ms: origin.at.0,
+            records: records.iter().map(records::encode).collect(),
+        });
+        let (decided_on, changes) = (self.decided_on.0, changes.collect());
+        schema::Entry { format: FORMAT_VERSION, decided_on, changes }.encode_to_vec()
+    }
+
+    /// Reads what [`Entry::to_bytes`] wrote.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Entry, FormatError> {
+        let entry: schema::Entry = decode_versioned(bytes)?;
+        let changes = entry.changes.into_iter().map(|change| {
+            let schema::Change { principal, address, client_id, at_ms, records } = change;
+            Ok(Change {
+                origin: Origin { principal, address, client_id, at: Timestamp(at_ms) },
+                records: records.into_iter().map(records::decode).collect::<Result<_, _>>()?,
+            })
+        });
+        let changes = changes.collect::<Result<_, FormatError>>()?;
+        Ok(Entry { decided_on: ImageVersion(entry.decided_on), changes })
+    }
+}
+
+impl Image {
+    /// The image as a snapshot stores it.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let records = self.to_records().iter().map(records::encode).collect();
+        schema::Snapshot { format: FORMAT_VERSION, version: self.version.0, records }
+            .encode_to_vec()
+    }
+
+    /// Reads what [`Image::to_bytes`] wrote.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Image, FormatError> {
+        let snapshot: schema::Snapshot = decode_versioned(bytes)?;
+        let mut image = Image { version: ImageVersion(snapshot.version), ..Image::default() };
+        for record in snapshot.records {
+            image.apply(&records::decode(record)?)?;
+        }
+        Ok(image)
+    }
+}
+
+fn decode_versioned<M: Message + Default>(bytes: &[u8]) -> Result<M, FormatError> {
+    match schema::Versioned::decode(bytes)?.format {
+        0 => Err(FormatError::Invalid("format version")),
+        1..=FORMAT_VERSION => Ok(M::decode(bytes)?),
+        newer => Err(FormatError::Newer(newer)),
+    }
+}

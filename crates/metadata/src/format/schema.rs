@@ -1,0 +1,155 @@
+//! The Protobuf messages that entries and snapshots are stored as.
+//!
+//! A tag is never reused. A decoder drops fields that it does not know, so a new field or record
+//! needs a new [`FORMAT_VERSION`](super::FORMAT_VERSION). An id is 16 big-endian bytes.
+
+use std::collections::BTreeMap;
+
+use prost::{Message, Oneof};
+
+/// The one field that every format has, so that a newer one is recognised before it is misread.
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct Versioned {
+    #[prost(uint32, tag = "1")]
+    pub format: u32,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct Entry {
+    #[prost(uint32, tag = "1")]
+    pub format: u32,
+    #[prost(uint64, tag = "2")]
+    pub decided_on: u64,
+    #[prost(message, repeated, tag = "3")]
+    pub changes: Vec<Change>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct Snapshot {
+    #[prost(uint32, tag = "1")]
+    pub format: u32,
+    #[prost(uint64, tag = "2")]
+    pub version: u64,
+    #[prost(message, repeated, tag = "3")]
+    pub records: Vec<Record>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct Change {
+    #[prost(string, tag = "1")]
+    pub principal: String,
+    #[prost(string, tag = "2")]
+    pub address: String,
+    #[prost(string, tag = "3")]
+    pub client_id: String,
+    #[prost(int64, tag = "4")]
+    pub at_ms: i64,
+    #[prost(message, repeated, tag = "5")]
+    pub records: Vec<Record>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct Record {
+    #[prost(oneof = "Kind", tags = "1, 2, 3, 4, 5, 6, 7")]
+    pub kind: Option<Kind>,
+}
+
+#[derive(Clone, PartialEq, Oneof)]
+pub(super) enum Kind {
+    #[prost(string, tag = "1")]
+    ClusterId(String),
+    #[prost(message, tag = "2")]
+    Broker(Broker),
+    #[prost(message, tag = "3")]
+    Topic(Topic),
+    #[prost(message, tag = "4")]
+    Partitions(Partitions),
+    #[prost(message, tag = "5")]
+    TopicDeleted(Topic),
+    #[prost(message, tag = "6")]
+    Overrides(Overrides),
+    #[prost(int64, tag = "7")]
+    NextProducerId(i64),
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct Broker {
+    #[prost(int32, tag = "1")]
+    pub id: i32,
+    #[prost(int64, tag = "2")]
+    pub epoch: i64,
+    #[prost(string, optional, tag = "3")]
+    pub rack: Option<String>,
+    #[prost(message, repeated, tag = "4")]
+    pub endpoints: Vec<Endpoint>,
+    #[prost(bytes = "vec", repeated, tag = "5")]
+    pub directories: Vec<Vec<u8>>,
+    #[prost(bool, tag = "6")]
+    pub fenced: bool,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct Endpoint {
+    #[prost(string, tag = "1")]
+    pub listener: String,
+    #[prost(string, tag = "2")]
+    pub host: String,
+    #[prost(uint32, tag = "3")]
+    pub port: u32,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct Topic {
+    #[prost(bytes = "vec", tag = "1")]
+    pub id: Vec<u8>,
+    #[prost(string, tag = "2")]
+    pub name: String,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct Partitions {
+    #[prost(bytes = "vec", tag = "1")]
+    pub topic: Vec<u8>,
+    #[prost(message, repeated, tag = "2")]
+    pub states: Vec<PartitionState>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct PartitionState {
+    /// The partitions that are in this state.
+    #[prost(int32, repeated, tag = "1")]
+    pub indexes: Vec<i32>,
+    #[prost(int32, optional, tag = "2")]
+    pub leader: Option<i32>,
+    #[prost(int32, tag = "3")]
+    pub leader_epoch: i32,
+    #[prost(int32, tag = "4")]
+    pub partition_epoch: i32,
+    #[prost(int32, repeated, tag = "5")]
+    pub replicas: Vec<i32>,
+    #[prost(bytes = "vec", repeated, tag = "6")]
+    pub directories: Vec<Vec<u8>>,
+    #[prost(int32, repeated, tag = "7")]
+    pub in_sync: Vec<i32>,
+    #[prost(int32, repeated, tag = "8")]
+    pub eligible: Vec<i32>,
+    #[prost(uint32, tag = "9")]
+    pub min_in_sync: u32,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct Overrides {
+    /// With no scope, they are the cluster's.
+    #[prost(oneof = "Scope", tags = "1, 2")]
+    pub scope: Option<Scope>,
+    #[prost(btree_map = "string, string", tag = "3")]
+    pub overrides: BTreeMap<String, String>,
+}
+
+#[derive(Clone, PartialEq, Oneof)]
+pub(super) enum Scope {
+    #[prost(int32, tag = "1")]
+    Broker(i32),
+    #[prost(bytes = "vec", tag = "2")]
+    Topic(Vec<u8>),
+}

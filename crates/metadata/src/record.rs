@@ -1,0 +1,103 @@
+//! The records of the metadata log.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use klamm_wire::{ProducerId, Timestamp, TopicId};
+
+use crate::{Broker, ConfigScope, DeletedTopic, ImageVersion, Overrides, Partition};
+
+/// What the quorum commits: changes that take effect together or not at all.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Entry {
+    /// The image that the controller had when it decided. On any other, the entry has no effect,
+    /// which makes a proposal from a deposed or outdated controller harmless.
+    pub decided_on: ImageVersion,
+    /// One for each request, in the order they were decided.
+    pub changes: Vec<Change>,
+}
+
+/// What one request changed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Change {
+    /// Who asked.
+    pub origin: Origin,
+    /// The effect.
+    pub records: Vec<Record>,
+}
+
+/// Who asked for a change, from where and when.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Origin {
+    /// Such as `User:alice`, or `Node:1` for a node that acts on its own.
+    pub principal: String,
+    /// The address that the request came from, or empty for a node that acts on its own.
+    pub address: String,
+    /// The request's client id.
+    pub client_id: String,
+    /// When the request arrived.
+    pub at: Timestamp,
+}
+
+/// One fact about the cluster. Each states a result, so replay needs no policy and no settings.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Record {
+    /// The cluster has this id. It is the first record.
+    ClusterId(String),
+    /// A broker's registration is now this.
+    Broker(Broker),
+    /// There is a new topic, as yet with no partitions.
+    Topic {
+        /// Its id.
+        id: TopicId,
+        /// Its name.
+        name: Arc<str>,
+    },
+    /// Some partitions of a topic are in new states. Numbers past its last partition add to it.
+    Partitions {
+        /// The topic.
+        topic: TopicId,
+        /// The partitions and their states.
+        states: PartitionStates,
+    },
+    /// A topic is gone, with its partitions and settings.
+    TopicDeleted(DeletedTopic),
+    /// These are now all the settings that are set on a scope.
+    Overrides {
+        /// What they apply to.
+        scope: ConfigScope,
+        /// The settings.
+        overrides: Overrides,
+    },
+    /// Producer ids below this one have been handed out.
+    NextProducerId(ProducerId),
+}
+
+/// Partition numbers grouped by state. A topic's partitions have few distinct states, so each is
+/// stored once, on disk and in memory.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct PartitionStates(pub(crate) BTreeMap<Arc<Partition>, Vec<i32>>);
+
+impl PartitionStates {
+    /// Puts the partition numbered `index` in `state`.
+    pub fn insert(&mut self, index: i32, state: &Partition) {
+        match self.0.get_mut(state) {
+            Some(indexes) => indexes.push(index),
+            None => drop(self.0.insert(Arc::new(state.clone()), vec![index])),
+        }
+    }
+
+    /// Whether it names no partition.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Each partition with its state, in order of number.
+    pub(crate) fn in_order(&self) -> Vec<(i32, &Arc<Partition>)> {
+        let groups = self.0.iter();
+        let mut partitions: Vec<_> =
+            groups.flat_map(|(state, indexes)| indexes.iter().map(move |&i| (i, state))).collect();
+        partitions.sort_by_key(|&(index, _)| index);
+        partitions
+    }
+}

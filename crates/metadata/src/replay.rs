@@ -1,0 +1,176 @@
+//! How records change an image. The controller, a follower and a restart all go through here.
+
+use std::sync::Arc;
+
+use imbl::Vector;
+use klamm_wire::{PartitionId, TopicId};
+
+use crate::{
+    Broker, ConfigScope, DeletedTopic, Delta, Entry, Image, ImageVersion, Overrides,
+    PartitionStates, Record, Topic,
+};
+
+/// A record does not fit the image that it was decided on, so the log is damaged or the controller
+/// has a bug.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ReplayError {
+    /// A new topic has the id of another, or a name that collides.
+    #[error("a record creates topic {name:?} with id {id}, but the name or the id is taken")]
+    TopicExists {
+        /// The new topic's id.
+        id: TopicId,
+        /// The new topic's name.
+        name: Arc<str>,
+    },
+    /// A record is about a topic that is not there.
+    #[error("a record changes topic {0}, which does not exist")]
+    UnknownTopic(TopicId),
+    /// A new partition's number does not follow the last.
+    #[error("a record adds partition {} to topic {}, leaving a gap", .0.index, .0.topic)]
+    PartitionGap(PartitionId),
+}
+
+impl Image {
+    /// The image after `entry`, or `None` if the entry was decided on another version.
+    pub fn replay(&self, entry: &Entry) -> Result<Option<(Image, Delta)>, ReplayError> {
+        if entry.decided_on != self.version {
+            return Ok(None);
+        }
+        let (mut image, mut delta) = (self.clone(), Delta::default());
+        for record in entry.changes.iter().flat_map(|change| &change.records) {
+            image.apply(record)?;
+            delta.note(record);
+        }
+        if !delta.deleted_topics.is_empty() {
+            delta.retain_topics_in(&image);
+        }
+        image.version = ImageVersion(self.version.0 + 1);
+        Ok(Some((image, delta)))
+    }
+
+    /// Applies one record and leaves the version alone. The controller does this to a scratch copy,
+    /// so that each decision sees those before it. After an error, discard the image.
+    pub fn apply(&mut self, record: &Record) -> Result<(), ReplayError> {
+        match record {
+            Record::ClusterId(id) => self.cluster_id = id.as_str().into(),
+            Record::Broker(broker) => {
+                drop(self.brokers.insert(broker.id, Arc::new(broker.clone())))
+            }
+            Record::Topic { id, name } => self.add_topic(*id, name)?,
+            Record::Partitions { topic, states } => self.set_partitions(*topic, states)?,
+            Record::TopicDeleted(topic) => self.delete_topic(topic),
+            Record::Overrides { scope, overrides } => self.set_overrides(*scope, overrides)?,
+            Record::NextProducerId(id) => self.next_producer_id = *id,
+        }
+        Ok(())
+    }
+
+    /// The records that turn an empty image into this one.
+    pub(crate) fn to_records(&self) -> Vec<Record> {
+        let mut records = vec![
+            Record::ClusterId(self.cluster_id.to_string()),
+            Record::NextProducerId(self.next_producer_id),
+        ];
+        records.extend(self.brokers().map(|broker| Record::Broker(Broker::clone(broker))));
+        records.extend(self.deleted.iter().cloned().map(Record::TopicDeleted));
+        records.extend(self.overrides.iter().map(|(&scope, overrides)| Record::Overrides {
+            scope,
+            overrides: Overrides::clone(overrides),
+        }));
+        for topic in self.topics() {
+            let mut states = PartitionStates::default();
+            topic.partitions().for_each(|(index, state)| states.insert(index, state));
+            records.push(Record::Topic { id: topic.id, name: topic.name.clone() });
+            records.push(Record::Partitions { topic: topic.id, states });
+            if !topic.overrides.is_empty() {
+                let (scope, overrides) = (ConfigScope::Topic(topic.id), topic.overrides.clone());
+                records.push(Record::Overrides { scope, overrides });
+            }
+        }
+        records
+    }
+
+    fn add_topic(&mut self, id: TopicId, name: &Arc<str>) -> Result<(), ReplayError> {
+        let name = name.clone();
+        if self.topic(id).or(self.topic_colliding_with(&name)).is_some() || self.is_deleted(id) {
+            return Err(ReplayError::TopicExists { id, name });
+        }
+        if name.contains('.') {
+            self.dotted_names.insert(name.replace('.', "_").into(), name.clone());
+        }
+        self.put_topic(Topic { id, name, overrides: Overrides::new(), partitions: Vector::new() });
+        Ok(())
+    }
+
+    fn set_partitions(&mut self, id: TopicId, states: &PartitionStates) -> Result<(), ReplayError> {
+        let mut topic = self.copy_topic(id)?;
+        for (index, state) in states.in_order() {
+            if index == topic.partition_count() {
+                topic.partitions.push_back(state.clone());
+                self.partition_count += 1;
+            } else if (0..topic.partition_count()).contains(&index) {
+                topic.partitions.set(index as usize, state.clone());
+            } else {
+                return Err(ReplayError::PartitionGap(PartitionId { topic: id, index }));
+            }
+        }
+        self.put_topic(topic);
+        Ok(())
+    }
+
+    /// The topic is already absent when the record comes from a snapshot.
+    fn delete_topic(&mut self, deleted: &DeletedTopic) {
+        if let Some(topic) = self.by_id.remove(&deleted.id) {
+            self.by_name.remove(&topic.name);
+            self.dotted_names.remove(topic.name.replace('.', "_").as_str());
+            self.partition_count -= topic.partitions.len();
+        }
+        self.deleted.remember(deleted.clone());
+    }
+
+    fn set_overrides(&mut self, scope: ConfigScope, new: &Overrides) -> Result<(), ReplayError> {
+        if let ConfigScope::Topic(id) = scope {
+            self.put_topic(Topic { overrides: new.clone(), ..self.copy_topic(id)? });
+        } else if new.is_empty() {
+            self.overrides.remove(&scope);
+        } else {
+            self.overrides.insert(scope, Arc::new(new.clone()));
+        }
+        Ok(())
+    }
+
+    fn copy_topic(&self, id: TopicId) -> Result<Topic, ReplayError> {
+        self.topic(id).map(|topic| Topic::clone(topic)).ok_or(ReplayError::UnknownTopic(id))
+    }
+
+    fn put_topic(&mut self, topic: Topic) {
+        let topic = Arc::new(topic);
+        self.by_id.insert(topic.id, topic.clone());
+        self.by_name.insert(topic.name.clone(), topic);
+    }
+}
+
+impl Delta {
+    fn note(&mut self, record: &Record) {
+        match record {
+            Record::ClusterId(_) | Record::NextProducerId(_) => {}
+            Record::Broker(broker) => self.changed_brokers.extend([broker.id]),
+            Record::Topic { id, .. } => self.created_topics.extend([*id]),
+            &Record::Partitions { topic, ref states } => {
+                let indexes = states.0.values().flatten();
+                self.changed_partitions.extend(indexes.map(|&index| PartitionId { topic, index }));
+            }
+            Record::TopicDeleted(topic) => self.deleted_topics.push(topic.clone()),
+            Record::Overrides { scope, .. } => self.changed_configs.extend([*scope]),
+        }
+    }
+
+    /// Forgets what happened to a topic that the same entry went on to delete.
+    fn retain_topics_in(&mut self, image: &Image) {
+        let exists = |id: TopicId| image.topic(id).is_some();
+        self.created_topics.retain(|&id| exists(id));
+        self.changed_partitions.retain(|partition| exists(partition.topic));
+        self.changed_configs
+            .retain(|&scope| !matches!(scope, ConfigScope::Topic(id) if !exists(id)));
+    }
+}
