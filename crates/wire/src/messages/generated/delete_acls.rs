@@ -1,0 +1,49 @@
+// Written by `cargo xtask codegen`. Do not edit.
+
+//! The DeleteAcls API.
+
+use super::prelude::*;
+
+#[derive(Clone, Debug, PartialEq, Wire)]
+#[wire(key = 31, versions = 1..=3, flexible_from = 2)]
+pub struct DeleteAclsRequest {
+    pub filters: Vec<DeleteAclsFilter>,
+}
+
+#[derive(Clone, Debug, PartialEq, Wire)]
+pub struct DeleteAclsFilter {
+    pub resource_type_filter: i8,
+    #[wire(default = empty())] pub resource_name_filter: Option<Str>,
+    #[wire(default = 3)] pub pattern_type_filter: i8,
+    #[wire(default = empty())] pub principal_filter: Option<Str>,
+    #[wire(default = empty())] pub host_filter: Option<Str>,
+    pub operation: i8,
+    pub permission_type: i8,
+}
+
+#[derive(Clone, Debug, PartialEq, Wire)]
+#[wire(versions = 1..=3, flexible_from = 2)]
+pub struct DeleteAclsResponse {
+    pub throttle_time_ms: i32,
+    pub filter_results: Vec<DeleteAclsFilterResult>,
+}
+
+#[derive(Clone, Debug, PartialEq, Wire)]
+pub struct DeleteAclsFilterResult {
+    pub error_code: ErrorCode,
+    #[wire(default = empty())] pub error_message: Option<Str>,
+    pub matching_acls: Vec<DeleteAclsMatchingAcl>,
+}
+
+#[derive(Clone, Debug, PartialEq, Wire)]
+pub struct DeleteAclsMatchingAcl {
+    pub error_code: ErrorCode,
+    #[wire(default = empty())] pub error_message: Option<Str>,
+    pub resource_type: i8,
+    pub resource_name: Str,
+    #[wire(default = 3)] pub pattern_type: i8,
+    pub principal: Str,
+    pub host: Str,
+    pub operation: i8,
+    pub permission_type: i8,
+}
