@@ -1,0 +1,23 @@
+//! Who sent a request.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+/// The sender of a request, as every handler receives it.
+#[derive(Clone, Debug)]
+pub(crate) struct Caller {
+    /// In Kafka's form, such as `User:ANONYMOUS`.
+    pub(crate) principal: Arc<str>,
+    pub(crate) address: SocketAddr,
+    /// The name of the listener that it connected to, which decides the addresses it is given.
+    pub(crate) listener: Arc<str>,
+    /// From the request's header; empty if that was null. The client chooses this text.
+    pub(crate) client_id: String,
+}
+
+impl Caller {
+    /// A client that has not logged in.
+    pub(crate) fn anonymous(address: SocketAddr, listener: Arc<str>) -> Caller {
+        Caller { principal: "User:ANONYMOUS".into(), address, listener, client_id: String::new() }
+    }
+}

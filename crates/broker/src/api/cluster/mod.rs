@@ -1,0 +1,1 @@
+//! The APIs that describe and change the cluster and its topics.

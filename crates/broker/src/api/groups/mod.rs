@@ -1,0 +1,1 @@
+//! The APIs of consumer groups and their offsets.

@@ -1,0 +1,28 @@
+//! The Kafka APIs: a file for each, and one table that both dispatch and ApiVersions read.
+
+mod caller;
+pub(crate) mod cluster;
+pub(crate) mod configs;
+pub(crate) mod groups;
+mod table;
+
+use klamm_wire::Request;
+
+pub(crate) use caller::Caller;
+pub(crate) use table::ApiTable;
+
+/// The handler of an API that is served over all of Kafka's versions, one request at a time.
+///
+/// A handler runs on its connection's task, so it must not block. It runs to its end even if the
+/// client leaves. The request shares the frame's memory, which counts against the budget only until
+/// the handler first waits; copy whatever outlives the call.
+pub(crate) trait Api: Send + Sync + 'static {
+    type Request: Request;
+
+    fn handle(
+        &self,
+        caller: &Caller,
+        version: i16,
+        request: Self::Request,
+    ) -> impl Future<Output = <Self::Request as Request>::Response> + Send;
+}

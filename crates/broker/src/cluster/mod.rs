@@ -1,0 +1,1 @@
+//! Runs the quorum and the controller, and publishes the cluster image.
