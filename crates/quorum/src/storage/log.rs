@@ -1,0 +1,206 @@
+//! The Raft log and the vote.
+//!
+//! Each change is a frame at the end of one file, so it costs one sync. A purge writes the file
+//! anew. Snapshots keep the log short, and all of it is also held in memory.
+
+use std::collections::BTreeMap;
+use std::fmt::Debug;
+use std::fs;
+use std::ops::RangeBounds;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use klamm_wire::{NodeId, Uuid};
+use openraft::storage::{LogFlushed, RaftLogStorage};
+use openraft::{ErrorVerb, LogState, RaftLogReader};
+use parking_lot::Mutex;
+use prost::Message;
+use tokio::sync::watch;
+
+use super::frames::{self, FrameFile};
+use super::{FORMAT_VERSION, RaftResult, fatal};
+use crate::{LogId, Member, RaftEntry, StorageError, Types, Vote, schema};
+
+/// One frame. Its fields apply in order, and the first frame of a file sets all that are known.
+#[derive(Clone, PartialEq, Message)]
+struct Update {
+    #[prost(uint32, tag = "1")]
+    format: u32,
+    #[prost(message, optional, tag = "2")]
+    owner: Option<schema::Member>,
+    #[prost(message, optional, tag = "3")]
+    vote: Option<schema::Vote>,
+    #[prost(message, optional, tag = "4")]
+    purged: Option<schema::LogId>,
+    #[prost(uint64, optional, tag = "5")]
+    truncate_from: Option<u64>,
+    #[prost(message, repeated, tag = "6")]
+    entries: Vec<schema::Entry>,
+}
+
+#[derive(Default)]
+struct Contents {
+    owner: Member,
+    vote: Option<Vote>,
+    purged: Option<LogId>,
+    entries: BTreeMap<u64, RaftEntry>,
+}
+
+impl Contents {
+    fn apply(&mut self, update: Update) {
+        self.owner = update.owner.map_or(self.owner, Into::into);
+        self.vote = update.vote.map(Into::into).or(self.vote);
+        if let Some(purged) = update.purged.map(LogId::from) {
+            self.entries = self.entries.split_off(&(purged.index + 1));
+            self.purged = Some(purged);
+        }
+        if let Some(index) = update.truncate_from {
+            self.entries.split_off(&index);
+        }
+        let entries = update.entries.into_iter().map(RaftEntry::from);
+        self.entries.extend(entries.map(|entry| (entry.log_id.index, entry)));
+    }
+
+    fn to_first_frame(&self) -> Vec<u8> {
+        let everything = Update {
+            format: FORMAT_VERSION,
+            owner: Some(self.owner.into()),
+            vote: self.vote.map(Into::into),
+            purged: self.purged.map(Into::into),
+            truncate_from: None,
+            entries: self.entries.values().map(Into::into).collect(),
+        };
+        everything.encode_to_vec()
+    }
+}
+
+/// Reads the log, for replication.
+#[derive(Clone)]
+pub(crate) struct LogReader(Arc<Mutex<Contents>>);
+
+/// Writes the log. Syncs block the quorum's thread, as Raft would wait for them anyway.
+pub(crate) struct LogStore {
+    file: FrameFile,
+    contents: LogReader,
+    /// The last entry that the snapshot on disk covers.
+    covered: watch::Receiver<Option<LogId>>,
+}
+
+impl LogStore {
+    pub(super) fn open(
+        path: PathBuf,
+        node: NodeId,
+        covered: watch::Receiver<Option<LogId>>,
+    ) -> Result<LogStore, StorageError> {
+        let mut contents = Contents::default();
+        let end = frames::read(&path, |position, payload| {
+            let update = Update::decode(payload)
+                .map_err(|error| StorageError::damaged(&path, position, error))?;
+            if update.format > FORMAT_VERSION {
+                return Err(StorageError::Newer(path.clone()));
+            }
+            contents.apply(update);
+            Ok(())
+        })?;
+        let file = match end {
+            Some(_) if contents.owner.node != node => {
+                let stored = contents.owner.node;
+                return Err(StorageError::OtherNode { path, stored, configured: node });
+            }
+            Some(end) => FrameFile::reopen(&path, end)?,
+            None if covered.borrow().is_some() => return Err(StorageError::Missing(path)),
+            None => {
+                if let Some(directory) = path.parent() {
+                    fs::create_dir_all(directory).map_err(StorageError::io(directory))?;
+                    frames::sync_name(directory)?;
+                }
+                contents.owner = Member { node, directory: Uuid::from_random(fastrand::u128(..)) };
+                FrameFile::create(&path, &contents.to_first_frame())?
+            }
+        };
+        Ok(LogStore { file, contents: LogReader(Arc::new(Mutex::new(contents))), covered })
+    }
+
+    pub(crate) fn owner(&self) -> Member {
+        self.contents.0.lock().owner
+    }
+
+    pub(super) fn purged(&self) -> Option<LogId> {
+        self.contents.0.lock().purged
+    }
+
+    #[expect(clippy::result_large_err, reason = "openraft chooses the error type")]
+    fn write(&mut self, update: Update) -> RaftResult<()> {
+        self.file
+            .append(&update.encode_to_vec())
+            .map_err(|error| fatal(ErrorVerb::Write, error))?;
+        self.contents.0.lock().apply(update);
+        Ok(())
+    }
+}
+
+impl RaftLogReader<Types> for LogReader {
+    async fn try_get_log_entries<R>(&mut self, range: R) -> RaftResult<Vec<RaftEntry>>
+    where
+        R: RangeBounds<u64> + Clone + Debug + Send,
+    {
+        Ok(self.0.lock().entries.range(range).map(|(_, entry)| entry.clone()).collect())
+    }
+}
+
+impl RaftLogReader<Types> for LogStore {
+    async fn try_get_log_entries<R>(&mut self, range: R) -> RaftResult<Vec<RaftEntry>>
+    where
+        R: RangeBounds<u64> + Clone + Debug + Send,
+    {
+        self.contents.try_get_log_entries(range).await
+    }
+}
+
+impl RaftLogStorage<Types> for LogStore {
+    type LogReader = LogReader;
+
+    async fn get_log_state(&mut self) -> RaftResult<LogState<Types>> {
+        let contents = self.contents.0.lock();
+        let last = contents.entries.last_key_value().map(|(_, entry)| entry.log_id);
+        Ok(LogState { last_purged_log_id: contents.purged, last_log_id: last.or(contents.purged) })
+    }
+
+    async fn get_log_reader(&mut self) -> LogReader {
+        self.contents.clone()
+    }
+
+    async fn save_vote(&mut self, vote: &Vote) -> RaftResult<()> {
+        self.write(Update { vote: Some((*vote).into()), ..Update::default() })
+    }
+
+    async fn read_vote(&mut self) -> RaftResult<Option<Vote>> {
+        Ok(self.contents.0.lock().vote)
+    }
+
+    async fn append<I>(&mut self, entries: I, flushed: LogFlushed<Types>) -> RaftResult<()>
+    where
+        I: IntoIterator<Item = RaftEntry> + Send,
+    {
+        let entries = entries.into_iter().map(|entry| (&entry).into()).collect();
+        self.write(Update { entries, ..Update::default() })?;
+        flushed.log_io_completed(Ok(()));
+        Ok(())
+    }
+
+    async fn truncate(&mut self, first: LogId) -> RaftResult<()> {
+        self.write(Update { truncate_from: Some(first.index), ..Update::default() })
+    }
+
+    async fn purge(&mut self, last: LogId) -> RaftResult<()> {
+        // On a follower, openraft asks for this while the leader's snapshot is still being stored.
+        // Going ahead would let a crash take both the entries and their replacement.
+        let covered = self.covered.wait_for(|&covered| covered >= Some(last)).await.map(drop);
+        covered.map_err(|error| fatal(ErrorVerb::Delete, error))?;
+        let mut contents = self.contents.0.lock();
+        contents.apply(Update { purged: Some(last.into()), ..Update::default() });
+        let file = FrameFile::create(self.file.path(), &contents.to_first_frame());
+        self.file = file.map_err(|error| fatal(ErrorVerb::Delete, error))?;
+        Ok(())
+    }
+}
