@@ -1,6 +1,11 @@
 //! Development tasks: code generation, client suites and the benchmark.
 
+mod bench;
 mod codegen;
+mod kafka;
+mod node;
+mod process;
+mod toolchain;
 
 use std::path::Path;
 
@@ -9,12 +14,15 @@ use clap::Parser;
 /// Development tasks for Klamm.
 #[derive(Parser)]
 enum Task {
+    /// Measure Klamm and Apache Kafka under the same loads
+    Bench(bench::Args),
     /// Write the wire messages from the schemas in Kafka's jars
     Codegen(codegen::Args),
 }
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
+        Task::Bench(args) => bench::run(&args),
         Task::Codegen(args) => codegen::run(&args),
     }
 }

@@ -5,7 +5,6 @@ mod schema;
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use heck::ToSnakeCase;
@@ -68,13 +67,10 @@ pub(crate) struct Args {
     /// Change nothing, and fail if the committed files are out of date
     #[arg(long)]
     check: bool,
-    /// The directory that holds Kafka's jars
-    #[arg(long)]
-    libs: PathBuf,
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
-    let files = generate(&Schemas::read(&args.libs)?)?;
+    let files = generate(&Schemas::read(&crate::kafka::home()?.join("libs"))?)?;
     let directory = crate::project_root().join("crates/wire/src/messages/generated");
     if !args.check {
         fs::create_dir_all(&directory)?;

@@ -1,0 +1,128 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// A cluster is the bootstrap addresses of the brokers under load.
+type cluster []string
+
+// connect makes a client with franz-go's defaults, which include idempotence and acks=all, except
+// that it compresses nothing and sends no client metrics, which only some brokers would ask for.
+func (c cluster) connect(options ...kgo.Opt) (*kgo.Client, error) {
+	return kgo.NewClient(append([]kgo.Opt{
+		kgo.SeedBrokers(c...),
+		kgo.ProducerBatchCompression(kgo.NoCompression()),
+		kgo.DisableClientMetrics(),
+	}, options...)...)
+}
+
+// A wait paces the retries of something whose duration is being measured. Each pause is a fiftieth
+// of the time so far, so a fast broker is timed closely and a slow one is not pestered.
+type wait struct{ began time.Time }
+
+const waitMax = 10 * time.Minute
+
+func beginWait() wait { return wait{time.Now()} }
+
+func (w wait) pause() time.Duration { return max(time.Since(w.began)/50, time.Millisecond) }
+
+// until repeats attempt until it succeeds, or returns its last error after waitMax.
+func (w wait) until(attempt func() error) error {
+	for {
+		err := attempt()
+		if err == nil || time.Since(w.began) > waitMax {
+			return err
+		}
+		time.Sleep(w.pause())
+	}
+}
+
+// connectOnceOpen waits for the cluster's port to open, and makes a client that retries at the
+// wait's pace, since franz-go's own back-off is longer than some of the times to be measured.
+func (c cluster) connectOnceOpen(w wait, options ...kgo.Opt) (*kgo.Client, error) {
+	err := w.until(func() error {
+		connection, err := net.Dial("tcp", c[0])
+		if err != nil {
+			return err
+		}
+		return connection.Close()
+	})
+	if err != nil {
+		return nil, err
+	}
+	return c.connect(append(options,
+		kgo.RetryBackoffFn(func(int) time.Duration { return w.pause() }),
+		kgo.MetadataMinAge(10*time.Millisecond),
+		kgo.UnknownTopicRetries(-1),
+	)...)
+}
+
+type topic struct {
+	Name       string             `json:"name"`
+	Partitions int32              `json:"partitions"`
+	Replicas   int16              `json:"replicas"`
+	Settings   map[string]*string `json:"settings"`
+}
+
+// create returns once every partition of the new topic answers.
+func (t topic) create(ctx context.Context, admin *kadm.Client, w wait) error {
+	admin.SetTimeoutMillis(int32(waitMax.Milliseconds()))
+	if _, err := admin.CreateTopic(ctx, t.Partitions, t.Replicas, t.Settings, t.Name); err != nil {
+		return fmt.Errorf("creating topic %q: %w", t.Name, err)
+	}
+	return t.awaitRecords(ctx, admin, w, 0)
+}
+
+// awaitRecords returns once every partition answers, and checks how many records they have in all.
+func (t topic) awaitRecords(ctx context.Context, admin *kadm.Client, w wait, expected int64) error {
+	var found int64
+	err := w.until(func() (err error) {
+		found, err = t.sumOffsets(ctx, admin.ListEndOffsets)
+		return err
+	})
+	if err == nil && found != expected {
+		return fmt.Errorf("topic %q has %d records, not %d", t.Name, found, expected)
+	}
+	return err
+}
+
+// sumOffsets adds up one offset of each partition, and fails unless all of them answer.
+func (t topic) sumOffsets(
+	ctx context.Context,
+	list func(context.Context, ...string) (kadm.ListedOffsets, error),
+) (sum int64, err error) {
+	listed, err := list(ctx, t.Name)
+	if err == nil {
+		err = listed.Error()
+	}
+	if err != nil {
+		return 0, fmt.Errorf("listing the offsets of %q: %w", t.Name, err)
+	}
+	if answered := len(listed[t.Name]); answered != int(t.Partitions) {
+		return 0, fmt.Errorf("%d of the %d partitions of %q answer", answered, t.Partitions, t.Name)
+	}
+	listed.Each(func(partition kadm.ListedOffset) { sum += partition.Offset })
+	return sum, nil
+}
+
+// partitionsOutOfSync counts the partitions that lack some replica in their in-sync set.
+func (t topic) partitionsOutOfSync(ctx context.Context, admin *kadm.Client) (int, error) {
+	topics, err := admin.ListTopics(ctx, t.Name)
+	if err != nil {
+		return 0, fmt.Errorf("describing topic %q: %w", t.Name, err)
+	}
+	lagging := int(t.Partitions)
+	for _, partition := range topics[t.Name].Partitions {
+		if len(partition.ISR) == int(t.Replicas) {
+			lagging--
+		}
+	}
+	return lagging, nil
+}

@@ -1,0 +1,195 @@
+//! `cargo xtask bench`: the same loads on Klamm and on Kafka, as `docs/performance.md` describes.
+
+mod generator;
+mod measure;
+mod results;
+mod rows;
+
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+use std::{fs, thread};
+
+use anyhow::{Context, Result, ensure};
+use clap::builder::PossibleValuesParser;
+use clap::value_parser;
+use serde_json::json;
+
+use crate::node::{Broker, Kind};
+use crate::toolchain::{self, Binary};
+use generator::Generator;
+use measure::Trial;
+use results::{Measured, Results, Run};
+use rows::{Load, ROWS, Row};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The rows to run, with commas between [default: all that have a target]
+    #[arg(long, value_delimiter = ',')]
+    #[arg(value_parser = PossibleValuesParser::new(ROWS.iter().map(|row| row.name)))]
+    rows: Vec<String>,
+    /// Run one broker only
+    #[arg(long)]
+    only: Option<Kind>,
+    /// Take Kafka's figures from the results of an earlier run
+    #[arg(long, value_name = "FILE", conflicts_with = "only")]
+    reuse: Option<PathBuf>,
+    /// Where to save the results [default: a new file in target/xtask]
+    #[arg(long, value_name = "FILE")]
+    save: Option<PathBuf>,
+    /// Run each row this many times, and give the median
+    #[arg(long, default_value_t = 1, value_parser = value_parser!(u32).range(1..))]
+    repeats: u32,
+    /// Change a row's records a second
+    #[arg(long, value_name = "ROW=N", value_parser = parse_change)]
+    rate: Vec<(String, u32)>,
+    /// Change a row's number of partitions
+    #[arg(long, value_name = "ROW=N", value_parser = parse_change)]
+    partitions: Vec<(String, u32)>,
+    /// How long Klamm is under load before it is measured
+    #[arg(long, value_name = "SECONDS", default_value_t = 35)]
+    warm_klamm: u32,
+    /// How long Kafka is under load before it is measured
+    #[arg(long, value_name = "SECONDS", default_value_t = 120)]
+    warm_kafka: u32,
+    /// How long each load is measured
+    #[arg(long, value_name = "SECONDS", default_value_t = 20)]
+    #[arg(value_parser = value_parser!(u32).range(1..))]
+    measure: u32,
+    #[command(flatten)]
+    binary: Binary,
+}
+
+fn parse_change(text: &str) -> Result<(String, u32)> {
+    let (row, number) = text.split_once('=').context("give a row and a number, as in bulk=100")?;
+    let number = number.parse::<std::num::NonZeroU32>()?;
+    Ok((row.to_owned(), number.get()))
+}
+
+impl Args {
+    fn selected_rows(&self) -> Result<Vec<Row>> {
+        let wanted = |row: &Row| match self.rows.as_slice() {
+            [] => row.has_target(),
+            names => names.iter().any(|name| name == row.name),
+        };
+        let mut rows: Vec<Row> = ROWS.iter().copied().filter(wanted).collect();
+        change(&mut rows, &self.rate, "rate", Load::rate_mut)?;
+        change(&mut rows, &self.partitions, "number of partitions", Load::partitions_mut)?;
+        Ok(rows)
+    }
+
+    fn brokers(&self) -> Result<Vec<Broker>> {
+        let only = if self.reuse.is_some() { Some(Kind::Klamm) } else { self.only };
+        [Kind::Klamm, Kind::Kafka]
+            .into_iter()
+            .filter(|&kind| only.is_none_or(|only| only == kind))
+            .map(|kind| Broker::prepare(kind, &self.binary))
+            .collect()
+    }
+
+    fn conditions(&self) -> Result<String> {
+        let cpus = fs::read_to_string("/proc/cpuinfo").context("the benchmark needs Linux")?;
+        let model = cpus.lines().find_map(|line| line.strip_prefix("model name\t: "));
+        let Self { warm_klamm, warm_kafka, measure, repeats, .. } = self;
+        let mut text = format!(
+            "{} cores of {}, Linux {}. Warm-up: Klamm {warm_klamm} s, Kafka {warm_kafka} s. \
+             Measured: {measure} s. Runs of each row: {repeats}.",
+            thread::available_parallelism()?,
+            model.unwrap_or(std::env::consts::ARCH),
+            fs::read_to_string("/proc/sys/kernel/osrelease")?.trim(),
+        );
+        for (row, rate) in &self.rate {
+            text += &format!(" {row} ran at {rate} records/s.");
+        }
+        for (row, partitions) in &self.partitions {
+            text += &format!(" {row} had {partitions} partitions.");
+        }
+        if self.reuse.is_some() {
+            text += " Kafka's figures are from an earlier run.";
+        }
+        Ok(text)
+    }
+}
+
+fn change(
+    rows: &mut [Row],
+    changes: &[(String, u32)],
+    what: &str,
+    field: fn(&mut Load) -> Option<&mut u32>,
+) -> Result<()> {
+    for (name, value) in changes {
+        let row = rows.iter_mut().find(|row| row.name == name);
+        let row = row.with_context(|| format!("{name:?} is not among the rows to run"))?;
+        *field(&mut row.load).with_context(|| format!("{name} has no {what} to change"))? = *value;
+    }
+    Ok(())
+}
+
+pub(crate) fn run(args: &Args) -> Result<()> {
+    let rows = args.selected_rows()?;
+    let mut results = Results { conditions: args.conditions()?, ..Results::default() };
+    for row in &rows {
+        let measured = Measured { load: json!(row.load), ..Measured::default() };
+        results.rows.insert(row.name.to_owned(), measured);
+    }
+    if let Some(path) = &args.reuse {
+        reuse_kafka_figures(&mut results, path)?;
+    }
+    let path = match &args.save {
+        Some(path) => path.clone(),
+        None => {
+            let now = SystemTime::UNIX_EPOCH.elapsed()?.as_secs();
+            toolchain::output_directory()?.join(format!("bench-{now}.json"))
+        }
+    };
+    let (brokers, generator) = (args.brokers()?, Generator::build()?);
+
+    for row in &rows {
+        for repeat in 1..=args.repeats {
+            for broker in &brokers {
+                eprintln!("{} on {broker}, run {repeat} of {}", row.name, args.repeats);
+                let measured = results.rows.get_mut(row.name).expect("every row was entered");
+                let (runs, warm_seconds) = match broker {
+                    Broker::Klamm(_) => (&mut measured.klamm, args.warm_klamm),
+                    Broker::Kafka => (&mut measured.kafka, args.warm_kafka),
+                };
+                // One bad run fails the benchmark, but the other rows are still worth having.
+                let run = Trial::run(&generator, broker, row, warm_seconds, args.measure)
+                    .map_err(|error| format!("{error:#}"));
+                eprintln!("  {}", describe(&run));
+                runs.push(run);
+                results.save(&path)?;
+            }
+        }
+    }
+
+    let (table, failures) = results.judge(&rows);
+    eprintln!("The results are in {}\n", path.display());
+    println!("{table}\n{}", results.conditions);
+    ensure!(failures.is_empty(), "the benchmark failed:\n{}", failures.join("\n"));
+    Ok(())
+}
+
+fn reuse_kafka_figures(results: &mut Results, path: &Path) -> Result<()> {
+    let mut earlier = Results::load(path)?;
+    for (name, measured) in &mut results.rows {
+        let found = earlier.rows.remove(name);
+        measured.kafka = found
+            .filter(|found| found.load == measured.load && found.kafka.iter().any(Result::is_ok))
+            .with_context(|| format!("{path:?} has no valid run of {name} on Kafka at this load"))?
+            .kafka;
+    }
+    Ok(())
+}
+
+fn describe(run: &Run) -> String {
+    match run {
+        Ok(figures) => {
+            let described = figures.iter().map(|(figure, &value)| {
+                let (name, unit) = figure.name_and_unit();
+                format!("{name} {} {unit}", results::rounded(value))
+            });
+            described.collect::<Vec<_>>().join(", ")
+        }
+        Err(reason) => format!("does not count: {reason}"),
+    }
+}

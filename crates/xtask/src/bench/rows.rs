@@ -1,0 +1,201 @@
+//! The rows of the benchmark: each one's load, its figures, and their targets.
+
+use serde::{Deserialize, Serialize};
+
+/// Something that a row measures.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Figure {
+    Seconds,
+    RestartSeconds,
+    CpuMicros,
+    P99Millis,
+    RecordsPerSecond,
+    MemoryMib,
+}
+
+impl Figure {
+    pub(super) fn name_and_unit(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Seconds => ("time", "s"),
+            Self::RestartSeconds => ("restart", "s"),
+            Self::CpuMicros => ("CPU", "µs"),
+            Self::P99Millis => ("p99", "ms"),
+            Self::RecordsPerSecond => ("rate", "records/s"),
+            Self::MemoryMib => ("memory", "MiB"),
+        }
+    }
+
+    pub(super) fn more_is_better(self) -> bool {
+        self == Self::RecordsPerSecond
+    }
+}
+
+/// Bounds on Klamm's figure divided by Kafka's. Missing `first` fails the run.
+#[derive(Clone, Copy)]
+pub(super) struct Target {
+    pub(super) first: f64,
+    pub(super) goal: f64,
+}
+
+/// A steady flow of records through one topic. The load generator documents the fields.
+#[derive(Clone, Copy, Serialize)]
+pub(super) struct Stream {
+    pub(super) partitions: u32,
+    pub(super) topic_settings: &'static [(&'static str, &'static str)],
+    pub(super) rate: u32,
+    pub(super) record_bytes: u32,
+    keyed: bool,
+    lz4: bool,
+    linger_ms: u32,
+    producers: u32,
+    consumers: u32,
+    expect_deletion: bool,
+}
+
+impl Stream {
+    pub(super) fn at_rate(self, rate: u32) -> Self {
+        Self { rate, ..self }
+    }
+}
+
+/// What is done to a new node.
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Load {
+    /// From an empty directory to the first acknowledged record.
+    Start,
+    /// Create partitions and write to each; then SIGKILL, until all answer again.
+    Wide {
+        partitions: u32,
+    },
+    Steady(Stream),
+    /// The stream, while another group reads as many records again from disk.
+    BesideBacklog(Stream),
+    /// The stream at rising rates, to find the highest that keeps latency low.
+    Highest(Stream),
+}
+
+impl Load {
+    /// The records a second, for a load that has a rate.
+    pub(super) fn rate_mut(&mut self) -> Option<&mut u32> {
+        match self {
+            Self::Start | Self::Wide { .. } => None,
+            Self::Steady(stream) | Self::BesideBacklog(stream) | Self::Highest(stream) => {
+                Some(&mut stream.rate).filter(|rate| **rate > 0)
+            }
+        }
+    }
+
+    pub(super) fn partitions_mut(&mut self) -> Option<&mut u32> {
+        match self {
+            Self::Start => None,
+            Self::Wide { partitions } => Some(partitions),
+            Self::Steady(stream) | Self::BesideBacklog(stream) | Self::Highest(stream) => {
+                Some(&mut stream.partitions)
+            }
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Row {
+    pub(super) name: &'static str,
+    pub(super) load: Load,
+    pub(super) broker_settings: &'static [&'static str],
+    pub(super) figures: &'static [(Figure, Option<Target>)],
+}
+
+impl Row {
+    /// Rows with no target run only when they are asked for.
+    pub(super) fn has_target(&self) -> bool {
+        self.figures.iter().any(|(_, target)| target.is_some())
+    }
+}
+
+const BULK: Stream = Stream {
+    partitions: 12,
+    topic_settings: &[],
+    rate: 50_000,
+    record_bytes: 1024,
+    keyed: false,
+    lz4: false,
+    linger_ms: 5,
+    producers: 2,
+    consumers: 2,
+    expect_deletion: false,
+};
+
+const SCATTER: Stream =
+    Stream { partitions: 1000, rate: 3000, record_bytes: 200, keyed: true, producers: 10, ..BULK };
+
+const CHATTY: Stream =
+    Stream { partitions: 12, rate: 1000, producers: 50, linger_ms: 0, ..SCATTER };
+
+const DURABLE: Stream = Stream {
+    partitions: 100,
+    topic_settings: &[("flush.messages", "1")],
+    rate: 0,
+    record_bytes: 200,
+    producers: 100,
+    consumers: 1,
+    ..BULK
+};
+
+const RETAINED: Stream = Stream {
+    topic_settings: &[
+        ("segment.bytes", "16777216"),
+        ("retention.bytes", "67108864"),
+        ("file.delete.delay.ms", "1000"),
+    ],
+    expect_deletion: true,
+    ..BULK
+};
+
+const fn target(first: f64, goal: f64) -> Option<Target> {
+    Some(Target { first, goal })
+}
+
+const fn row(name: &'static str, load: Load, figures: &'static [(Figure, Option<Target>)]) -> Row {
+    Row { name, load, broker_settings: &[], figures }
+}
+
+pub(super) const ROWS: &[Row] = {
+    use Figure::{CpuMicros, MemoryMib, P99Millis, RecordsPerSecond, RestartSeconds, Seconds};
+    &[
+        row("start", Load::Start, &[(Seconds, target(0.03, 0.01)), (MemoryMib, target(0.1, 0.05))]),
+        row(
+            "wide",
+            Load::Wide { partitions: 9000 },
+            &[
+                (Seconds, target(0.2, 0.05)),
+                (MemoryMib, target(0.25, 0.1)),
+                (RestartSeconds, target(0.1, 0.02)),
+            ],
+        ),
+        row(
+            "bulk",
+            Load::Steady(BULK),
+            &[(CpuMicros, target(0.7, 0.4)), (MemoryMib, target(0.1, 0.05)), (P99Millis, None)],
+        ),
+        row("lz4", Load::Steady(Stream { lz4: true, ..BULK }), &[(CpuMicros, target(0.6, 0.3))]),
+        row(
+            "scatter",
+            Load::Steady(SCATTER),
+            &[(CpuMicros, target(0.25, 0.1)), (P99Millis, target(0.5, 0.25))],
+        ),
+        row(
+            "chatty",
+            Load::Steady(CHATTY),
+            &[(CpuMicros, target(0.4, 0.2)), (P99Millis, target(1.0, 0.6))],
+        ),
+        row("durable", Load::Steady(DURABLE), &[(RecordsPerSecond, target(3.0, 6.0))]),
+        row("bulk-highest", Load::Highest(BULK), &[(RecordsPerSecond, None)]),
+        row("scatter-highest", Load::Highest(SCATTER), &[(RecordsPerSecond, None)]),
+        Row {
+            broker_settings: &["log.retention.check.interval.ms=1000"],
+            ..row("bulk-retention", Load::Steady(RETAINED), &[(CpuMicros, None), (P99Millis, None)])
+        },
+        row("bulk-backlog", Load::BesideBacklog(BULK), &[(CpuMicros, None), (P99Millis, None)]),
+    ]
+};

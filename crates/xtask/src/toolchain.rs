@@ -1,0 +1,55 @@
+//! Builds the programs that the tasks run, and says where they and their data go.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Context, Result};
+use tempfile::TempDir;
+
+use crate::{process, project_root};
+
+/// Which build of Klamm a task runs.
+#[derive(clap::Args)]
+pub(crate) struct Binary {
+    /// Run this klamm binary instead of building one for release
+    #[arg(long, value_name = "PATH")]
+    binary: Option<PathBuf>,
+}
+
+impl Binary {
+    pub(crate) fn build(&self) -> Result<PathBuf> {
+        if let Some(path) = &self.binary {
+            return path.canonicalize().with_context(|| format!("there is no binary at {path:?}"));
+        }
+        let build = ["build", "--release", "--locked", "--bin", "klamm"];
+        process::run(Command::new(env!("CARGO")).args(build).current_dir(project_root()))?;
+        Ok(target_directory()?.join("release/klamm"))
+    }
+}
+
+/// Cargo's target directory, wherever it is configured to be: this program is in its `debug`.
+fn target_directory() -> Result<PathBuf> {
+    Ok(env::current_exe()?.ancestors().nth(2).context("run this as `cargo xtask`")?.to_owned())
+}
+
+/// Where the tasks keep what they build and measure. Unlike `/tmp`, it is seldom in memory.
+pub(crate) fn output_directory() -> Result<PathBuf> {
+    let directory = target_directory()?.join("xtask");
+    fs::create_dir_all(&directory)?;
+    Ok(directory)
+}
+
+/// A directory that is deleted when dropped.
+pub(crate) fn scratch_directory() -> Result<TempDir> {
+    Ok(tempfile::Builder::new().prefix("scratch-").tempdir_in(output_directory()?)?)
+}
+
+/// Builds the Go program in a directory of the source tree.
+pub(crate) fn go_program(directory: &str) -> Result<PathBuf> {
+    let name = Path::new(directory).file_name().expect("the directory has a name");
+    let program = output_directory()?.join(name);
+    let source = project_root().join(directory);
+    process::run(Command::new("go").args(["build", "-o"]).arg(&program).current_dir(source))?;
+    Ok(program)
+}
