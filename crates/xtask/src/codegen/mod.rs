@@ -15,6 +15,7 @@ use schema::Schemas;
 const APIS: &[&str] = &[
     "AlterConfigs",
     "ApiVersions",
+    "ConsumerGroupDescribe",
     "CreateAcls",
     "CreatePartitions",
     "CreateTopics",

@@ -2,6 +2,7 @@
 
 pub mod alter_configs;
 pub mod api_versions;
+pub mod consumer_group_describe;
 pub mod consumer_protocol;
 pub mod create_acls;
 pub mod create_partitions;
@@ -49,6 +50,7 @@ mod prelude {
 pub fn visit_requests(visitor: &mut impl crate::RequestVisitor) {
     visitor.visit::<alter_configs::AlterConfigsRequest>();
     visitor.visit::<api_versions::ApiVersionsRequest>();
+    visitor.visit::<consumer_group_describe::ConsumerGroupDescribeRequest>();
     visitor.visit::<create_acls::CreateAclsRequest>();
     visitor.visit::<create_partitions::CreatePartitionsRequest>();
     visitor.visit::<create_topics::CreateTopicsRequest>();
