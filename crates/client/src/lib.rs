@@ -1,1 +1,39 @@
-//! An asynchronous Kafka client for peers and tools.
+//! An asynchronous Kafka client for peers and tools. It works against Apache Kafka too.
+//!
+//! Each layer uses only those above it:
+//!
+//! | Type | Job |
+//! |---|---|
+//! | [`Connection`] | Pipelined requests to one broker, over any stream |
+//! | [`Client`] | The cluster: metadata, routing, retries, and the admin calls |
+//! | [`Producer`] | Writes a topic in order and without duplicates |
+//! | [`Consumer`] | Reads the partitions that it is given |
+//! | [`Member`] | Shares a topic's partitions with the rest of a classic group |
+//!
+//! Everything here needs a tokio runtime with its I/O and time drivers.
+
+mod address;
+mod admin;
+mod client;
+mod config;
+mod connection;
+mod consumer;
+mod error;
+mod group;
+mod metadata;
+mod pool;
+mod producer;
+mod retry;
+
+pub use address::{Address, ParseAddressError};
+pub use admin::{
+    Edge, GroupDescription, GroupListing, MemberDescription, NewTopic, Setting, SettingChange,
+};
+pub use client::{Client, Route};
+pub use config::Config;
+pub use connection::{Connection, ConnectionError, Reply};
+pub use consumer::{Consumer, Fetched, FetchedRecords};
+pub use error::{Error, Refusal};
+pub use group::{Member, MemberConfig};
+pub use metadata::{Offsets, Partition, Topic, TopicPartition};
+pub use producer::{NewRecord, ProduceError, Producer, ProducerConfig};

@@ -1,0 +1,28 @@
+//! The calls that inspect and change topics, groups and offsets, as methods of [`crate::Client`].
+
+mod groups;
+mod offsets;
+mod settings;
+mod topics;
+
+pub use groups::{GroupDescription, GroupListing, MemberDescription};
+pub use offsets::Edge;
+pub use settings::{Setting, SettingChange};
+pub use topics::NewTopic;
+
+use klamm_wire::{ErrorCode, Str};
+
+use crate::{Error, Refusal};
+
+/// The one result in the reply to a request for one thing.
+fn only<T>(mut results: Vec<T>) -> Result<T, Error> {
+    results.pop().ok_or(Error::Incomplete("result"))
+}
+
+/// Reads the outcome of a request about `topic`.
+fn check_topic(topic: &str, code: ErrorCode, message: Option<&Str>) -> Result<(), Error> {
+    match code {
+        ErrorCode::UNKNOWN_TOPIC_OR_PARTITION => Err(Error::NoSuchTopic(topic.into())),
+        _ => Ok(Refusal::check(code, message)?),
+    }
+}

@@ -1,0 +1,155 @@
+//! Where partitions start and end, and where groups are in them.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use klamm_wire::messages::list_offsets::{
+    ListOffsetsPartition, ListOffsetsRequest, ListOffsetsResponse, ListOffsetsTopic,
+};
+use klamm_wire::messages::offset_commit::{
+    OffsetCommitRequest, OffsetCommitRequestPartition, OffsetCommitRequestTopic,
+};
+use klamm_wire::messages::offset_fetch::OffsetFetchRequest;
+use klamm_wire::{ErrorCode, Offset};
+
+use crate::config::wire_millis;
+use crate::metadata::by_topic;
+use crate::{Client, Error, Offsets, Route, TopicPartition};
+
+/// One end of a partition.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Edge {
+    /// The first offset that retention has kept.
+    Start,
+    /// The offset after the last record that consumers may read.
+    End,
+}
+
+impl Client {
+    /// The offset at `edge` of each of `partitions`.
+    pub async fn offsets_at(
+        &self,
+        edge: Edge,
+        partitions: &[TopicPartition],
+    ) -> Result<Offsets, Error> {
+        self.retrying(|| self.try_offsets_at(edge, partitions)).await
+    }
+
+    async fn try_offsets_at(
+        &self,
+        edge: Edge,
+        partitions: &[TopicPartition],
+    ) -> Result<Offsets, Error> {
+        let timestamp = match edge {
+            Edge::Start => -2,
+            Edge::End => -1,
+        };
+        let leaders = self.try_leaders(partitions).await?;
+        let mut by_leader: BTreeMap<_, BTreeMap<_, _>> = BTreeMap::new();
+        for partition in partitions {
+            let leader = leaders.of(partition).ok_or(ErrorCode::LEADER_NOT_AVAILABLE)?;
+            let partition_index = partition.index;
+            let query = ListOffsetsPartition { partition_index, timestamp, ..Default::default() };
+            by_leader.entry(leader).or_default().insert(partition, query);
+        }
+
+        let mut offsets = Offsets::new();
+        for (leader, queries) in by_leader {
+            let topics = by_topic(queries);
+            let request = ListOffsetsRequest {
+                replica_id: -1,
+                topics: topics
+                    .map(|(name, partitions)| ListOffsetsTopic { name, partitions })
+                    .collect(),
+                timeout_ms: wire_millis(self.config().request_timeout),
+                ..Default::default()
+            };
+            let listed = self.try_call(Route::Node(leader), &request, Duration::ZERO, read_listed);
+            offsets.extend(listed.await?);
+        }
+        let complete = partitions.iter().all(|partition| offsets.contains_key(partition));
+        if complete { Ok(offsets) } else { Err(Error::Incomplete("offset for some partition")) }
+    }
+
+    /// Every offset that `group` has committed.
+    pub async fn committed_offsets(&self, group: &str) -> Result<Offsets, Error> {
+        let request =
+            OffsetFetchRequest { group_id: group.into(), topics: None, ..Default::default() };
+        self.call(Route::Coordinator(group), &request, |response| {
+            response.error_code.into_result()?;
+            let mut offsets = Offsets::new();
+            for topic in response.topics {
+                for partition in topic.partitions {
+                    partition.error_code.into_result()?;
+                    if let Some(offset) = Offset::from_wire(partition.committed_offset) {
+                        let name = TopicPartition::new(&topic.name, partition.partition_index);
+                        offsets.insert(name, offset);
+                    }
+                }
+            }
+            Ok(offsets)
+        })
+        .await
+    }
+
+    /// Commits `offsets` from outside `group`, which the broker allows while it has no members.
+    pub async fn set_offsets(&self, group: &str, offsets: &Offsets) -> Result<(), Error> {
+        match self.commit(group, -1, "", offsets).await {
+            Err(error) if error.code() == Some(ErrorCode::UNKNOWN_MEMBER_ID) => {
+                Err(ErrorCode::NON_EMPTY_GROUP.into())
+            }
+            other => other,
+        }
+    }
+
+    pub(crate) async fn commit(
+        &self,
+        group: &str,
+        generation: i32,
+        member_id: &str,
+        offsets: &Offsets,
+    ) -> Result<(), Error> {
+        let commits = offsets.iter().map(|(partition, offset)| {
+            let commit = OffsetCommitRequestPartition {
+                partition_index: partition.index,
+                committed_offset: offset.0,
+                committed_metadata: Some("".into()),
+                ..Default::default()
+            };
+            (partition, commit)
+        });
+        let topics = by_topic(commits).map(|(name, partitions)| OffsetCommitRequestTopic {
+            name,
+            partitions,
+            ..Default::default()
+        });
+        let request = OffsetCommitRequest {
+            group_id: group.into(),
+            generation_id_or_member_epoch: generation,
+            member_id: member_id.into(),
+            topics: topics.collect(),
+            ..Default::default()
+        };
+        self.call(Route::Coordinator(group), &request, |response| {
+            for topic in response.topics {
+                for partition in topic.partitions {
+                    super::check_topic(&topic.name, partition.error_code, None)?;
+                }
+            }
+            Ok(())
+        })
+        .await
+    }
+}
+
+fn read_listed(response: ListOffsetsResponse) -> Result<Offsets, Error> {
+    let mut offsets = Offsets::new();
+    for topic in response.topics {
+        for partition in topic.partitions {
+            partition.error_code.into_result()?;
+            let name = TopicPartition::new(&topic.name, partition.partition_index);
+            offsets.insert(name, Offset(partition.offset));
+        }
+    }
+    Ok(offsets)
+}

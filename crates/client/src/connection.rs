@@ -1,0 +1,279 @@
+//! One connection to one broker.
+//!
+//! A task owns the stream. It writes requests in the order of [`Connection::submit`] and reads
+//! replies in the same order, both at once, so that neither side's full buffer can stall the other.
+//! The first failure, a timeout included, closes the connection and fails every request on it.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::marker::PhantomData;
+use std::ops::RangeInclusive;
+use std::sync::atomic::{AtomicI32, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use bytes::{BufMut, Bytes};
+use klamm_wire::messages::api_versions::{ApiVersionsRequest, ApiVersionsResponse};
+use klamm_wire::{ApiKey, ErrorCode, Request, frame};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
+use tokio::net::TcpStream;
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::timeout;
+
+use crate::{Address, Config};
+
+/// Why a connection did not open, or a request on it got no reply.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum ConnectionError {
+    /// The operating system reported an error.
+    #[error("{0}")]
+    Io(Arc<io::Error>),
+    /// The other end closed the connection.
+    #[error("the connection was closed")]
+    Closed,
+    /// Nothing came back in time.
+    #[error("no answer in {0:?}")]
+    TimedOut(Duration),
+    /// What came back is not the Kafka protocol.
+    #[error("{0}")]
+    Malformed(String),
+    /// The broker lacks the API, or has only versions that this client lacks.
+    #[error("the broker has no version of {0} that this client can use")]
+    Unsupported(&'static str),
+}
+
+impl ConnectionError {
+    /// Whether a new connection may do better.
+    pub fn is_retriable(&self) -> bool {
+        matches!(self, Self::Io(_) | Self::Closed | Self::TimedOut(_))
+    }
+}
+
+impl From<io::Error> for ConnectionError {
+    fn from(error: io::Error) -> ConnectionError {
+        use io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
+        match error.kind() {
+            BrokenPipe | ConnectionReset | UnexpectedEof => ConnectionError::Closed,
+            _ => ConnectionError::Io(Arc::new(error)),
+        }
+    }
+}
+
+/// A connection whose versions are agreed. Clones share it, and dropping the last closes it.
+#[derive(Clone, Debug)]
+pub struct Connection {
+    requests: mpsc::UnboundedSender<(Bytes, Awaited)>,
+    versions: Arc<BTreeMap<ApiKey, RangeInclusive<i16>>>,
+    shared: Arc<Shared>,
+}
+
+#[derive(Debug)]
+struct Shared {
+    client_id: String,
+    request_timeout: Duration,
+    next_correlation_id: AtomicI32,
+    /// Set before the task drops any request, so that each can say why.
+    failure: OnceLock<ConnectionError>,
+}
+
+/// A request that awaits its reply.
+#[derive(Debug)]
+struct Awaited {
+    correlation_id: i32,
+    timeout: Duration,
+    reply: oneshot::Sender<Bytes>,
+}
+
+impl Connection {
+    /// Connects over plain TCP.
+    pub async fn open(address: &Address, config: &Config) -> Result<Connection, ConnectionError> {
+        let open = async {
+            let stream = TcpStream::connect((address.host.as_str(), address.port)).await?;
+            stream.set_nodelay(true)?;
+            Connection::over(stream, config).await
+        };
+        within(config.connect_timeout, open).await
+    }
+
+    /// Takes over `stream`, and asks the broker at its other end for its versions.
+    pub async fn over(
+        stream: impl AsyncRead + AsyncWrite + Send + 'static,
+        config: &Config,
+    ) -> Result<Connection, ConnectionError> {
+        let (requests, queue) = mpsc::unbounded_channel();
+        let shared = Arc::new(Shared {
+            client_id: config.client_id.clone(),
+            request_timeout: config.request_timeout,
+            next_correlation_id: AtomicI32::new(0),
+            failure: OnceLock::new(),
+        });
+        tokio::spawn(drive(stream, queue, config.reply_bytes_max, shared.clone()));
+
+        let mut connection = Connection { requests, versions: Arc::default(), shared };
+        let apis = connection.ask_versions().await?.api_keys.into_iter();
+        let versions = apis.map(|api| (ApiKey(api.api_key), api.min_version..=api.max_version));
+        connection.versions = Arc::new(versions.collect());
+        Ok(connection)
+    }
+
+    async fn ask_versions(&self) -> Result<ApiVersionsResponse, ConnectionError> {
+        /// The first version that names the client's software. Every broker since 2.4 has it.
+        const VERSION: i16 = 3;
+        let request = ApiVersionsRequest {
+            client_software_name: "klamm".into(),
+            client_software_version: env!("CARGO_PKG_VERSION").into(),
+            ..Default::default()
+        };
+        let mut frame = self.submit(&request, VERSION, Duration::ZERO).frame().await?;
+        let mut version = VERSION;
+        // An older broker refuses in the layout of version 0. The code follows the correlation id.
+        if frame.get(4..6) == Some(&ErrorCode::UNSUPPORTED_VERSION.0.to_be_bytes()) {
+            version = 0;
+            frame = self.submit(&request, version, Duration::ZERO).frame().await?;
+        }
+        let response = decode::<ApiVersionsRequest>(frame, version)?;
+        let refused = |code| ConnectionError::Malformed(format!("ApiVersions gave {code}"));
+        response.error_code.into_result().map_err(refused)?;
+        Ok(response)
+    }
+
+    /// The newest version of `R`, up to `version_max`, that both sides have.
+    pub fn version<R: Request>(&self, version_max: i16) -> Result<i16, ConnectionError> {
+        let common = self.versions.get(&R::KEY).and_then(|theirs| {
+            let newest = version_max.min(*theirs.end()).min(*R::VERSIONS.end());
+            (theirs.contains(&newest) && R::VERSIONS.contains(&newest)).then_some(newest)
+        });
+        common.ok_or(ConnectionError::Unsupported(R::NAME))
+    }
+
+    /// Queues `request` behind those submitted before it, whether or not the reply is awaited.
+    ///
+    /// `wait` is how long the request asks the broker to hold it. The caller bounds the number of
+    /// requests in flight, and sends none that has no reply (Produce with `acks=0`).
+    pub fn submit<R: Request>(&self, request: &R, version: i16, wait: Duration) -> Reply<R> {
+        let shared = self.shared.clone();
+        let correlation_id = shared.next_correlation_id.fetch_add(1, Ordering::Relaxed) & i32::MAX;
+        let frame =
+            frame::encode_request(request, version, correlation_id, Some(&shared.client_id));
+        let (reply, receiver) = oneshot::channel();
+        let timeout = shared.request_timeout.saturating_add(wait);
+        // If the task has ended, this drops `reply`, and the receiver reports the failure.
+        let _ = self.requests.send((frame, Awaited { correlation_id, timeout, reply }));
+        Reply { receiver, version, shared, request: PhantomData }
+    }
+
+    /// Whether the connection has failed, or was closed by the broker.
+    pub fn is_closed(&self) -> bool {
+        self.requests.is_closed()
+    }
+}
+
+/// The reply to a submitted request.
+#[derive(Debug)]
+pub struct Reply<R> {
+    receiver: oneshot::Receiver<Bytes>,
+    version: i16,
+    shared: Arc<Shared>,
+    request: PhantomData<R>,
+}
+
+impl<R: Request> Reply<R> {
+    /// Waits for it.
+    pub async fn receive(self) -> Result<R::Response, ConnectionError> {
+        let version = self.version;
+        decode::<R>(self.frame().await?, version)
+    }
+
+    async fn frame(self) -> Result<Bytes, ConnectionError> {
+        let failure = |_| self.shared.failure.get().cloned().unwrap_or(ConnectionError::Closed);
+        self.receiver.await.map_err(failure)
+    }
+}
+
+fn decode<R: Request>(frame: Bytes, version: i16) -> Result<R::Response, ConnectionError> {
+    match frame::decode_response::<R>(frame, version) {
+        Ok((_, response)) => Ok(response),
+        Err(error) => Err(ConnectionError::Malformed(format!("the reply is malformed: {error}"))),
+    }
+}
+
+async fn within<T>(
+    limit: Duration,
+    work: impl Future<Output = Result<T, ConnectionError>>,
+) -> Result<T, ConnectionError> {
+    timeout(limit, work).await.map_err(|_| ConnectionError::TimedOut(limit))?
+}
+
+async fn drive(
+    stream: impl AsyncRead + AsyncWrite,
+    mut queue: mpsc::UnboundedReceiver<(Bytes, Awaited)>,
+    reply_bytes_max: usize,
+    shared: Arc<Shared>,
+) {
+    let (reader, mut writer) = tokio::io::split(stream);
+    let (sent, mut in_flight) = mpsc::unbounded_channel();
+    let mut oldest = None;
+
+    let write = async {
+        while let Some((frame, awaited)) = queue.recv().await {
+            sent.send(awaited).expect("the receiver outlives this future");
+            writer.write_all(&frame).await?;
+            writer.flush().await?;
+        }
+        Ok(())
+    };
+    let read = async {
+        let mut reader = BufReader::new(reader);
+        loop {
+            // Watching an idle stream finds a closed connection before a request is lost on it.
+            let awaited = tokio::select! {
+                biased;
+                Some(awaited) = in_flight.recv() => oldest.insert(awaited),
+                unasked = reader.fill_buf() => return Err(match unasked? {
+                    [] => ConnectionError::Closed,
+                    _ => ConnectionError::Malformed("it sent bytes that answer nothing".into()),
+                }),
+            };
+            let reply = read_reply(&mut reader, awaited.correlation_id, reply_bytes_max);
+            let frame = within(awaited.timeout, reply).await?;
+            if let Some(awaited) = oldest.take() {
+                // The caller may have stopped waiting.
+                let _ = awaited.reply.send(frame);
+            }
+        }
+    };
+    let outcome: Result<(), ConnectionError> = tokio::select! {
+        biased;
+        outcome = write => outcome,
+        outcome = read => outcome,
+    };
+    if let Err(failure) = outcome {
+        shared.failure.get_or_init(|| failure);
+    }
+    queue.close();
+}
+
+async fn read_reply(
+    reader: &mut (impl AsyncRead + Unpin),
+    correlation_id: i32,
+    bytes_max: usize,
+) -> Result<Bytes, ConnectionError> {
+    let claimed = reader.read_u32().await?;
+    let size = claimed as usize;
+    if !(size_of::<i32>()..=bytes_max).contains(&size) {
+        let problem = format!("the reply claims {claimed} bytes, and the limit is {bytes_max}");
+        return Err(ConnectionError::Malformed(problem));
+    }
+    if reader.read_i32().await? != correlation_id {
+        return Err(ConnectionError::Malformed("the reply does not match the request".into()));
+    }
+    let mut frame = Vec::with_capacity(size);
+    frame.put_i32(correlation_id);
+    while frame.len() < size {
+        let missing = size - frame.len();
+        if reader.read_buf(&mut (&mut frame).limit(missing)).await? == 0 {
+            return Err(ConnectionError::Closed);
+        }
+    }
+    Ok(frame.into())
+}

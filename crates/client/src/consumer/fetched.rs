@@ -1,0 +1,106 @@
+//! The records that one fetch brought from one partition.
+
+use bytes::Bytes;
+use klamm_records::{BatchView, Batches, CorruptBatch, Record, Records, batches};
+use klamm_wire::Offset;
+
+use crate::{Error, TopicPartition};
+
+/// Consecutive batches of one partition, whose checksums are right.
+#[derive(Clone, Debug)]
+pub struct Fetched {
+    /// The partition.
+    pub partition: TopicPartition,
+    /// Where reading goes on once all these records are read.
+    ///
+    /// It can be well past the last of them, and there may be none: compaction leaves gaps and
+    /// empty batches, and transaction markers take offsets too.
+    pub next_offset: Offset,
+    from: Offset,
+    bytes: Bytes,
+}
+
+impl Fetched {
+    /// Takes the sound batches at the start of `bytes`, if any of them reaches `from`.
+    ///
+    /// A damaged batch is an error only once nothing is left to read before it.
+    pub(super) fn new(
+        partition: &TopicPartition,
+        from: Offset,
+        bytes: &Bytes,
+    ) -> Result<Option<Fetched>, Error> {
+        let (mut next_offset, mut size) = (from, 0);
+        for batch in batches(bytes) {
+            match batch.and_then(|batch| batch.verify_checksum().map(|()| *batch.header())) {
+                Ok(header) => {
+                    next_offset = next_offset.max(header.next_offset());
+                    size += header.size;
+                }
+                Err(_) if next_offset > from => break,
+                Err(cause) => return Err(bad_batch(partition, from, cause)),
+            }
+        }
+        Ok((next_offset > from).then(|| Fetched {
+            partition: partition.clone(),
+            next_offset,
+            from,
+            bytes: bytes.slice(..size),
+        }))
+    }
+
+    /// The records that applications wrote, from the offset that was asked for.
+    pub fn records(&self) -> FetchedRecords<'_> {
+        FetchedRecords { fetched: self, batches: batches(&self.bytes), batch: None }
+    }
+}
+
+fn bad_batch(partition: &TopicPartition, offset: Offset, cause: CorruptBatch) -> Error {
+    Error::BadBatch { partition: partition.clone(), offset, cause }
+}
+
+/// Lends one record at a time, so that a batch is never decompressed whole.
+pub struct FetchedRecords<'a> {
+    fetched: &'a Fetched,
+    batches: Batches<'a>,
+    batch: Option<OpenBatch<'a>>,
+}
+
+struct OpenBatch<'a> {
+    base_offset: Offset,
+    records: Records<'a>,
+    unread: i32,
+}
+
+impl FetchedRecords<'_> {
+    /// The next record, or `None` after the last.
+    pub fn next_record(&mut self) -> Result<Option<Record<'_>>, Error> {
+        let Fetched { partition, from, .. } = self.fetched;
+        while self.batch.as_ref().is_none_or(|batch| batch.unread <= 0) {
+            // `Fetched::new` has already met any error in a header.
+            let Some(Ok(batch)) = self.batches.next() else { return Ok(None) };
+            let base_offset = batch.header().base_offset;
+            let opened = open(batch, *from);
+            self.batch = opened.map_err(|cause| bad_batch(partition, base_offset, cause))?;
+        }
+        let Some(batch) = &mut self.batch else { return Ok(None) };
+        batch.unread -= 1;
+        batch.records.next_record().map_err(|cause| bad_batch(partition, batch.base_offset, cause))
+    }
+}
+
+/// Opens `batch` at its first record at or after `from`, unless it holds a broker's marker.
+fn open(batch: BatchView<'_>, from: Offset) -> Result<Option<OpenBatch<'_>>, CorruptBatch> {
+    let header = batch.header();
+    if header.attributes.is_control() {
+        return Ok(None);
+    }
+    let (mut records, mut unread) = (batch.records(), header.record_count);
+    if header.base_offset < from {
+        let mut scout = batch.records();
+        while scout.next_record()?.is_some_and(|record| record.offset < from) {
+            records.next_record()?;
+            unread -= 1;
+        }
+    }
+    Ok(Some(OpenBatch { base_offset: header.base_offset, records, unread }))
+}

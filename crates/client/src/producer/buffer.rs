@@ -1,0 +1,91 @@
+//! Everything that a producer holds, which its caller fills and its sender empties.
+
+use klamm_records::partition_for_key;
+use klamm_wire::NodeId;
+
+use super::ProduceError;
+use super::queue::{NewRecord, Queue, Stamp, Ticket};
+use crate::Topic;
+
+/// One partition.
+#[derive(Debug)]
+pub(super) struct Lane {
+    pub(super) queue: Queue,
+    /// `None` from a failure until the next metadata, which is what makes a resend wait.
+    pub(super) leader: Option<NodeId>,
+}
+
+#[derive(Debug)]
+pub(super) struct Buffer {
+    stamp: Stamp,
+    /// Each at its partition's index.
+    pub(super) lanes: Vec<Lane>,
+    pub(super) batch_bytes_max: usize,
+    /// What all unacknowledged records were charged.
+    pub(super) held_bytes: usize,
+    pub(super) acknowledged: u64,
+    /// Set once the sender has stopped for good.
+    pub(super) failure: Option<ProduceError>,
+    /// The lane that takes records without a key, and how much it has taken.
+    sticky: usize,
+    sticky_bytes: usize,
+}
+
+impl Buffer {
+    pub(super) fn new(stamp: Stamp, topic: &Topic, batch_bytes_max: usize) -> Buffer {
+        let mut buffer = Buffer {
+            stamp,
+            lanes: Vec::new(),
+            batch_bytes_max,
+            held_bytes: 0,
+            acknowledged: 0,
+            failure: None,
+            sticky: fastrand::usize(..topic.partitions.len()),
+            sticky_bytes: 0,
+        };
+        buffer.adopt(topic);
+        buffer.move_sticky();
+        buffer
+    }
+
+    /// Takes leaders and new partitions from fresh metadata.
+    pub(super) fn adopt(&mut self, topic: &Topic) {
+        let count = self.lanes.len().max(topic.partitions.len());
+        self.lanes.resize_with(count, || Lane { queue: Queue::new(self.stamp), leader: None });
+        for (lane, partition) in self.lanes.iter_mut().zip(&topic.partitions) {
+            lane.leader = partition.leader;
+        }
+    }
+
+    /// Adds a record. Returns whether that may give the sender work.
+    pub(super) fn push(&mut self, record: &NewRecord<'_>) -> bool {
+        let size = record.size_bound();
+        let index = match record.key {
+            Some(key) => partition_for_key(key, self.lanes.len() as i32) as usize,
+            None => {
+                if self.sticky_bytes >= self.batch_bytes_max {
+                    self.move_sticky();
+                }
+                self.sticky_bytes += size;
+                self.sticky
+            }
+        };
+        self.held_bytes += size;
+        self.lanes[index].queue.push(record, self.batch_bytes_max)
+    }
+
+    /// Moves on to the next partition that has a leader, or just the next if none has.
+    fn move_sticky(&mut self) {
+        let count = self.lanes.len();
+        let mut order = (1..=count).map(|step| (self.sticky + step) % count);
+        let led = order.find(|index| self.lanes[*index].leader.is_some());
+        (self.sticky, self.sticky_bytes) = (led.unwrap_or((self.sticky + 1) % count), 0);
+    }
+
+    pub(super) fn acknowledge(&mut self, index: usize, ticket: Ticket) {
+        for load in self.lanes[index].queue.acknowledge(ticket) {
+            self.held_bytes -= load.charge_bytes;
+            self.acknowledged += load.tags.len() as u64;
+        }
+    }
+}
