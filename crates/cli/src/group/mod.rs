@@ -1,0 +1,54 @@
+//! `klamm group`.
+
+mod delete;
+mod describe;
+mod list;
+mod reset;
+
+use anyhow::{Result, ensure};
+use klamm_client::GroupDescription;
+
+use crate::output::count;
+use crate::session::Options;
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Example:\n  klamm group describe billing")]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(Debug, clap::Subcommand)]
+enum Action {
+    /// List the groups
+    #[command(after_help = "Example:\n  klamm group list -o json")]
+    List,
+    /// Show a group's members, and how far behind it is
+    Describe(describe::Args),
+    /// Move a stopped group to the start, the end or an offset
+    Reset(reset::Args),
+    /// Delete a stopped group with its committed offsets
+    Delete(delete::Args),
+}
+
+pub(crate) async fn run(args: Args) -> Result<()> {
+    let session = args.options.connect().await?;
+    match args.action {
+        Action::List => list::run(&session).await,
+        Action::Describe(args) => describe::run(&session, args).await,
+        Action::Reset(args) => reset::run(&session, args).await,
+        Action::Delete(args) => delete::run(&session, args).await,
+    }
+}
+
+/// The broker would refuse too, but only after the user had been asked.
+fn ensure_stopped(name: &str, group: &GroupDescription) -> Result<()> {
+    let members = count(group.members.len(), "member");
+    ensure!(
+        group.members.is_empty(),
+        "group {name:?} has {members}; stop its consumers first (see `klamm group describe`)"
+    );
+    Ok(())
+}

@@ -1,0 +1,156 @@
+//! Text and JSON that are safe to put on a terminal, whatever the cluster's data holds.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use anyhow::{Context, Result};
+use comfy_table::{Table, presets};
+use serde::Serialize;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum Format {
+    #[default]
+    #[value(alias = "table")]
+    Text,
+    Json,
+}
+
+/// Writes a line to standard error. Unlike `eprintln!`, it does not panic if that is closed.
+macro_rules! note {
+    ($($argument:tt)*) => {{
+        use std::io::Write;
+        let _ = writeln!(std::io::stderr(), $($argument)*);
+    }};
+}
+pub(crate) use note;
+
+/// Standard output has no reader any more, as after `| head`. It ends a command, but is no fault.
+#[derive(Debug, thiserror::Error)]
+#[error("standard output is closed")]
+pub(crate) struct PipeClosed;
+
+/// Writes all of `bytes` to standard output.
+pub(crate) fn print(bytes: &[u8]) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(PipeClosed.into()),
+        other => other.context("cannot write to standard output"),
+    }
+}
+
+/// Whether a terminal would obey `c` rather than show it. Some marks reverse the text around them.
+fn is_command(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// `text` on one line, with what a terminal would obey spelled out.
+pub(crate) fn escape(text: &str) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for c in text.chars() {
+        if is_command(c) { escaped.extend(c.escape_default()) } else { escaped.push(c) }
+    }
+    escaped
+}
+
+/// Adds `bytes` to `out` as [`escape`] would, but with tabs kept and non-UTF-8 bytes as `\xNN`.
+pub(crate) fn escape_data(out: &mut Vec<u8>, bytes: &[u8]) {
+    for chunk in bytes.utf8_chunks() {
+        let columns: Vec<_> = chunk.valid().split('\t').map(escape).collect();
+        out.extend(columns.join("\t").into_bytes());
+        out.extend(chunk.invalid().escape_ascii());
+    }
+}
+
+/// Adds `value` to `out` as one line of JSON, without the line's end.
+pub(crate) fn json(out: &mut Vec<u8>, value: &impl Serialize) {
+    let mut serializer = serde_json::Serializer::with_formatter(out, InertJson);
+    value.serialize(&mut serializer).expect("results have text keys, and memory takes any write");
+}
+
+/// JSON itself escapes only the control characters below the space.
+struct InertJson;
+
+impl serde_json::ser::Formatter for InertJson {
+    fn write_string_fragment<W>(&mut self, writer: &mut W, mut text: &str) -> io::Result<()>
+    where
+        W: Write + ?Sized,
+    {
+        while let Some((at, c)) = text.char_indices().find(|(_, c)| is_command(*c)) {
+            write!(writer, "{}\\u{:04x}", &text[..at], u32::from(c))?;
+            text = &text[at + c.len_utf8()..];
+        }
+        writer.write_all(text.as_bytes())
+    }
+}
+
+/// Aligned columns under `header`. Every cell is escaped.
+pub(crate) fn table<const N: usize>(
+    header: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> String {
+    aligned([header.map(String::from)].into_iter().chain(rows))
+}
+
+/// Labels down the left, each with its escaped value.
+pub(crate) fn fields<const N: usize>(rows: [(&str, String); N]) -> String {
+    aligned(rows.map(|(label, value)| [label.into(), value]))
+}
+
+fn aligned<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let cell = |text: String| if text.is_empty() { "-".into() } else { escape(&text) };
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).add_rows(rows.into_iter().map(|row| row.map(cell)));
+    for column in table.column_iter_mut() {
+        column.set_padding((0, 2));
+    }
+    table.trim_fmt()
+}
+
+/// A cell for what may be absent.
+pub(crate) fn optional(value: Option<impl Display>) -> String {
+    value.map(|value| value.to_string()).unwrap_or_default()
+}
+
+/// A cell for a list.
+pub(crate) fn list(values: impl IntoIterator<Item = impl Display>) -> String {
+    values.into_iter().map(|value| value.to_string()).collect::<Vec<_>>().join(",")
+}
+
+/// Such as "1 record" or "2 records".
+pub(crate) fn count(number: impl Display, noun: &str) -> String {
+    let number = number.to_string();
+    format!("{number} {noun}{}", if number == "1" { "" } else { "s" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const HOSTILE: &str = "é\x1b[2J\u{9b}\x7f\u{202e}\n\t";
+
+    #[test]
+    fn a_table_keeps_each_row_on_one_inert_line() {
+        let rows = [[HOSTILE.into(), String::new()], ["b".into(), "2".into()]];
+        let expected = [
+            r"NAME                                N",
+            r"é\u{1b}[2J\u{9b}\u{7f}\u{202e}\n\t  -",
+            r"b                                   2",
+        ];
+        assert_eq!(table(["NAME", "N"], rows), expected.join("\n"));
+    }
+
+    #[test]
+    fn data_keeps_its_tabs_and_shows_bytes_that_are_not_text() {
+        let mut out = Vec::new();
+        escape_data(&mut out, b"a\tb\xff\x9b\x07\r");
+        assert_eq!(out, b"a\tb\\xff\\x9b\\u{7}\\r");
+    }
+
+    #[test]
+    fn json_is_inert_and_reads_back_the_same() {
+        let mut out = Vec::new();
+        json(&mut out, &HOSTILE);
+        assert_eq!(out, r#""é\u001b[2J\u009b\u007f\u202e\n\t""#.as_bytes());
+        assert_eq!(serde_json::from_slice::<String>(&out).unwrap(), HOSTILE);
+    }
+}

@@ -1,0 +1,90 @@
+//! Parsers for the values of arguments. What they refuse is wrong usage.
+
+use klamm_client::Address;
+use klamm_records::Compression;
+
+/// The protocol's limit on any name or value.
+const TEXT_BYTES_MAX: usize = i16::MAX as usize;
+
+/// The name of a topic, a group or a setting. Whether it is a good one is for the cluster to say.
+pub(crate) fn name(text: &str) -> Result<String, String> {
+    if text.is_empty() { Err("it is empty".into()) } else { bounded(text) }
+}
+
+fn bounded(text: &str) -> Result<String, String> {
+    if text.len() > TEXT_BYTES_MAX {
+        return Err(format!("it is longer than {TEXT_BYTES_MAX} bytes"));
+    }
+    Ok(text.into())
+}
+
+/// `NAME=VALUE` for a setting, where spaces around either mean nothing.
+pub(crate) fn setting(text: &str) -> Result<(String, String), String> {
+    let (key, value) =
+        text.split_once('=').ok_or("expected NAME=VALUE, as in retention.ms=60000")?;
+    Ok((name(key.trim())?, bounded(value.trim())?))
+}
+
+/// `NAME=VALUE` for a header, both exactly as typed.
+pub(crate) fn header(text: &str) -> Result<(String, String), String> {
+    let (key, value) = text.split_once('=').ok_or("expected NAME=VALUE, as in source=billing")?;
+    Ok((key.into(), value.into()))
+}
+
+/// What stands between a key and its value. `\t` is a tab, which is hard to type in a shell.
+pub(crate) fn separator(text: &str) -> Result<String, String> {
+    if text.is_empty() || text.contains('\n') {
+        return Err("it must not be empty or hold a line break".into());
+    }
+    Ok(text.replace(r"\t", "\t"))
+}
+
+pub(crate) fn compression(text: &str) -> Result<Compression, String> {
+    let named = Compression::ALL.into_iter().find(|codec| codec.name().eq_ignore_ascii_case(text));
+    named.ok_or_else(|| format!("expected {}", Compression::ALL.map(Compression::name).join(", ")))
+}
+
+/// The addresses of one or more brokers.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Bootstrap(pub(crate) Vec<Address>);
+
+/// Addresses between commas, each perhaps after a protocol, as Kafka's clients allow.
+pub(crate) fn bootstrap(text: &str) -> Result<Bootstrap, String> {
+    let entries = text.split(',').map(str::trim).filter(|entry| !entry.is_empty());
+    let addresses: Vec<_> = entries.map(address).collect::<Result<_, _>>()?;
+    if addresses.is_empty() { Err("expected HOST:PORT".into()) } else { Ok(Bootstrap(addresses)) }
+}
+
+fn address(text: &str) -> Result<Address, String> {
+    let (protocol, address) = text.split_once("://").unwrap_or(("PLAINTEXT", text));
+    security_protocol(protocol)?;
+    address.parse().map_err(|error| format!("{error}"))
+}
+
+/// Accepts only plaintext: connecting with less protection than was asked for is never right.
+pub(crate) fn security_protocol(text: &str) -> Result<(), String> {
+    if text.eq_ignore_ascii_case("PLAINTEXT") {
+        return Ok(());
+    }
+    Err(format!("{text:?} is not PLAINTEXT, and these commands have no TLS or SASL yet"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bootstrap_list_may_have_spaces_protocols_and_a_last_comma() {
+        let Bootstrap(addresses) = bootstrap(" a:1 , plaintext://b:2,").unwrap();
+        assert_eq!(addresses, ["a:1".parse().unwrap(), "b:2".parse().unwrap()]);
+        assert!(bootstrap("a:1,SASL_SSL://b:2").unwrap_err().contains("no TLS or SASL"));
+        assert!(bootstrap(" , ").is_err());
+    }
+
+    #[test]
+    fn only_the_first_equals_sign_ends_a_name() {
+        assert_eq!(setting(" a.b = x=y "), Ok(("a.b".into(), "x=y".into())));
+        assert_eq!(header("a= x=y"), Ok(("a".into(), " x=y".into())));
+        assert!(setting("=1").is_err());
+    }
+}
