@@ -1,0 +1,88 @@
+//! What one operation writes and answers.
+
+use klamm_records::{Batch, BatchBuilder, Compression};
+use klamm_wire::Now;
+
+use crate::{Record, Versioned};
+
+/// A request that is waiting for its answer. It cannot be copied, so it is answered at most once.
+#[derive(Debug)]
+#[must_use = "the request waits until its ticket is answered"]
+pub struct Ticket(pub(crate) u64);
+
+/// Records that must be written together do not fit in one batch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the records are over {bytes_max} bytes, the max.message.bytes of the internal topic")]
+pub struct TooLarge {
+    bytes_max: usize,
+}
+
+/// Collects the effects of one operation, whose waiting requests are answered with an `R`.
+///
+/// The operation may treat what it writes as written. If the append then fails, the shard throws
+/// away the machine and the answers alike.
+pub struct Step<R> {
+    now: Now,
+    batch_bytes_max: usize,
+    pub(crate) batches: Vec<Batch>,
+    pub(crate) answers: Vec<(Ticket, R)>,
+}
+
+impl<R> Step<R> {
+    pub(crate) fn new(now: Now, batch_bytes_max: usize) -> Step<R> {
+        Step { now, batch_bytes_max, batches: Vec::new(), answers: Vec::new() }
+    }
+
+    /// The time of the operation.
+    pub fn now(&self) -> Now {
+        self.now
+    }
+
+    /// The most that [`Step::write`] takes.
+    pub fn batch_bytes_max(&self) -> usize {
+        self.batch_bytes_max
+    }
+
+    /// Writes `records` as one batch, so that either all of them survive a crash or none.
+    ///
+    /// If they are too large it writes none, and takes no more from the iterator than show that.
+    pub fn write(&mut self, records: impl IntoIterator<Item = Record>) -> Result<(), TooLarge> {
+        let mut records = records.into_iter();
+        let batch = self.fill(&mut records, self.batch_bytes_max);
+        if batch.uncompressed_size() > self.batch_bytes_max {
+            return Err(TooLarge { bytes_max: self.batch_bytes_max });
+        }
+        if !batch.is_empty() {
+            self.batches.push(batch.build());
+        }
+        Ok(())
+    }
+
+    /// Writes any number of small records, in order. A crash may keep only the first of them.
+    pub fn write_each(&mut self, records: impl IntoIterator<Item = Record>) {
+        let mut records = records.into_iter().peekable();
+        while records.peek().is_some() {
+            // A batch passes its mark by one record, for which the other half is room enough.
+            let batch = self.fill(&mut records, self.batch_bytes_max / 2);
+            self.batches.push(batch.build());
+        }
+    }
+
+    /// Answers a waiting request, once all that this step writes is committed.
+    pub fn answer(&mut self, ticket: Ticket, reply: R) {
+        self.answers.push((ticket, reply));
+    }
+
+    /// Takes records until they run out or the batch is larger than `mark`.
+    fn fill(&self, records: &mut impl Iterator<Item = Record>, mark: usize) -> BatchBuilder {
+        let mut batch = BatchBuilder::new(Compression::None);
+        for Record { key, value } in records {
+            let value = value.as_ref().map(Versioned::to_vec);
+            batch.push(self.now.wall, Some(&key.to_vec()), value.as_deref(), &[]);
+            if batch.uncompressed_size() > mark {
+                break;
+            }
+        }
+        batch
+    }
+}
