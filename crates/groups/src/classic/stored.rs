@@ -1,0 +1,81 @@
+//! A group as one record, and back.
+
+use bytes::Bytes;
+use klamm_coordinator::Record;
+use klamm_wire::messages::group_records::{GroupMetadataValue, MemberMetadata};
+use klamm_wire::{Str, Timestamp};
+
+use super::members::{Member, Protocol, Terms};
+use super::rebalance::Cause;
+use super::{ClassicGroup, State, text};
+use crate::record::GroupRecord;
+use crate::{Name, Step};
+
+impl ClassicGroup {
+    /// The record of the group as it stands at `now`. Of each member's protocols, only the chosen
+    /// one is stored.
+    pub(super) fn record(&self, now: Timestamp) -> Record {
+        let members = self.members.iter().map(|member| MemberMetadata {
+            member_id: text(&member.id),
+            group_instance_id: member.instance.as_ref().map(text),
+            client_id: (*member.client_id).into(),
+            client_host: (*member.client_host).into(),
+            rebalance_timeout: member.terms.rebalance_timeout_ms,
+            session_timeout: member.terms.session_timeout_ms,
+            subscription: member.metadata(self.protocol.as_deref()),
+            assignment: member.assignment.clone(),
+        });
+        let stored = GroupMetadataValue {
+            protocol_type: self.protocol_type.as_ref().map(text).unwrap_or_default(),
+            generation: self.generation,
+            protocol: self.protocol.as_ref().map(text),
+            leader: self.leader.as_ref().map(text),
+            current_state_timestamp: now.0,
+            members: members.collect(),
+        };
+        GroupRecord::ClassicGroup { group: self.id.clone(), stored: Some(stored) }.encode()
+    }
+
+    /// The inverse of [`ClassicGroup::record`]. Nothing times out until [`ClassicGroup::resume`].
+    pub(crate) fn restore(id: Name, stored: &GroupMetadataValue) -> ClassicGroup {
+        let name = |text: &Str| Name::from(&**text);
+        let mut group = ClassicGroup::new(id);
+        let since = Some(Timestamp(stored.current_state_timestamp)).filter(|at| at.0 >= 0);
+        group.state = if stored.members.is_empty() { State::Empty(since) } else { State::Stable };
+        group.generation = stored.generation;
+        group.protocol_type = Some(name(&stored.protocol_type)).filter(|name| !name.is_empty());
+        group.protocol = stored.protocol.as_ref().map(name);
+        group.leader = stored.leader.as_ref().map(name);
+        for member in &stored.members {
+            let protocol = Protocol {
+                name: group.protocol.clone().unwrap_or_default(),
+                metadata: Bytes::copy_from_slice(&member.subscription),
+            };
+            group.members.insert(Member {
+                id: name(&member.member_id),
+                instance: member.group_instance_id.as_ref().map(name),
+                client_id: (*member.client_id).into(),
+                client_host: (*member.client_host).into(),
+                terms: Terms {
+                    session_timeout_ms: member.session_timeout,
+                    rebalance_timeout_ms: member.rebalance_timeout,
+                    protocols: vec![protocol],
+                },
+                assignment: Bytes::copy_from_slice(&member.assignment),
+                is_new: false,
+            });
+        }
+        group.subscribed = group.read_subscriptions();
+        group
+    }
+
+    /// Gives every restored member a whole session in which to find the new coordinator.
+    pub(crate) fn resume(&mut self, step: &mut Step, members_max: usize) {
+        self.renew_all_sessions(step);
+        let excess = self.members.iter().nth(members_max).map(|member| member.id.clone());
+        if let Some(member) = excess {
+            let event = "is beyond group.max.size";
+            self.rebalance(step, Cause { member: &member, event, reason: None });
+        }
+    }
+}

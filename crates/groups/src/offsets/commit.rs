@@ -1,0 +1,136 @@
+//! OffsetCommit.
+
+use klamm_metadata::{Image, Topic};
+use klamm_wire::messages::offset_commit::{
+    OffsetCommitRequest, OffsetCommitRequestPartition, OffsetCommitRequestTopic,
+    OffsetCommitResponse, OffsetCommitResponsePartition, OffsetCommitResponseTopic,
+};
+use klamm_wire::{ErrorCode, Offset, Timestamp, TopicId};
+
+use super::Committed;
+use crate::classic::Claim;
+use crate::record::GroupRecord;
+use crate::{GroupCoordinator, Name, Step};
+
+const FIRST_VERSION_WITH_GROUP_NOT_FOUND: i16 = 9;
+const FIRST_VERSION_WITH_TOPIC_IDS: i16 = 10;
+const DEFAULT_RETENTION: i64 = -1;
+
+impl GroupCoordinator {
+    /// OffsetCommit. The partitions that are accepted are written as one batch.
+    pub fn commit_offsets(
+        &mut self,
+        step: &mut Step,
+        image: &Image,
+        version: i16,
+        request: &OffsetCommitRequest,
+    ) -> OffsetCommitResponse {
+        let group = match self.admit_commit(step, version, request) {
+            Ok(group) => group,
+            Err(code) => return commit_refusal(image, version, request, code),
+        };
+        let mut records = Vec::new();
+        let response = respond(image, version, request, |topic, partition| {
+            let committed = committed(step.now().wall, request.retention_time_ms, topic, partition);
+            if committed.metadata.encode_utf16().count() > self.settings.offset_metadata_max {
+                return ErrorCode::OFFSET_METADATA_TOO_LARGE;
+            }
+            records.push(GroupRecord::Offset {
+                group: group.clone(),
+                topic: topic.name.clone(),
+                partition: partition.partition_index,
+                committed: Some(committed),
+            });
+            ErrorCode::NONE
+        });
+        if let Err(error) = step.write(records.iter().map(GroupRecord::encode)) {
+            tracing::warn!(?group, "refused a commit of {} offsets: {error}", records.len());
+            return commit_refusal(image, version, request, ErrorCode::UNKNOWN_SERVER_ERROR);
+        }
+        records.into_iter().for_each(|record| self.apply(record));
+        self.schedule_expiry_check(step);
+        response
+    }
+
+    /// Checks that the sender may commit for the group, and gives the group's id.
+    fn admit_commit(
+        &mut self,
+        step: &mut Step,
+        version: i16,
+        request: &OffsetCommitRequest,
+    ) -> Result<Name, ErrorCode> {
+        let generation = request.generation_id_or_member_epoch;
+        let claim =
+            Claim { member: &request.member_id, instance: request.group_instance_id.as_deref() };
+        let existing = self.change_membership(step, &request.group_id, |group, step| {
+            group.admit_commit(step, claim, generation).map(|()| group.id().clone())
+        });
+        existing.unwrap_or_else(|| match (generation, version) {
+            // A consumer that assigns its own partitions, or a tool. Its commit makes the group.
+            (..0, _) => Ok(Name::from(&*request.group_id)),
+            (_, FIRST_VERSION_WITH_GROUP_NOT_FOUND..) => Err(ErrorCode::GROUP_ID_NOT_FOUND),
+            _ => Err(ErrorCode::ILLEGAL_GENERATION),
+        })
+    }
+}
+
+/// The response that fails every partition with `code`, except those that do not exist.
+pub fn commit_refusal(
+    image: &Image,
+    version: i16,
+    request: &OffsetCommitRequest,
+    code: ErrorCode,
+) -> OffsetCommitResponse {
+    respond(image, version, request, |_, _| code)
+}
+
+/// Builds the response, asking `decide` about each partition that exists.
+fn respond(
+    image: &Image,
+    version: i16,
+    request: &OffsetCommitRequest,
+    mut decide: impl FnMut(&Topic, &OffsetCommitRequestPartition) -> ErrorCode,
+) -> OffsetCommitResponse {
+    let respond_to_topic = |asked: &OffsetCommitRequestTopic| {
+        let topic = if version >= FIRST_VERSION_WITH_TOPIC_IDS {
+            image.topic(TopicId(asked.topic_id)).ok_or(ErrorCode::UNKNOWN_TOPIC_ID)
+        } else {
+            image.topic_named(&asked.name).ok_or(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)
+        };
+        let partitions = asked.partitions.iter().map(|partition| {
+            let partition_index = partition.partition_index;
+            let error_code = match topic {
+                Ok(topic) if topic.partition(partition_index).is_some() => decide(topic, partition),
+                Ok(_) => ErrorCode::UNKNOWN_TOPIC_OR_PARTITION,
+                Err(code) => code,
+            };
+            OffsetCommitResponsePartition { partition_index, error_code }
+        });
+        OffsetCommitResponseTopic {
+            name: asked.name.clone(),
+            topic_id: asked.topic_id,
+            partitions: partitions.collect(),
+        }
+    };
+    let topics = request.topics.iter().map(respond_to_topic).collect();
+    OffsetCommitResponse { topics, ..Default::default() }
+}
+
+fn committed(
+    now: Timestamp,
+    retention_ms: i64,
+    topic: &Topic,
+    partition: &OffsetCommitRequestPartition,
+) -> Committed {
+    // Never before 0, because a stored -1 means that there is no expiry time.
+    let expires_at = (retention_ms != DEFAULT_RETENTION)
+        .then(|| now.plus_millis(retention_ms).max(Timestamp(0)));
+    Committed {
+        offset: Offset(partition.committed_offset),
+        leader_epoch: partition.committed_leader_epoch,
+        metadata: partition.committed_metadata.as_deref().unwrap_or("").into(),
+        committed_at: now,
+        expires_at,
+        topic_id: expires_at.is_none().then_some(topic.id),
+    }
+}

@@ -1,0 +1,52 @@
+//! The periodic removal of old offsets, and of groups that have nothing left.
+
+use klamm_wire::Timestamp;
+
+use super::Committed;
+use crate::record::GroupRecord;
+use crate::{GroupCoordinator, Step};
+
+/// From when a group's offsets age. Those of topics that it is subscribed to never do.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Retention {
+    /// They are all kept, because it is not known which of them are in use.
+    Keep,
+    /// Each from when it was committed.
+    SinceCommit,
+    /// All from when the last member left.
+    SinceEmpty(Timestamp),
+}
+
+impl Retention {
+    fn expires_at(self, committed: &Committed, retention_ms: i64) -> Option<Timestamp> {
+        let since = match self {
+            Retention::Keep => return None,
+            Retention::SinceCommit => committed.committed_at,
+            Retention::SinceEmpty(since) => since,
+        };
+        Some(committed.expires_at.unwrap_or(since.plus_millis(retention_ms)))
+    }
+}
+
+impl GroupCoordinator {
+    pub(crate) fn expire(&mut self, step: &mut Step) {
+        let (now, retention_ms) = (step.now().wall, self.settings.offsets_retention_ms);
+        let mut tombstones = Vec::new();
+        for (id, group) in &self.groups {
+            let retention = group.membership.retention();
+            let before = tombstones.len();
+            tombstones.extend(group.offsets.tombstones(id, |topic, committed| {
+                retention.expires_at(committed, retention_ms).is_some_and(|at| at <= now)
+                    && !group.membership.is_subscribed_to(topic)
+            }));
+            let expired = tombstones.len() - before;
+            if expired > 0 {
+                tracing::info!(group = ?id, "{expired} committed offsets expired");
+            }
+            if expired == group.offsets.len() && group.membership.is_abandoned() {
+                tombstones.push(GroupRecord::ClassicGroup { group: id.clone(), stored: None });
+            }
+        }
+        self.delete(step, tombstones);
+    }
+}

@@ -1,0 +1,195 @@
+//! A node that leads one partition of `__consumer_offsets`.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use klamm_coordinator::{Held, Log, Shard, Step, Ticket, Unavailable};
+use klamm_groups::{GroupCoordinator, GroupSettings, Reply};
+use klamm_metadata::{DeletedTopic, Image, Partition, PartitionStates, Record};
+use klamm_records::Batch;
+use klamm_wire::{ErrorCode, LeaderEpoch, Now, Offset, Timestamp, TopicId, Uuid};
+
+pub(crate) const PARTITIONS: i32 = 3;
+pub(crate) const RETENTION: Duration = Duration::from_secs(3600);
+pub(crate) const CHECK_INTERVAL: Duration = Duration::from_secs(600);
+
+pub(crate) fn seconds(seconds: u64) -> Duration {
+    Duration::from_secs(seconds)
+}
+
+pub(crate) fn settings() -> GroupSettings {
+    GroupSettings {
+        session_timeouts_ms: 6_000..=1_800_000,
+        initial_rebalance_delay: Duration::ZERO,
+        members_max: usize::MAX,
+        offset_metadata_max: 100,
+        offsets_retention_ms: RETENTION.as_millis() as i64,
+        retention_check_interval: CHECK_INTERVAL,
+    }
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct MemoryLog {
+    pub(crate) batches: Vec<Batch>,
+    pub(crate) broken: bool,
+}
+
+impl MemoryLog {
+    pub(crate) const BATCH_BYTES_MAX: usize = 10_000;
+}
+
+impl Log for MemoryLog {
+    fn batch_bytes_max(&self) -> usize {
+        MemoryLog::BATCH_BYTES_MAX
+    }
+
+    fn append(&mut self, mut batch: Batch, epoch: LeaderEpoch) -> Result<Offset, ErrorCode> {
+        if self.broken {
+            return Err(ErrorCode::KAFKA_STORAGE_ERROR);
+        }
+        let end_of = |batch: &Batch| batch.header().last_offset() + 1;
+        batch.stamp(self.batches.last().map_or(Offset(0), end_of), epoch);
+        let end = end_of(&batch);
+        self.batches.push(batch);
+        Ok(end)
+    }
+}
+
+/// Names a JoinGroup or SyncGroup that was sent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Call(usize);
+
+pub(crate) struct Node {
+    pub(crate) now: Now,
+    pub(crate) log: MemoryLog,
+    pub(crate) image: Image,
+    /// They take effect at the next restart.
+    pub(crate) settings: GroupSettings,
+    pub(crate) shard: Shard<GroupCoordinator, Call>,
+    pub(crate) answers: BTreeMap<Call, Result<Reply, Unavailable>>,
+    pub(crate) calls: usize,
+    epoch: LeaderEpoch,
+    topics_created: u128,
+}
+
+fn release<T>(held: Held<T>) -> T {
+    let committed = held.until();
+    held.release(committed)
+}
+
+impl Node {
+    /// A node with the topics `orders` and `refunds`.
+    pub(crate) fn new() -> Node {
+        Node::with(settings())
+    }
+
+    pub(crate) fn with(settings: GroupSettings) -> Node {
+        let mut node = Node {
+            now: Now { wall: Timestamp(1_000_000), ..Now::default() },
+            log: MemoryLog::default(),
+            image: Image::default(),
+            settings,
+            shard: Shard::default(),
+            answers: BTreeMap::new(),
+            calls: 0,
+            epoch: LeaderEpoch(0),
+            topics_created: 0,
+        };
+        node.create_topic("orders");
+        node.create_topic("refunds");
+        node.restart();
+        node
+    }
+
+    /// Another node, which takes over with a copy of the log.
+    pub(crate) fn successor(&self) -> Node {
+        let mut next = Node::with(self.settings.clone());
+        (next.now, next.image) = (self.now, self.image.clone());
+        next.log.batches = self.log.batches.clone();
+        next.restart();
+        next
+    }
+
+    /// Forgets everything but the log, and loads as the broker does.
+    pub(crate) fn restart(&mut self) {
+        self.epoch.0 += 1;
+        let empty = GroupCoordinator::new(self.settings.clone(), self.epoch.0 as u64);
+        let mut loader = self.shard.begin_load(self.epoch, empty);
+        for batch in &self.log.batches {
+            loader.replay(&batch.to_bytes()).unwrap();
+        }
+        self.shard.finish_load(self.now, &mut self.log, loader);
+        self.forget_deleted_topics();
+    }
+
+    pub(crate) fn create_topic(&mut self, name: &str) -> TopicId {
+        self.topics_created += 1;
+        let id = TopicId(Uuid::from_random(self.topics_created));
+        let mut states = PartitionStates::default();
+        (0..PARTITIONS).for_each(|index| states.insert(index, &Partition::default()));
+        self.image.apply(&Record::Topic { id, name: name.into() }).unwrap();
+        self.image.apply(&Record::Partitions { topic: id, states }).unwrap();
+        id
+    }
+
+    /// Changes only the image. The coordinator is told by [`Node::forget_deleted_topics`].
+    pub(crate) fn delete_topic(&mut self, name: &str) {
+        let id = self.image.topic_named(name).unwrap().id;
+        self.image.apply(&Record::TopicDeleted(DeletedTopic { id, name: name.into() })).unwrap();
+    }
+
+    pub(crate) fn forget_deleted_topics(&mut self) {
+        _ = self.try_run(|groups, step, image| groups.forget_deleted_topics(step, image));
+    }
+
+    /// Lets time pass, stopping at each deadline on the way.
+    pub(crate) fn wait(&mut self, time: Duration) {
+        let end = self.now + time;
+        while let Some(due) = self.shard.poll_deadline().filter(|due| *due <= end.monotonic) {
+            self.now = self.now + due.since(self.now.monotonic);
+            self.shard.handle_timeout(self.now, &mut self.log);
+            self.collect_answers();
+        }
+        self.now = end;
+    }
+
+    pub(crate) fn try_run<T>(
+        &mut self,
+        operation: impl FnOnce(&mut GroupCoordinator, &mut Step<Reply>, &Image) -> T,
+    ) -> Result<T, Unavailable> {
+        let outcome = self
+            .shard
+            .run(self.now, &mut self.log, |groups, step| operation(groups, step, &self.image));
+        self.collect_answers();
+        outcome.map(release)
+    }
+
+    pub(crate) fn run<T>(
+        &mut self,
+        operation: impl FnOnce(&mut GroupCoordinator, &mut Step<Reply>, &Image) -> T,
+    ) -> T {
+        self.try_run(operation).unwrap()
+    }
+
+    pub(crate) fn submit(
+        &mut self,
+        operation: impl FnOnce(&mut GroupCoordinator, &mut Step<Reply>, Ticket),
+    ) -> Call {
+        let call = Call(self.calls);
+        self.calls += 1;
+        self.shard.submit(self.now, &mut self.log, call, operation);
+        self.collect_answers();
+        call
+    }
+
+    pub(crate) fn is_waiting(&self, call: Call) -> bool {
+        !self.answers.contains_key(&call)
+    }
+
+    fn collect_answers(&mut self) {
+        while let Some((call, outcome)) = self.shard.poll_reply() {
+            let earlier = self.answers.insert(call, outcome.map(release));
+            assert_eq!(earlier, None, "{call:?} was answered twice");
+        }
+    }
+}
