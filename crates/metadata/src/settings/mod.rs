@@ -1,1 +1,30 @@
-//! The table of broker and topic settings.
+//! The one table of broker and topic settings.
+//!
+//! Each setting is declared once, as a field of [`BrokerSettings`] or [`TopicSettings`] together
+//! with its name, type, range, default and help. Parsing, validation, DescribeConfigs and the
+//! reference page all read those rows.
+//!
+//! A topic's value comes from the first of these that has one: the topic's own overrides, the
+//! defaults set live for this broker, those set live for the cluster, the node's start-up
+//! settings, and the table.
+
+mod alter;
+mod broker;
+mod describe;
+mod environment;
+mod file;
+mod ignored;
+mod kind;
+mod listeners;
+mod load;
+mod startup_checks;
+mod table;
+mod topic;
+mod typed;
+
+pub use alter::{Edit, InvalidSetting, Level, Operation, apply_edits, validate};
+pub use broker::BrokerSettings;
+pub use describe::{Defaults, Described, Source, Synonym};
+pub use listeners::{Address, Listener, Voter};
+pub use load::{LoadError, Notice, Sources};
+pub use topic::{CleanupPolicy, CompressionType, TimestampType, TopicSettings};

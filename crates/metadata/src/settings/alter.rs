@@ -1,0 +1,177 @@
+//! Checking and changing the settings that are set live.
+
+use std::collections::BTreeSet;
+
+use klamm_wire::ErrorCode;
+
+use super::kind::{Quoted, items};
+use super::table::{BROKER, Setting, TOPIC, Table, nearest};
+use crate::Overrides;
+
+/// The longest value. Older versions of DescribeConfigs could not carry a longer one.
+const VALUE_BYTES_MAX: usize = i16::MAX as usize;
+
+/// What a set of overrides is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Level {
+    /// One topic.
+    Topic,
+    /// One broker.
+    Broker,
+    /// Every broker.
+    Cluster,
+}
+
+/// One step of IncrementalAlterConfigs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Edit {
+    /// The setting.
+    pub name: String,
+    /// What to do to it.
+    pub operation: Operation,
+}
+
+/// What an [`Edit`] does.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Operation {
+    /// Overrides the setting.
+    Set(String),
+    /// Returns it to its default.
+    Delete,
+    /// Adds those of these comma-separated items that the list lacks.
+    Append(String),
+    /// Takes these comma-separated items out of the list.
+    Subtract(String),
+}
+
+/// Why a change is refused.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct InvalidSetting {
+    /// The code that Kafka gives for the same mistake.
+    pub code: ErrorCode,
+    /// The cause and the remedy.
+    pub message: String,
+}
+
+/// Checks a whole set of overrides. Store what this returns: it is in canonical spelling, which
+/// everything that reads overrides relies on.
+pub fn validate(level: Level, overrides: &Overrides) -> Result<Overrides, InvalidSetting> {
+    let checked =
+        overrides.iter().map(|(name, value)| Ok((name.clone(), level.check(name, value)?)));
+    let checked = checked.collect::<Result<Overrides, InvalidSetting>>()?;
+    level.check_together(&checked).map_err(|message| level.refuse(message))?;
+    Ok(checked)
+}
+
+/// The overrides after `edits`, checked as by [`validate`].
+pub fn apply_edits(
+    level: Level,
+    current: &Overrides,
+    edits: &[Edit],
+) -> Result<Overrides, InvalidSetting> {
+    let mut edited = current.clone();
+    for Edit { name, operation } in edits {
+        let value = match operation {
+            Operation::Delete => {
+                edited.remove(name);
+                continue;
+            }
+            Operation::Set(value) => level.check(name, value)?,
+            Operation::Append(more) => {
+                let list = items(level.list(name, &edited)?).chain(items(more));
+                level.check(name, &list.collect::<Vec<_>>().join(","))?
+            }
+            Operation::Subtract(unwanted) => {
+                let unwanted: BTreeSet<_> = items(unwanted).collect();
+                let list = items(level.list(name, &edited)?);
+                list.filter(|item| !unwanted.contains(item)).collect::<Vec<_>>().join(",")
+            }
+        };
+        edited.insert(name.clone(), value);
+    }
+    validate(level, &edited)
+}
+
+impl Level {
+    fn table(self) -> &'static Table {
+        if self == Level::Topic { &TOPIC } else { &BROKER }
+    }
+
+    /// Kafka answers a mistake in a broker's settings with another code than one in a topic's.
+    fn refuse(self, message: String) -> InvalidSetting {
+        match self {
+            Level::Topic => invalid_config(message),
+            _ => InvalidSetting { code: ErrorCode::INVALID_REQUEST, message },
+        }
+    }
+
+    fn check(self, name: &str, value: &str) -> Result<String, InvalidSetting> {
+        let row = self.alterable(name)?;
+        if value.len() > VALUE_BYTES_MAX {
+            return Err(invalid_config(format!("{name} may be at most {VALUE_BYTES_MAX} bytes")));
+        }
+        row.check(value).map_err(|message| self.refuse(message))
+    }
+
+    fn alterable(self, name: &str) -> Result<&'static Setting, InvalidSetting> {
+        match (self, self.table().get(name)) {
+            (Level::Topic, Some(row)) => Ok(row),
+            (Level::Topic, None) => Err(self.refuse(unknown_for_topic(name))),
+            // The controller works it out for each partition, whichever broker leads it.
+            (Level::Broker, Some(_)) if name == "min.insync.replicas" => Err(invalid_config(
+                format!("{name} cannot differ between brokers: set it for the cluster or a topic"),
+            )),
+            (_, Some(row)) if row.default_of.is_some() => Ok(row),
+            (_, row) => Err(self.refuse(not_live(name, row.is_some()))),
+        }
+    }
+
+    /// The list that APPEND and SUBTRACT start from: as in Kafka, the table's default if it is not
+    /// overridden here.
+    fn list<'a>(self, name: &str, overrides: &'a Overrides) -> Result<&'a str, InvalidSetting> {
+        let row = self.table().get(name).filter(|row| row.kind.is_list()).ok_or_else(|| {
+            invalid_config(format!("{} is not a list: set it to its whole value", Quoted(name)))
+        })?;
+        Ok(overrides.get(name).map(String::as_str).or(row.default).unwrap_or_default())
+    }
+
+    /// The rules that are about more than a value's range.
+    pub(super) fn check_together(self, overrides: &Overrides) -> Result<(), String> {
+        if overrides.get("remote.storage.enable").is_some_and(|value| value == "true") {
+            return Err("remote.storage.enable cannot be true: there is no tiered storage".into());
+        }
+        let [min, max] = ["min.compaction.lag.ms", "max.compaction.lag.ms"]
+            .map(|name| if self == Level::Topic { name } else { TOPIC[name].synonyms[0] });
+        let number = |name| overrides.get(name).and_then(|value| value.parse::<i64>().ok());
+        match (number(min), number(max)) {
+            (Some(least), Some(most)) if least > most => {
+                Err(format!("{min} ({least}) may not be above {max} ({most})"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn invalid_config(message: String) -> InvalidSetting {
+    InvalidSetting { code: ErrorCode::INVALID_CONFIG, message }
+}
+
+fn unknown_for_topic(name: &str) -> String {
+    let unknown = format!("{} is not a topic setting", Quoted(name));
+    let inherited = TOPIC.values().find(|row| row.synonyms.contains(&name)).map(|row| row.name);
+    match inherited.or_else(|| nearest(name, TOPIC.keys().copied())) {
+        Some(meant) => format!("{unknown}: did you mean {meant}?"),
+        None => unknown,
+    }
+}
+
+fn not_live(name: &str, is_known: bool) -> String {
+    let refused = format!("{} cannot be changed on a running broker", Quoted(name));
+    let topic = TOPIC.values().find(|row| row.name == name || row.synonyms.contains(&name));
+    match topic.and_then(|row| row.synonyms.first()) {
+        Some(live) => format!("{refused}: set {live} instead"),
+        None if is_known => format!("{refused}: change the node's settings and restart it"),
+        None => format!("{refused}: it is not a setting that Klamm reads"),
+    }
+}

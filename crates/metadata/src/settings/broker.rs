@@ -1,0 +1,197 @@
+//! The broker settings.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use klamm_wire::NodeId;
+
+use super::kind::{Kind, int, int_between, long, short};
+use super::listeners::{Address, Listener, Voter};
+use super::table::{Setting, rows, settings};
+use crate::Overrides;
+
+const NO_LIMIT: &str = "2147483647";
+
+settings! {
+    /// What a node was started with. [`BrokerSettings::load`] makes it.
+    ///
+    /// The defaults that a broker gives to topics can change while it runs, so they are not
+    /// fields: read them through [`TopicSettings`](super::TopicSettings).
+    #[derive(Clone, Debug, PartialEq)]
+    pub struct BrokerSettings {
+        /// The listeners that serve clients. There is at least one.
+        pub listeners: Vec<Listener>,
+        /// `controller.quorum.voters`.
+        pub voters: Vec<Voter>,
+        /// `klamm.http.listener`, or `None` if it is `off`.
+        pub http_listener: Option<Address>,
+        /// The canonical text of each setting that was given.
+        pub(super) given: Overrides,
+        /// Defaults that depend on how the node was started, and so replace the table's.
+        pub(super) implied: Overrides,
+    }
+
+    /// This node's id, which its data directory remembers.
+    node_id: NodeId = "node.id", int(0), default("1");
+    /// The id that a new cluster takes, and that an existing one must have. Unset, a new cluster
+    /// gets a random one.
+    cluster_id: Option<String> = "cluster.id", Kind::Text;
+    /// The rack or zone that clients are told this broker is in.
+    broker_rack: Option<String> = "broker.rack", Kind::Text;
+    /// The data directories, which are made if they are missing. Unset, `log.dir`.
+    log_dirs: Vec<PathBuf> = "log.dirs", Kind::List;
+    /// Where the cluster's metadata is kept. Unset, the first data directory.
+    metadata_log_dir: Option<PathBuf> = "metadata.log.dir", Kind::Text;
+    /// Produce is refused once a disk has less than this free, so that reads, offset commits,
+    /// retention and start-up still work. Unset, it follows the size of the disk.
+    klamm_disk_reserve_bytes: Option<u64> = "klamm.disk.reserve.bytes", long(0);
+
+    /// The partitions of a topic that is created without a number.
+    num_partitions: i32 = "num.partitions", int(1), default("1");
+    /// The replicas of a topic that is created without a number. Unset, 3, or as many as there are
+    /// brokers if that is fewer.
+    default_replication_factor: Option<i16> = "default.replication.factor", int_between(1, 32_767);
+    /// Whether a client that asks about a missing topic may create it by asking.
+    auto_create_topics_enable: bool = "auto.create.topics.enable", Kind::Boolean, default("true");
+    /// Whether topics may be deleted.
+    delete_topic_enable: bool = "delete.topic.enable", Kind::Boolean, default("true");
+
+    /// How often retention looks for segments to delete.
+    log_retention_check_interval: Duration = "log.retention.check.interval.ms", long(1),
+        default("300000");
+    /// How long after start-up retention first runs.
+    log_initial_task_delay: Duration = "log.initial.task.delay.ms", long(0), default("30000");
+    /// Whether compaction runs. Without it, `__consumer_offsets` grows for ever.
+    log_cleaner_enable: bool = "log.cleaner.enable", Kind::Boolean, default("true");
+    /// How long compaction rests when no partition is due.
+    log_cleaner_backoff: Duration = "log.cleaner.backoff.ms", long(0), default("15000");
+    /// The most memory that one pass of compaction uses to remember keys.
+    log_cleaner_dedupe_buffer_size: u64 = "log.cleaner.dedupe.buffer.size", long(1),
+        default("134217728");
+    /// The most that compaction reads and writes in a second.
+    log_cleaner_io_max_bytes_per_second: f64 = "log.cleaner.io.max.bytes.per.second", Kind::Rate,
+        default("1.7976931348623157E308");
+    /// A partition forgets an idempotent producer that has been silent for this long.
+    producer_id_expiration: Duration = "producer.id.expiration.ms", int(1), default("86400000");
+    /// How often silent producers are looked for.
+    producer_id_expiration_check_interval: Duration = "producer.id.expiration.check.interval.ms",
+        int(1), default("600000");
+
+    /// The most records, in bytes, in one reply to Fetch. A larger first batch is still sent.
+    fetch_max_bytes: usize = "fetch.max.bytes", int(1024), default("57671680");
+    /// The most fetch sessions that are kept. Other consumers name every partition in each Fetch.
+    max_incremental_fetch_session_cache_slots: usize = "max.incremental.fetch.session.cache.slots",
+        int(0), default("1000");
+    /// The most partitions in one page of DescribeTopicPartitions.
+    max_request_partition_size_limit: usize = "max.request.partition.size.limit", int(1),
+        default("2000");
+    /// A follower that has not caught up for this long leaves the in-sync set.
+    replica_lag_time_max: Duration = "replica.lag.time.max.ms", long(1), default("30000");
+
+    /// A larger request closes its connection.
+    socket_request_max_bytes: usize = "socket.request.max.bytes", int(1), default("104857600");
+    /// Each connection's send buffer. With -1 the kernel sizes it to the traffic.
+    socket_send_buffer_bytes: Option<usize> = "socket.send.buffer.bytes", int(-1), default("-1");
+    /// Each connection's receive buffer. With -1 the kernel sizes it to the traffic.
+    socket_receive_buffer_bytes: Option<usize> = "socket.receive.buffer.bytes", int(-1),
+        default("-1");
+    /// How many new connections may wait to be accepted. The kernel may allow fewer.
+    socket_listen_backlog_size: i32 = "socket.listen.backlog.size", int(1), default("4096");
+    /// The memory for requests that are being read or served. When it is spent, reading from
+    /// producers pauses. With -1 it follows the memory of the cgroup or machine.
+    queued_max_request_bytes: Option<u64> = "queued.max.request.bytes", long(-1), default("-1");
+    /// A connection that is silent for this long is closed. -1 is no limit.
+    connections_max_idle: Option<Duration> = "connections.max.idle.ms", long(i64::MIN),
+        default("600000");
+    /// The most client connections at once.
+    max_connections: usize = "max.connections", int(0), default(NO_LIMIT);
+    /// The most connections from one address.
+    max_connections_per_ip: usize = "max.connections.per.ip", int(0), default(NO_LIMIT);
+    /// A connection is closed when a request that it has begun stops arriving for this long.
+    klamm_request_read_timeout: Duration = "klamm.request.read.timeout.ms", long(1),
+        default("30000");
+    /// The threads that serve connections. Unset, half the cores, and at least 1.
+    klamm_network_threads: Option<usize> = "klamm.network.threads", int_between(1, 1024);
+
+    /// The shortest session timeout that a member of a group may ask for.
+    group_min_session_timeout_ms: i32 = "group.min.session.timeout.ms", int(0), default("6000");
+    /// The longest session timeout that a member of a group may ask for.
+    group_max_session_timeout_ms: i32 = "group.max.session.timeout.ms", int(0), default("1800000");
+    /// The most members in one group.
+    group_max_size: usize = "group.max.size", int(1), default(NO_LIMIT);
+    /// How long an empty group waits for more members before it first assigns partitions. The
+    /// default is 0 on a node that is started with no settings file.
+    group_initial_rebalance_delay: Duration = "group.initial.rebalance.delay.ms", int(0),
+        default("3000");
+    /// How long committed offsets outlive their group's last member, or its subscription to their
+    /// topic.
+    offsets_retention: Duration = "offsets.retention.minutes", int(1), default("10080");
+    /// How often expired offsets are looked for.
+    offsets_retention_check_interval: Duration = "offsets.retention.check.interval.ms", long(1),
+        default("600000");
+    /// How long a commit waits to be written before it fails.
+    offsets_commit_timeout: Duration = "offsets.commit.timeout.ms", int(1), default("5000");
+    /// The longest note that may be committed with an offset.
+    offset_metadata_max_bytes: usize = "offset.metadata.max.bytes", int(0), default("4096");
+    /// The partitions that `__consumer_offsets` is created with.
+    offsets_topic_num_partitions: i32 = "offsets.topic.num.partitions", int(1), default("50");
+    /// The replicas of `__consumer_offsets`, or as many as there are brokers if that is fewer.
+    offsets_topic_replication_factor: i16 = "offsets.topic.replication.factor", short(1),
+        default("3");
+    /// The segment size that `__consumer_offsets` is created with.
+    offsets_topic_segment_bytes: i32 = "offsets.topic.segment.bytes", int(1), default("104857600");
+    /// The codec for `__consumer_offsets`: 0 none, 1 gzip, 2 snappy, 3 lz4, 4 zstd.
+    offsets_topic_compression_codec: i16 = "offsets.topic.compression.codec", int_between(0, 4),
+        default("0");
+}
+
+/// Settings that loading reads, to work out the fields above or to refuse to start.
+pub(super) const STARTUP_ROWS: &[Setting] = rows! {
+    /// Where to listen, each as `NAME://HOST:PORT`. No host means every interface, and port 0 any
+    /// free port. If `process.roles` or `advertised.listeners` is set, the default is Kafka's
+    /// `PLAINTEXT://:9092`.
+    "listeners", Kind::List, default("PLAINTEXT://localhost:9092");
+    /// Where clients of each listener are told to connect, as `NAME://HOST:PORT`. A listener that
+    /// is not named gives its own address. No host means this machine's name.
+    "advertised.listeners", Kind::List;
+    /// The protocol of each listener that is not named after one, as `NAME:PLAINTEXT`.
+    "listener.security.protocol.map", Kind::Text;
+    /// The listeners that are for controllers. They are not served to clients.
+    "controller.listener.names", Kind::List;
+    /// Where to serve HTTP, as `HOST:PORT`, or `off`. It may leave loopback only if a Kafka
+    /// listener does.
+    "klamm.http.listener", Kind::Text, default("localhost:8081");
+    /// What this node does. It must be both.
+    "process.roles", Kind::ListOf(&["broker", "controller"]), default("broker,controller");
+    /// The cluster's controllers, each as `ID@HOST:PORT`. Only this node may be listed.
+    "controller.quorum.voters", Kind::List, default("");
+    /// The cluster's controllers, each as `HOST:PORT`. Only this node may be listed.
+    "controller.quorum.bootstrap.servers", Kind::List, default("");
+    /// Confirms that a file with `zookeeper.connect` is meant to start a cluster of one.
+    "klamm.standalone", Kind::Boolean, default("false");
+    /// The older name of `node.id`.
+    "broker.id", int(-1), default("-1");
+    /// The data directories, if `log.dirs` is unset.
+    "log.dir", Kind::List, default("klamm-data");
+};
+
+/// The weaker synonyms of topic settings, which cannot be changed live.
+pub(super) const FALLBACK_ROWS: &[Setting] = rows! {
+    /// Stands in for `log.retention.ms` if that is unset. -1 is no limit.
+    "log.retention.minutes", int(i32::MIN);
+    /// Stands in for `log.retention.minutes` if that is unset. -1 is no limit.
+    "log.retention.hours", int(i32::MIN), default("168");
+    /// Stands in for `log.roll.ms` if that is unset.
+    "log.roll.hours", int(1), default("168");
+    /// Stands in for `log.roll.jitter.ms` if that is unset.
+    "log.roll.jitter.hours", int(0), default("0");
+    /// Stands in for `log.flush.interval.ms` if that is unset.
+    "log.flush.scheduler.interval.ms", long(0), default("9223372036854775807");
+};
+
+impl BrokerSettings {
+    /// Whether the setting of this name was given, and not left to its default.
+    pub fn is_given(&self, name: &str) -> bool {
+        self.given.contains_key(name)
+    }
+}

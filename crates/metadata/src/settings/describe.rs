@@ -1,0 +1,192 @@
+//! Which value is in force, and where it comes from.
+
+use std::borrow::Cow;
+
+use super::BrokerSettings;
+use super::table::{BROKER, Setting, TOPIC};
+use super::typed::unit_ms;
+use crate::{ConfigScope, Image, Overrides};
+
+/// Where a value was set, numbered as in DescribeConfigs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(i8)]
+pub enum Source {
+    /// On the topic.
+    Topic = 1,
+    /// Live, for this broker.
+    Broker = 2,
+    /// Live, for every broker.
+    Cluster = 3,
+    /// In the node's file, environment or flags.
+    Startup = 4,
+    /// Nowhere.
+    Default = 5,
+}
+
+/// One of the places that gives a setting a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Synonym<'a> {
+    /// The setting's name there.
+    pub name: &'static str,
+    /// The value, in that name's unit.
+    pub value: &'a str,
+    /// The place.
+    pub source: Source,
+}
+
+/// A setting as DescribeConfigs and CreateTopics report it. None is a secret.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Described<'a> {
+    /// Its name.
+    pub name: &'static str,
+    /// The value in force.
+    pub value: Option<Cow<'a, str>>,
+    /// Where that value comes from.
+    pub source: Source,
+    /// Whether changing it takes a restart.
+    pub read_only: bool,
+    /// Its type, numbered as in DescribeConfigs.
+    pub config_type: i8,
+    /// What it does.
+    pub help: &'static str,
+    /// Every value that it has, the strongest first.
+    pub synonyms: Vec<Synonym<'a>>,
+}
+
+/// What stands behind a topic's own overrides on one broker.
+#[derive(Clone, Copy, Debug)]
+pub struct Defaults<'a> {
+    /// Set live for this broker.
+    pub broker: &'a Overrides,
+    /// Set live for every broker.
+    pub cluster: &'a Overrides,
+    /// What the node was started with.
+    pub node: &'a BrokerSettings,
+}
+
+impl<'a> Defaults<'a> {
+    /// The defaults on the node that was started with `node`, as of `image`.
+    pub fn of(image: &'a Image, node: &'a BrokerSettings) -> Defaults<'a> {
+        Defaults {
+            broker: image.overrides(ConfigScope::Broker(node.node_id)),
+            cluster: image.overrides(ConfigScope::Cluster),
+            node,
+        }
+    }
+
+    /// Every setting of a topic with these overrides and this many replicas, by name.
+    pub fn describe_topic(
+        self,
+        overrides: &'a Overrides,
+        replicas: usize,
+    ) -> impl Iterator<Item = Described<'a>> {
+        let shown = TOPIC.values().filter(|row| !row.internal || overrides.contains_key(row.name));
+        shown.map(move |row| {
+            let (value, source) = self.topic_value(row, overrides);
+            // Kafka lists a default only under the first synonym's name.
+            let synonyms = self.topic_values(row, overrides).filter(|synonym| {
+                synonym.source != Source::Default || row.synonyms.first() == Some(&synonym.name)
+            });
+            let value = value.or_else(|| when_unset(row, replicas));
+            Described { value, source, ..described(row, false, synonyms.collect()) }
+        })
+    }
+
+    /// Every setting of this broker, in a cluster of this many, by name.
+    pub fn describe_broker(self, brokers: usize) -> impl Iterator<Item = Described<'a>> {
+        BROKER.values().map(move |row| {
+            let synonyms = self.broker_values(family(row)).collect();
+            let own = self.broker_values(std::slice::from_ref(&row.name)).next();
+            Described {
+                value: own.map(|own| own.value.into()).or_else(|| when_unset(row, brokers.min(3))),
+                source: own.map_or(Source::Default, |own| own.source),
+                ..described(row, row.default_of.is_none(), synonyms)
+            }
+        })
+    }
+
+    /// The defaults that were set live for every broker, by name.
+    pub fn describe_cluster(self) -> impl Iterator<Item = Described<'a>> {
+        self.cluster.iter().filter_map(|(name, value)| {
+            let row = BROKER.get(name.as_str())?;
+            let only = Synonym { name: row.name, value, source: Source::Cluster };
+            Some(described(row, false, vec![only]))
+        })
+    }
+
+    /// The value of a topic setting, in its own unit.
+    pub(super) fn topic_value(
+        self,
+        row: &'static Setting,
+        overrides: &'a Overrides,
+    ) -> (Option<Cow<'a, str>>, Source) {
+        let Some(strongest) = self.topic_values(row, overrides).next() else {
+            return (row.default.map(Cow::from), Source::Default);
+        };
+        let value = match strongest.value.parse::<i64>() {
+            // These are all times, in which any negative number is "no limit".
+            Ok(count) if row.synonyms.len() > 1 => {
+                count.saturating_mul(unit_ms(strongest.name).into()).max(-1).to_string().into()
+            }
+            _ => strongest.value.into(),
+        };
+        (Some(value), strongest.source)
+    }
+
+    fn topic_values(
+        self,
+        row: &'static Setting,
+        overrides: &'a Overrides,
+    ) -> impl Iterator<Item = Synonym<'a>> {
+        let own = overrides.get(row.name);
+        let own = own.map(|value| Synonym { name: row.name, value, source: Source::Topic });
+        own.into_iter().chain(self.broker_values(row.synonyms))
+    }
+
+    /// The values of these broker settings, the strongest first.
+    fn broker_values(self, names: &'static [&'static str]) -> impl Iterator<Item = Synonym<'a>> {
+        let layers = [
+            (Some(self.broker), Source::Broker),
+            (Some(self.cluster), Source::Cluster),
+            (Some(&self.node.given), Source::Startup),
+            (None, Source::Default),
+        ];
+        layers.into_iter().flat_map(move |(layer, source)| {
+            names.iter().filter_map(move |&name| {
+                let value = match layer.unwrap_or(&self.node.implied).get(name) {
+                    Some(value) => value,
+                    None if layer.is_none() => BROKER[name].default?,
+                    None => return None,
+                };
+                Some(Synonym { name, value, source })
+            })
+        })
+    }
+}
+
+/// A row whose value and source are those of its strongest synonym.
+fn described<'a>(row: &Setting, read_only: bool, synonyms: Vec<Synonym<'a>>) -> Described<'a> {
+    Described {
+        name: row.name,
+        value: synonyms.first().map(|synonym| synonym.value.into()),
+        source: synonyms.first().map_or(Source::Default, |synonym| synonym.source),
+        read_only,
+        config_type: row.kind.wire_type(),
+        help: row.help(),
+        synonyms,
+    }
+}
+
+/// A broker setting and the weaker names that stand in for it.
+fn family(row: &'static Setting) -> &'static [&'static str] {
+    row.default_of.map_or(std::slice::from_ref(&row.name), |topic| TOPIC[topic].synonyms)
+}
+
+/// Tools expect a number for these, so they are shown the one that being unset comes to.
+fn when_unset(row: &Setting, replicas: usize) -> Option<Cow<'static, str>> {
+    match row.name {
+        "min.insync.replicas" => Some(if replicas >= 3 { "2" } else { "1" }.into()),
+        "default.replication.factor" => Some(replicas.to_string().into()),
+        _ => None,
+    }
+}

@@ -1,0 +1,102 @@
+//! Kafka's broker settings that mean nothing here, so that its files work unchanged.
+
+/// Settings that are ignored for one reason.
+pub(super) struct Family {
+    /// Completes "ignored, because ...".
+    pub(super) reason: &'static str,
+    /// Separated by white space. One that ends in `*` stands for every name that starts so.
+    names: &'static str,
+}
+
+pub(super) const JVM_REASON: &str = "there is no JVM";
+
+pub(super) const FAMILIES: &[Family] = &[
+    Family {
+        reason: JVM_REASON,
+        names:
+            "config.providers config.providers.* kafka.metrics.* metric.reporters metrics.*
+            auto.include.jmx.reporter security.providers replica.selector.class telemetry.max.bytes",
+    },
+    Family {
+        reason: "there is no ZooKeeper",
+        names: "zookeeper.* broker.id.generation.enable reserved.broker.max.id
+            control.plane.listener.name controller.socket.timeout.ms inter.broker.protocol.version
+            password.encoder.*",
+    },
+    Family {
+        reason: "Klamm sizes its own threads, queues and buffers",
+        names: "background.threads num.io.threads num.network.threads num.replica.fetchers
+            num.recovery.threads.per.data.dir num.replica.alter.log.dirs.threads queued.max.requests
+            log.cleaner.threads log.cleaner.io.buffer.size log.cleaner.io.buffer.load.factor
+            offsets.load.buffer.size offsets.commit.required.acks group.coordinator.*
+            delete.records.purgatory.purge.interval.requests fetch.purgatory.purge.interval.requests
+            producer.purgatory.purge.interval.requests",
+    },
+    Family {
+        reason: "Klamm keeps its own checkpoints and metadata log",
+        names:
+            "log.flush.offset.checkpoint.interval.ms log.flush.start.offset.checkpoint.interval.ms
+            replica.high.watermark.checkpoint.interval.ms log.dir.failure.timeout.ms
+            metadata.log.max.* metadata.log.segment.* metadata.max.* internal.metadata.*
+            controller.performance.* server.max.startup.time.ms unstable.*",
+    },
+    Family {
+        reason: "a cluster has one node",
+        names: "inter.broker.listener.name security.inter.broker.protocol early.start.listeners
+            auto.leader.rebalance.enable leader.imbalance.* unclean.leader.election.interval.ms
+            broker.heartbeat.interval.ms broker.session.timeout.ms controlled.shutdown.*
+            initial.broker.registration.timeout.ms controller.quorum.append.linger.ms
+            controller.quorum.auto.join.enable controller.quorum.election.*
+            controller.quorum.fetch.* controller.quorum.request.timeout.ms
+            controller.quorum.retry.backoff.ms replica.fetch.* replica.socket.* request.timeout.ms
+            socket.connection.setup.* cordoned.log.dirs",
+    },
+    Family {
+        reason: "no listener has TLS, SASL or settings of its own",
+        names: "ssl.* sasl.* listener.name.* delegation.token.* principal.builder.class
+            connections.max.reauth.ms connection.failed.authentication.delay.ms super.users
+            allow.everyone.if.no.acl.found",
+    },
+    Family {
+        reason: "there are no quotas",
+        names: "quota.* controller.quota.* replication.quota.* alter.log.dirs.replication.quota.*
+            max.connection.creation.rate max.connections.per.ip.overrides",
+    },
+    Family {
+        reason: "there are no transactions",
+        names: "transaction.* transactional.id.expiration.ms add.partitions.to.txn.*",
+    },
+    Family {
+        reason: "groups use the classic protocol",
+        names: "group.consumer.* group.share.* group.streams.* share.* errors.deadletterqueue.*",
+    },
+    Family {
+        reason: "there is no tiered storage",
+        names: "remote.* rsm.config.* rlmm.config.* follower.fetch.last.tiered.offset.enable",
+    },
+    Family {
+        reason: "Kafka 4 dropped them too",
+        names: "log.message.format.version log.message.downconversion.enable
+            log.message.timestamp.difference.max.ms",
+    },
+];
+
+impl Family {
+    pub(super) fn names(&self) -> impl Iterator<Item = &'static str> {
+        self.names.split_whitespace()
+    }
+}
+
+/// Why the setting is ignored, if it is one of Kafka's.
+pub(super) fn reason(name: &str) -> Option<&'static str> {
+    let covers = |pattern: &str| match pattern.strip_suffix('*') {
+        Some(prefix) => name.starts_with(prefix),
+        None => name == pattern,
+    };
+    FAMILIES.iter().find(|family| family.names().any(covers)).map(|family| family.reason)
+}
+
+/// The names that are spelled out in full.
+pub(super) fn exact_names() -> impl Iterator<Item = &'static str> {
+    FAMILIES.iter().flat_map(Family::names).filter(|name| !name.ends_with('*'))
+}

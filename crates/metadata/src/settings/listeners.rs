@@ -1,0 +1,197 @@
+//! Addresses: the listeners, what they advertise, and the quorum's voters.
+
+use std::fmt;
+use std::net::{IpAddr, Ipv6Addr};
+use std::str::FromStr;
+
+use klamm_wire::NodeId;
+
+use super::kind::{Quoted, items};
+
+/// The protocols that a listener may be named after.
+const PROTOCOLS: [&str; 4] = ["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"];
+
+/// A host and a port.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Address {
+    /// A name or an IP address, without brackets.
+    pub host: String,
+    /// The TCP port.
+    pub port: u16,
+}
+
+impl Address {
+    /// Whether the host stands for every interface.
+    pub fn is_wildcard(&self) -> bool {
+        self.host.is_empty() || self.host.parse().is_ok_and(|ip: IpAddr| ip.is_unspecified())
+    }
+
+    /// Whether only this machine can reach the host.
+    pub fn is_loopback(&self) -> bool {
+        self.host.eq_ignore_ascii_case("localhost")
+            || self.host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+    }
+
+    /// This address, with `host` if it has none.
+    pub(super) fn or_host(&self, host: &str) -> Address {
+        let host = if self.host.is_empty() { host } else { &self.host };
+        Address { host: host.into(), port: self.port }
+    }
+}
+
+impl FromStr for Address {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Address, String> {
+        let parse = || {
+            let (host, port) = text.trim().rsplit_once(':')?;
+            let host = host.strip_prefix('[').and_then(|h| h.strip_suffix(']')).unwrap_or(host);
+            let is_name = host.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
+            let without_zone = host.split('%').next()?;
+            (is_name || without_zone.parse::<Ipv6Addr>().is_ok())
+                .then_some(Address { host: host.into(), port: port.parse().ok()? })
+        };
+        parse().ok_or_else(|| format!("{} is not HOST:PORT, as in localhost:9092", Quoted(text)))
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Address { host, port } = self;
+        if host.contains(':') { write!(f, "[{host}]:{port}") } else { write!(f, "{host}:{port}") }
+    }
+}
+
+/// A port that serves clients.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Listener {
+    /// Its name, in upper case.
+    pub name: String,
+    /// Where to listen. The host is never empty, and port 0 is any free port.
+    pub bind: Address,
+    /// Where clients are told to connect. Port 0 is the port that was bound.
+    pub advertised: Address,
+}
+
+/// A member of the metadata quorum.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Voter {
+    /// Its `node.id`.
+    pub id: NodeId,
+    /// Its controller listener.
+    pub address: Address,
+}
+
+/// Reads `controller.quorum.voters`.
+pub(super) fn voters(list: &str) -> Result<Vec<Voter>, String> {
+    let voter = |item: &str| {
+        let (id, address) = item.split_once('@')?;
+        let id = NodeId::from_wire(id.trim().parse().ok()?)?;
+        Some(Voter { id, address: address.parse().ok()? })
+    };
+    let refuse = |item| format!("controller.quorum.voters: {} is not ID@HOST:PORT", Quoted(item));
+    items(list).map(|item| voter(item).ok_or_else(|| refuse(item))).collect()
+}
+
+/// Reads the list of `NAME://HOST:PORT` that `setting` holds.
+pub(super) fn named_addresses(setting: &str, list: &str) -> Result<Vec<(String, Address)>, String> {
+    let named = |item: &str| {
+        let (name, address) = item.split_once("://")?;
+        let is_name = name.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
+        (is_name && !name.is_empty()).then_some((name.to_ascii_uppercase(), address.parse().ok()?))
+    };
+    let mut all: Vec<(String, Address)> = Vec::new();
+    for item in items(list) {
+        let (name, address) = named(item).ok_or_else(|| {
+            let example = "PLAINTEXT://localhost:9092";
+            format!("{setting}: {} is not NAME://HOST:PORT, as in {example}", Quoted(item))
+        })?;
+        if all.iter().any(|(earlier, _)| *earlier == name) {
+            return Err(format!("{setting} has {name} twice: give each listener its own name"));
+        }
+        all.push((name, address));
+    }
+    Ok(all)
+}
+
+/// The settings that together define the listeners.
+pub(super) struct ListenerSettings<'a> {
+    pub(super) listeners: &'a str,
+    pub(super) advertised: &'a str,
+    pub(super) protocol_map: &'a str,
+    pub(super) controller_names: &'a str,
+}
+
+impl ListenerSettings<'_> {
+    /// The listeners for clients. `hostname` is advertised by those that name no host.
+    pub(super) fn for_clients(&self, hostname: &str) -> Result<Vec<Listener>, String> {
+        let bound = named_addresses("listeners", self.listeners)?;
+        let advertised = named_addresses("advertised.listeners", self.advertised)?;
+        let is_bound = |name: &String| bound.iter().any(|(bound, _)| bound == name);
+        if let Some((name, _)) = advertised.iter().find(|(name, _)| !is_bound(name)) {
+            return Err(format!(
+                "advertised.listeners names {name}, but listeners does not: add it there"
+            ));
+        }
+
+        let mut clients = Vec::new();
+        for (name, bind) in &bound {
+            self.check_protocol(name)?;
+            if self.is_for_controllers(name) {
+                continue;
+            }
+            let told = advertised.iter().find(|(advertised, _)| advertised == name);
+            let advertised = told.map_or(bind, |(_, address)| address).or_host(hostname);
+            if advertised.is_wildcard() {
+                return Err(format!(
+                    "listener {name} would tell clients to connect to {advertised}, which is no \
+                     machine's address. Name the one that they reach this node at: \
+                     advertised.listeners={name}://HOST:{}",
+                    advertised.port
+                ));
+            }
+            clients.push(Listener {
+                name: name.clone(),
+                bind: bind.or_host("0.0.0.0"),
+                advertised,
+            });
+        }
+        if clients.is_empty() {
+            return Err("listeners has none for clients: add PLAINTEXT://HOST:PORT".into());
+        }
+        Ok(clients)
+    }
+
+    pub(super) fn is_for_controllers(&self, name: &str) -> bool {
+        items(self.controller_names).any(|controller| controller.eq_ignore_ascii_case(name))
+    }
+
+    fn check_protocol(&self, name: &str) -> Result<(), String> {
+        let mut protocol = PROTOCOLS.into_iter().find(|&protocol| protocol == name);
+        for item in items(self.protocol_map).filter(|item| !item.is_empty()) {
+            let entry = item.split_once(':').and_then(|(listener, mapped)| {
+                let is_meant = |known: &&str| known.eq_ignore_ascii_case(mapped.trim());
+                Some((listener.trim(), PROTOCOLS.into_iter().find(is_meant)?))
+            });
+            let (listener, mapped) = entry.ok_or_else(|| {
+                format!("listener.security.protocol.map: {} is not NAME:PROTOCOL", Quoted(item))
+            })?;
+            if listener.eq_ignore_ascii_case(name) {
+                protocol = Some(mapped);
+            }
+        }
+        match protocol {
+            Some("PLAINTEXT") => Ok(()),
+            Some(protocol) => Err(format!(
+                "listener {name} asks for {protocol}, but Klamm has neither TLS nor SASL and will \
+                 not serve it unprotected. Remove the listener, or map it to PLAINTEXT if its \
+                 network is trusted"
+            )),
+            None if self.is_for_controllers(name) => Ok(()),
+            None => Err(format!(
+                "listener {name} has no protocol: add {name}:PLAINTEXT to \
+                 listener.security.protocol.map"
+            )),
+        }
+    }
+}
