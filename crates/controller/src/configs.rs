@@ -1,0 +1,86 @@
+//! Changing the settings of topics and brokers.
+
+use klamm_metadata::settings::{self, Edit, Level};
+use klamm_metadata::{ConfigScope, Overrides, Record};
+use klamm_wire::NodeId;
+
+use crate::draft::repeated;
+use crate::in_sync::MIN_IN_SYNC;
+use crate::refusal::refuse;
+use crate::{Draft, Refusal};
+
+/// What a request wants to configure.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ConfigResource {
+    /// Every broker.
+    Cluster,
+    /// One broker.
+    Broker(NodeId),
+    /// The topic with this name.
+    Topic(String),
+}
+
+/// How it wants the overrides changed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ConfigChange {
+    /// To exactly these, as AlterConfigs does.
+    Replace(Overrides),
+    /// By these steps, as IncrementalAlterConfigs does.
+    Edit(Vec<Edit>),
+}
+
+impl Draft<'_> {
+    /// Makes each change wholly or not at all. The results are in the order of `changes`.
+    pub fn alter_configs(
+        &mut self,
+        changes: &[(ConfigResource, ConfigChange)],
+    ) -> Vec<Result<(), Refusal>> {
+        let repeated = repeated(changes.iter().map(|(resource, _)| resource));
+        let results = changes.iter().map(|(resource, change)| {
+            if repeated.contains(resource) {
+                refuse!(INVALID_REQUEST, "the request names this resource more than once");
+            }
+            self.alter_config(resource, change)
+        });
+        results.collect()
+    }
+
+    fn alter_config(
+        &mut self,
+        resource: &ConfigResource,
+        change: &ConfigChange,
+    ) -> Result<(), Refusal> {
+        let (scope, level) = match resource {
+            ConfigResource::Cluster => (ConfigScope::Cluster, Level::Cluster),
+            ConfigResource::Broker(id) if self.image.broker(*id).is_none() => {
+                refuse!(BROKER_ID_NOT_REGISTERED, "there is no broker {id}")
+            }
+            ConfigResource::Broker(id) => (ConfigScope::Broker(*id), Level::Broker),
+            ConfigResource::Topic(name) => {
+                let topic =
+                    self.image.topic_named(name).ok_or_else(|| Refusal::unknown_topic(name))?;
+                (ConfigScope::Topic(topic.id), Level::Topic)
+            }
+        };
+        let current = self.image.overrides(scope);
+        let overrides = match change {
+            ConfigChange::Replace(overrides) => settings::validate(level, overrides)?,
+            ConfigChange::Edit(edits) => settings::apply_edits(level, current, edits)?,
+        };
+        if overrides == *current {
+            return Ok(());
+        }
+        let moves_minimum = overrides.get(MIN_IN_SYNC) != current.get(MIN_IN_SYNC);
+        self.record(Record::Overrides { scope, overrides });
+        if moves_minimum {
+            let topics: Vec<_> = match scope {
+                ConfigScope::Topic(id) => self.image.topic(id).into_iter().cloned().collect(),
+                ConfigScope::Cluster | ConfigScope::Broker(_) => {
+                    self.image.topics().cloned().collect()
+                }
+            };
+            topics.iter().for_each(|topic| self.revise_partitions(topic, |_| ()));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,203 @@
+//! Creating topics. Checks come in Kafka's order, so a request with two faults gets the same code.
+
+use std::sync::Arc;
+
+use klamm_metadata::settings::{self, Level};
+use klamm_metadata::{
+    ConfigScope, OFFSETS_TOPIC, Overrides, Record, Topic, check_topic_name, is_internal_topic,
+};
+use klamm_wire::{NodeId, TopicId, Uuid};
+
+use crate::draft::repeated;
+use crate::limits::check_request_size;
+use crate::placement::{check_assignment, place};
+use crate::refusal::refuse;
+use crate::{Draft, Refusal};
+
+/// The name that the metadata log's directory has among the topics' directories.
+pub const METADATA_TOPIC: &str = "__cluster_metadata";
+
+/// Unless it is set, the replication factor is this or the number of brokers, whichever is less.
+const DEFAULT_REPLICATION_MAX: usize = 3;
+/// The least that `segment.bytes` may be.
+const SEGMENT_BYTES_MIN: i32 = 1 << 20;
+
+/// A wish for a topic.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct NewTopic {
+    /// Its name.
+    pub name: String,
+    /// How many partitions, or `None` for the default.
+    pub partitions: Option<i32>,
+    /// How many replicas each has, or `None` for the default.
+    pub replication_factor: Option<i16>,
+    /// Each partition's number and replicas. This takes the place of both counts.
+    pub assignments: Vec<(i32, Vec<NodeId>)>,
+    /// Its overrides. Of two with one name, the later counts.
+    pub settings: Vec<(String, Option<String>)>,
+}
+
+impl Draft<'_> {
+    /// Creates each topic that can be created. The results are in the order of `topics`.
+    pub fn create_topics(&mut self, topics: &[NewTopic]) -> Vec<Result<Arc<Topic>, Refusal>> {
+        let size = check_request_size(topics.iter().map(|topic| self.partitions_of(topic)));
+        let repeated = repeated(topics.iter().map(|topic| &topic.name));
+        let results = topics.iter().map(|topic| {
+            if repeated.contains(&topic.name) {
+                return Err(Refusal::repeated_topic());
+            }
+            size.clone().and_then(|()| self.create_topic(topic))
+        });
+        results.collect()
+    }
+
+    /// The topic called `name`, created with the defaults if there is none.
+    pub fn ensure_topic(&mut self, name: &str) -> Result<Arc<Topic>, Refusal> {
+        match self.image.topic_named(name) {
+            Some(topic) => Ok(topic.clone()),
+            None if name == OFFSETS_TOPIC => self.create_offsets_topic(),
+            None if is_internal_topic(name) => {
+                refuse!(INVALID_REQUEST, "this release does not use {name}")
+            }
+            None => self.create_topic(&NewTopic { name: name.into(), ..NewTopic::default() }),
+        }
+    }
+
+    fn create_topic(&mut self, topic: &NewTopic) -> Result<Arc<Topic>, Refusal> {
+        self.check_name(&topic.name)?;
+        let mut overrides = Overrides::new();
+        for (name, value) in &topic.settings {
+            let Some(value) = value else {
+                refuse!(INVALID_CONFIG, "the setting {name:?} has no value")
+            };
+            overrides.insert(name.clone(), value.clone());
+        }
+        let overrides = settings::validate(Level::Topic, &overrides)?;
+        let assignments =
+            if topic.assignments.is_empty() { self.placed(topic)? } else { self.assigned(topic)? };
+        Ok(self.add_topic(&topic.name, overrides, assignments))
+    }
+
+    /// Groups cannot work without this topic, so it takes the brokers that there are, and the limit
+    /// on the cluster's partitions does not apply.
+    fn create_offsets_topic(&mut self) -> Result<Arc<Topic>, Refusal> {
+        self.check_name(OFFSETS_TOPIC)?;
+        let settings = &self.controller.settings;
+        let partitions = settings.offsets_topic_num_partitions as usize;
+        let replication =
+            self.image.brokers().len().min(settings.offsets_topic_replication_factor as usize);
+        let segment_bytes = settings.offsets_topic_segment_bytes;
+        let segment_setting = if segment_bytes < SEGMENT_BYTES_MIN {
+            "internal.segment.bytes"
+        } else {
+            "segment.bytes"
+        };
+        let overrides = Overrides::from([
+            ("cleanup.policy".into(), "compact".into()),
+            ("compression.type".into(), "producer".into()),
+            (segment_setting.into(), segment_bytes.to_string()),
+        ]);
+        let overrides = settings::validate(Level::Topic, &overrides)?;
+        check_request_size([partitions])?;
+        let assignments = place(&self.image, partitions, replication)?;
+        Ok(self.add_topic(OFFSETS_TOPIC, overrides, assignments))
+    }
+
+    fn check_name(&self, name: &str) -> Result<(), Refusal> {
+        if let Err(error) = check_topic_name(name) {
+            refuse!(INVALID_TOPIC_EXCEPTION, "{error}");
+        }
+        if name == METADATA_TOPIC {
+            refuse!(INVALID_REQUEST, "the name {name} is reserved for the cluster's metadata");
+        }
+        match self.image.topic_colliding_with(name) {
+            // Scripts look for "already exists" in the output of `kafka-topics`.
+            Some(other) if *other.name == *name => {
+                refuse!(TOPIC_ALREADY_EXISTS, "topic {name} already exists")
+            }
+            Some(other) => refuse!(
+                INVALID_TOPIC_EXCEPTION,
+                "{name} collides with topic {}, since metrics write both '.' and '_' as '_': \
+                 choose another name",
+                other.name
+            ),
+            None => Ok(()),
+        }
+    }
+
+    /// How many partitions `topic` asks for, or 0 if the count makes no sense.
+    fn partitions_of(&self, topic: &NewTopic) -> usize {
+        match topic.assignments.len() {
+            0 => {
+                topic.partitions.unwrap_or(self.controller.settings.num_partitions).max(0) as usize
+            }
+            assigned => assigned,
+        }
+    }
+
+    fn placed(&self, topic: &NewTopic) -> Result<Vec<Vec<NodeId>>, Refusal> {
+        let replication = match topic
+            .replication_factor
+            .or(self.controller.settings.default_replication_factor)
+        {
+            Some(..=0) => refuse!(
+                INVALID_REPLICATION_FACTOR,
+                "the replication factor must be at least 1, or -1 for the default"
+            ),
+            Some(given) => given as usize,
+            None => {
+                let founders = self.controller.founding_brokers.iter();
+                let awaited = founders.filter(|&&id| self.image.broker(id).is_none()).count();
+                (self.image.brokers().len() + awaited).min(DEFAULT_REPLICATION_MAX)
+            }
+        };
+        let partitions = self.partitions_of(topic);
+        if partitions == 0 {
+            refuse!(
+                INVALID_PARTITIONS,
+                "the number of partitions must be at least 1, or -1 for the default"
+            );
+        }
+        self.check_room(0, partitions)?;
+        place(&self.image, partitions, replication)
+    }
+
+    fn assigned(&self, topic: &NewTopic) -> Result<Vec<Vec<NodeId>>, Refusal> {
+        if topic.partitions.is_some() || topic.replication_factor.is_some() {
+            refuse!(
+                INVALID_REQUEST,
+                "with a replica assignment, the number of partitions and the replication factor \
+                 must both be -1"
+            );
+        }
+        self.check_room(0, topic.assignments.len())?;
+        let mut assignments = topic.assignments.clone();
+        assignments.sort();
+        for (expected, (index, replicas)) in (0..).zip(&assignments) {
+            if *index != expected {
+                refuse!(
+                    INVALID_REPLICA_ASSIGNMENT,
+                    "an assignment must number its partitions 0, 1, 2 and so on, once each"
+                );
+            }
+            check_assignment(&self.image, replicas, assignments[0].1.len())?;
+        }
+        Ok(assignments.into_iter().map(|(_, replicas)| replicas).collect())
+    }
+
+    fn add_topic(
+        &mut self,
+        name: &str,
+        overrides: Overrides,
+        assignments: Vec<Vec<NodeId>>,
+    ) -> Arc<Topic> {
+        let id = TopicId(Uuid::from_random(self.controller.random.u128(..)));
+        let current = |draft: &Self| draft.image.topic(id).expect("it was just recorded").clone();
+        self.record(Record::Topic { id, name: name.into() });
+        if !overrides.is_empty() {
+            self.record(Record::Overrides { scope: ConfigScope::Topic(id), overrides });
+        }
+        self.add_partitions(&current(self), assignments);
+        current(self)
+    }
+}

@@ -1,0 +1,61 @@
+//! Deleting topics.
+
+use klamm_metadata::{DeletedTopic, Record};
+use klamm_wire::TopicId;
+
+use crate::draft::repeated;
+use crate::refusal::refuse;
+use crate::{Draft, Refusal};
+
+/// How a request names a topic.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum TopicRef {
+    /// By name.
+    Name(String),
+    /// By id.
+    Id(TopicId),
+}
+
+impl Draft<'_> {
+    /// Deletes each topic that can be deleted. The results are in the order of `topics`.
+    pub fn delete_topics(&mut self, topics: &[TopicRef]) -> Vec<Result<DeletedTopic, Refusal>> {
+        let found: Vec<_> = topics.iter().map(|topic| self.find_deletable(topic)).collect();
+        let repeated_refs = repeated(topics);
+        let repeated_ids = repeated(found.iter().flatten().map(|topic| topic.id));
+        let results = topics.iter().zip(found).map(|(topic, found)| {
+            if repeated_refs.contains(topic)
+                || found.as_ref().is_ok_and(|t| repeated_ids.contains(&t.id))
+            {
+                return Err(Refusal::repeated_topic());
+            }
+            found.inspect(|deleted| self.record(Record::TopicDeleted(deleted.clone())))
+        });
+        results.collect()
+    }
+
+    fn find_deletable(&self, topic: &TopicRef) -> Result<DeletedTopic, Refusal> {
+        if !self.controller.settings.delete_topic_enable {
+            refuse!(
+                TOPIC_DELETION_DISABLED,
+                "topics cannot be deleted while delete.topic.enable is false"
+            );
+        }
+        let topic = match topic {
+            TopicRef::Name(name) => {
+                self.image.topic_named(name).ok_or_else(|| Refusal::unknown_topic(name))?
+            }
+            TopicRef::Id(id) => match self.image.topic(*id) {
+                Some(topic) => topic,
+                None => refuse!(UNKNOWN_TOPIC_ID, "no topic has the id {id}"),
+            },
+        };
+        if topic.is_internal() {
+            refuse!(
+                INVALID_REQUEST,
+                "{} holds the cluster's own state and cannot be deleted",
+                topic.name
+            );
+        }
+        Ok(DeletedTopic { id: topic.id, name: topic.name.clone() })
+    }
+}

@@ -1,0 +1,32 @@
+//! Producer ids, which brokers take a block at a time.
+
+use std::ops::Range;
+
+use klamm_metadata::Record;
+use klamm_wire::{BrokerEpoch, NodeId, ProducerId};
+
+use crate::{Draft, Refusal};
+
+/// How many ids a broker takes at once. What it has not used when it stops is never used.
+pub const PRODUCER_ID_BLOCK: i64 = 1000;
+
+/// A cluster's ids start at random in here. That is far from those of Kafka, which start at 0, and
+/// of any other cluster whose records are mirrored in, yet exact in a client's double.
+const FIRST_ID: Range<i64> = 1 << 40..1 << 52;
+
+impl Draft<'_> {
+    /// Gives a broker ids that nobody has had before.
+    pub fn allocate_producer_ids(
+        &mut self,
+        broker: NodeId,
+        epoch: BrokerEpoch,
+    ) -> Result<Range<i64>, Refusal> {
+        self.check_broker_epoch(broker, epoch)?;
+        let first = match self.image.next_producer_id() {
+            ProducerId(0) => self.controller.random.i64(FIRST_ID),
+            ProducerId(next) => next,
+        };
+        self.record(Record::NextProducerId(ProducerId(first + PRODUCER_ID_BLOCK)));
+        Ok(first..first + PRODUCER_ID_BLOCK)
+    }
+}
