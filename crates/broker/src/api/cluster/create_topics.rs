@@ -1,0 +1,90 @@
+//! CreateTopics. v4: -1 asks for the default number of partitions or replicas, which Kafka allows in
+//! every version. v5: the reply has the topic's shape and settings. v7: and its id.
+
+use std::sync::Arc;
+
+use klamm_controller::NewTopic;
+use klamm_metadata::Topic;
+use klamm_metadata::settings::{BrokerSettings, Defaults};
+use klamm_wire::messages::create_topics::{
+    CreatableTopic, CreatableTopicConfigs, CreatableTopicResult, CreateTopicsRequest,
+    CreateTopicsResponse,
+};
+use klamm_wire::{NodeId, Str};
+
+use super::{error_fields, first_time};
+use crate::api::{Api, Caller};
+use crate::cluster::{Controller, Images, Terms};
+
+pub(super) struct CreateTopics {
+    pub(super) settings: Arc<BrokerSettings>,
+    pub(super) images: Images,
+    pub(super) controller: Controller,
+}
+
+impl Api for CreateTopics {
+    type Request = CreateTopicsRequest;
+
+    async fn handle(
+        &self,
+        caller: &Caller,
+        version: i16,
+        request: CreateTopicsRequest,
+    ) -> CreateTopicsResponse {
+        let terms =
+            Terms::of(caller).validate_only(request.validate_only).timeout_ms(request.timeout_ms);
+        let results =
+            self.controller.create_topics(terms, request.topics.iter().map(wish).collect()).await;
+
+        let image = self.images.load();
+        let defaults = Defaults::of(&image, &self.settings);
+        let mut is_new = first_time();
+        let names = request.topics.into_iter().map(|topic| topic.name);
+        let topics =
+            names.zip(results).filter(|(name, _)| is_new(name.clone())).map(|(name, result)| {
+                let (error_code, error_message) = error_fields(&result);
+                let details = match result {
+                    Ok(topic) if version >= 5 => describe(&topic, defaults),
+                    _ => CreatableTopicResult::default(),
+                };
+                CreatableTopicResult { name, error_code, error_message, ..details }
+            });
+        CreateTopicsResponse { topics: topics.collect(), ..CreateTopicsResponse::default() }
+    }
+}
+
+fn wish(topic: &CreatableTopic) -> NewTopic {
+    let assignments = topic.assignments.iter().map(|assignment| {
+        (assignment.partition_index, assignment.broker_ids.iter().copied().map(NodeId).collect())
+    });
+    let settings = topic
+        .configs
+        .iter()
+        .map(|config| (config.name.to_string(), config.value.as_deref().map(String::from)));
+    NewTopic {
+        name: topic.name.to_string(),
+        partitions: Some(topic.num_partitions).filter(|&count| count != -1),
+        replication_factor: Some(topic.replication_factor).filter(|&count| count != -1),
+        assignments: assignments.collect(),
+        settings: settings.collect(),
+    }
+}
+
+fn describe(topic: &Topic, defaults: Defaults) -> CreatableTopicResult {
+    let replicas = topic.partition(0).map_or(0, |first| first.replicas.len());
+    let configs =
+        defaults.describe_topic(&topic.overrides, replicas).map(|setting| CreatableTopicConfigs {
+            name: Str::from_static(setting.name),
+            value: setting.value.as_deref().map(Str::from),
+            read_only: setting.read_only,
+            config_source: setting.source as i8,
+            is_sensitive: false,
+        });
+    CreatableTopicResult {
+        topic_id: topic.id.0,
+        num_partitions: topic.partition_count(),
+        replication_factor: replicas as i16,
+        configs: Some(configs.collect()),
+        ..CreatableTopicResult::default()
+    }
+}

@@ -1,0 +1,189 @@
+//! Metadata. v1: null means all topics, and an empty list none. v4: a client can forbid
+//! auto-creation. v7: leader epochs. v8: authorized operations. v10: topic ids in the reply. v12:
+//! topics asked for by id.
+
+use std::sync::Arc;
+
+use klamm_metadata::settings::BrokerSettings;
+use klamm_metadata::{Image, Topic, check_topic_name, is_internal_topic};
+use klamm_wire::messages::metadata::{
+    MetadataRequest, MetadataRequestTopic, MetadataResponse, MetadataResponseBroker,
+    MetadataResponsePartition, MetadataResponseTopic,
+};
+use klamm_wire::{ErrorCode, NodeId, Str, TopicId, Uuid};
+
+use super::first_time;
+use super::view::{Reachable, absence, cluster_operations, numbers, topic_operations};
+use crate::api::{Api, Caller};
+use crate::cluster::{Controller, Images, Terms};
+
+pub(super) struct Metadata {
+    pub(super) settings: Arc<BrokerSettings>,
+    pub(super) images: Images,
+    pub(super) controller: Controller,
+}
+
+/// Which topics a request is about.
+enum Asked {
+    All,
+    Names(Vec<Str>),
+    Ids(Vec<Uuid>),
+    /// By id before v12, or with neither a name nor an id.
+    Malformed(Vec<MetadataRequestTopic>),
+}
+
+impl Asked {
+    fn parse(version: i16, topics: Option<Vec<MetadataRequestTopic>>) -> Asked {
+        let Some(topics) = topics.filter(|topics| version > 0 || !topics.is_empty()) else {
+            return Asked::All;
+        };
+        let mut is_new = first_time();
+        let ids = topics.iter().map(|topic| topic.topic_id);
+        let ids: Vec<_> = ids.filter(|&id| id != Uuid::ZERO && is_new(id)).collect();
+        if ids.is_empty() && topics.iter().all(|topic| topic.name.is_some()) {
+            let mut is_new = first_time();
+            let names = topics.into_iter().filter_map(|topic| topic.name);
+            Asked::Names(names.filter(|name| is_new(name.clone())).collect())
+        } else if ids.is_empty() || version < 12 {
+            Asked::Malformed(topics)
+        } else {
+            // As in Kafka, one id in the request means that its names are ignored.
+            Asked::Ids(ids)
+        }
+    }
+}
+
+impl Api for Metadata {
+    type Request = MetadataRequest;
+
+    async fn handle(
+        &self,
+        caller: &Caller,
+        version: i16,
+        request: MetadataRequest,
+    ) -> MetadataResponse {
+        let asked = Asked::parse(version, request.topics);
+        if let Asked::Names(names) = &asked
+            && request.allow_auto_topic_creation
+            && self.settings.auto_create_topics_enable
+        {
+            self.create_missing(caller, names).await;
+        }
+        let image = self.images.load();
+        let reachable = Reachable::through(&caller.listener, &image);
+        let describer = Describer {
+            image: &image,
+            reachable: &reachable,
+            version,
+            operations: topic_operations(request.include_topic_authorized_operations),
+        };
+        let brokers = reachable.brokers().map(|(broker, endpoint)| MetadataResponseBroker {
+            node_id: broker.id.0,
+            host: endpoint.host.as_str().into(),
+            port: endpoint.port.into(),
+            rack: broker.rack.as_deref().map(Str::from),
+        });
+        MetadataResponse {
+            brokers: brokers.collect(),
+            cluster_id: Some(image.cluster_id().into()),
+            // Clients send admin requests to "the controller", and any broker takes them.
+            controller_id: self.settings.node_id.0,
+            topics: describer.topics(asked),
+            cluster_authorized_operations: cluster_operations(
+                request.include_cluster_authorized_operations,
+            ),
+            ..MetadataResponse::default()
+        }
+    }
+}
+
+impl Metadata {
+    /// The reply waits for the topics, which takes one sync and saves the client a retry. One that
+    /// cannot be created is reported as unknown, as in Kafka, so the cause goes to the log.
+    async fn create_missing(&self, caller: &Caller, names: &[Str]) {
+        let image = self.images.load();
+        let is_missing =
+            |name: &&Str| image.topic_named(name).is_none() && check_topic_name(name).is_ok();
+        let missing: Vec<_> = names.iter().filter(is_missing).map(Str::to_string).collect();
+        if missing.is_empty() {
+            return;
+        }
+        let results = self.controller.auto_create_topics(Terms::of(caller), missing.clone()).await;
+        let mut failures =
+            missing.iter().zip(results).filter_map(|(name, result)| Some((name, result.err()?)));
+        if let Some((name, refusal)) = failures.next() {
+            tracing::warn!(
+                "cannot create topic {name:?}, which {} asked about: {refusal}",
+                caller.address
+            );
+        }
+    }
+}
+
+struct Describer<'a> {
+    image: &'a Image,
+    reachable: &'a Reachable<'a>,
+    version: i16,
+    operations: i32,
+}
+
+impl Describer<'_> {
+    fn topics(&self, asked: Asked) -> Vec<MetadataResponseTopic> {
+        let failed = |error_code, name, topic_id| MetadataResponseTopic {
+            error_code,
+            name,
+            topic_id,
+            ..Default::default()
+        };
+        let by_name = |name: Str| match self.image.topic_named(&name) {
+            Some(topic) => self.topic(topic),
+            None => MetadataResponseTopic {
+                is_internal: is_internal_topic(&name),
+                topic_authorized_operations: self.operations,
+                ..failed(absence(&name), Some(name), Uuid::ZERO)
+            },
+        };
+        let by_id = |id| match self.image.topic(TopicId(id)) {
+            Some(topic) => self.topic(topic),
+            None => failed(ErrorCode::UNKNOWN_TOPIC_ID, None, id),
+        };
+        let malformed = |MetadataRequestTopic { name, topic_id }| {
+            failed(ErrorCode::INVALID_REQUEST, Some(name.unwrap_or_default()), topic_id)
+        };
+        match asked {
+            Asked::All => self.image.topics().map(|topic| self.topic(topic)).collect(),
+            Asked::Names(names) => names.into_iter().map(by_name).collect(),
+            Asked::Ids(ids) => ids.into_iter().map(by_id).collect(),
+            Asked::Malformed(topics) => topics.into_iter().map(malformed).collect(),
+        }
+    }
+
+    fn topic(&self, topic: &Topic) -> MetadataResponseTopic {
+        let partitions = topic.partitions().map(|(partition_index, partition)| {
+            let leader = self.reachable.leader(partition);
+            let lacks_listener =
+                || partition.leader.is_some_and(|leader| self.image.is_live(leader));
+            MetadataResponsePartition {
+                error_code: match leader {
+                    Some(_) => ErrorCode::NONE,
+                    None if self.version >= 6 && lacks_listener() => ErrorCode::LISTENER_NOT_FOUND,
+                    None => ErrorCode::LEADER_NOT_AVAILABLE,
+                },
+                partition_index,
+                leader_id: NodeId::to_wire(leader),
+                leader_epoch: partition.leader_epoch.0,
+                replica_nodes: numbers(&partition.replicas),
+                isr_nodes: numbers(&partition.in_sync),
+                offline_replicas: self.reachable.offline_replicas(partition),
+            }
+        });
+        MetadataResponseTopic {
+            error_code: ErrorCode::NONE,
+            name: Some(Str::from(&*topic.name)),
+            topic_id: topic.id.0,
+            is_internal: topic.is_internal(),
+            partitions: partitions.collect(),
+            topic_authorized_operations: self.operations,
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! The cluster as a client of one listener sees it.
+
+use std::collections::BTreeMap;
+
+use klamm_metadata::{Broker, Endpoint, Image, Partition, check_topic_name};
+use klamm_wire::{ErrorCode, NodeId};
+
+/// What a reply carries for authorized operations that were not asked for.
+const NOT_ASKED: i32 = i32::MIN;
+
+/// With no authorizer, all that can be done to a topic: a bit each for READ, WRITE, CREATE, DELETE,
+/// ALTER, DESCRIBE, DESCRIBE_CONFIGS and ALTER_CONFIGS.
+pub(super) fn topic_operations(asked: bool) -> i32 {
+    if asked { bits(&[3, 4, 5, 6, 7, 8, 10, 11]) } else { NOT_ASKED }
+}
+
+/// The same for the cluster: CREATE, ALTER, DESCRIBE, CLUSTER_ACTION, DESCRIBE_CONFIGS,
+/// ALTER_CONFIGS and IDEMPOTENT_WRITE.
+pub(super) fn cluster_operations(asked: bool) -> i32 {
+    if asked { bits(&[5, 7, 8, 9, 10, 11, 12]) } else { NOT_ASKED }
+}
+
+fn bits(operations: &[u8]) -> i32 {
+    operations.iter().map(|operation| 1 << operation).sum()
+}
+
+/// Why there is no topic called `name`. Clients give up on a bad name, and retry any other.
+pub(super) fn absence(name: &str) -> ErrorCode {
+    match check_topic_name(name) {
+        Ok(()) => ErrorCode::UNKNOWN_TOPIC_OR_PARTITION,
+        Err(_) => ErrorCode::INVALID_TOPIC_EXCEPTION,
+    }
+}
+
+pub(super) fn numbers(nodes: &[NodeId]) -> Vec<i32> {
+    nodes.iter().map(|node| node.0).collect()
+}
+
+/// The live brokers that have a given listener, with its address on each.
+pub(super) struct Reachable<'a>(BTreeMap<NodeId, (&'a Broker, &'a Endpoint)>);
+
+impl<'a> Reachable<'a> {
+    pub(super) fn through(listener: &str, image: &'a Image) -> Reachable<'a> {
+        let live = image.brokers().filter(|broker| !broker.fenced);
+        let reachable =
+            live.filter_map(|broker| Some((broker.id, (&**broker, broker.endpoint(listener)?))));
+        Reachable(reachable.collect())
+    }
+
+    pub(super) fn brokers(&self) -> impl Iterator<Item = (&'a Broker, &'a Endpoint)> {
+        self.0.values().copied()
+    }
+
+    pub(super) fn leader(&self, partition: &Partition) -> Option<NodeId> {
+        partition.leader.filter(|leader| self.0.contains_key(leader))
+    }
+
+    pub(super) fn offline_replicas(&self, partition: &Partition) -> Vec<i32> {
+        partition.replicas.iter().filter(|id| !self.0.contains_key(id)).map(|id| id.0).collect()
+    }
+}
