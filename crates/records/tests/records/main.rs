@@ -1,0 +1,10 @@
+//! Tests of the record batch through its public interface.
+
+mod bombs;
+mod captured;
+mod compaction;
+mod exercise;
+mod mutation;
+mod reading;
+mod support;
+mod validation;
