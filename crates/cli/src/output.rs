@@ -7,6 +7,9 @@ use anyhow::{Context, Result};
 use comfy_table::{Table, presets};
 use serde::Serialize;
 
+/// Every topic's name fits. A group's may be far longer, and would widen every row of its table.
+const PADDED_CHARS_MAX: usize = 249;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum Format {
     #[default]
@@ -97,13 +100,23 @@ pub(crate) fn fields<const N: usize>(rows: [(&str, String); N]) -> String {
 }
 
 fn aligned<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
-    let cell = |text: String| if text.is_empty() { "-".into() } else { escape(&text) };
     let mut table = Table::new();
-    table.load_style(presets::NOTHING).add_rows(rows.into_iter().map(|row| row.map(cell)));
+    table.load_style(presets::NOTHING);
+    for row in rows {
+        table.add_row(row.iter().enumerate().map(|(at, text)| cell(text, at + 1 < N)).collect::<Vec<_>>());
+    }
     for column in table.column_iter_mut() {
         column.set_padding((0, 2));
     }
     table.trim_fmt()
+}
+
+fn cell(text: &str, padded: bool) -> String {
+    let mut cell = if text.is_empty() { "-".into() } else { escape(text) };
+    if padded && let Some((cut, _)) = cell.char_indices().nth(PADDED_CHARS_MAX) {
+        cell.replace_range(cut.., "...");
+    }
+    cell
 }
 
 /// A cell for what may be absent.
@@ -137,6 +150,13 @@ mod tests {
             r"b                                   2",
         ];
         assert_eq!(table(["NAME", "N"], rows), expected.join("\n"));
+    }
+
+    #[test]
+    fn only_the_last_column_may_be_of_any_width() {
+        let long = "x".repeat(1000);
+        let row = fields([(&long, long.clone())]);
+        assert_eq!(row, format!("{}...  {long}", &long[..249]));
     }
 
     #[test]

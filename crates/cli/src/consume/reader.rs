@@ -111,9 +111,8 @@ impl Reader {
         };
         let fresh = Vec::from_iter(share.iter().filter(|it| !positions.contains_key(it)).cloned());
         let fresh = self.client.offsets_at(self.plan.start, &fresh).await?;
-        // Unless it is committed, the next owner would start at a later end and miss records.
-        self.printer.printed =
-            if self.plan.start == Edge::End { fresh.clone() } else { Offsets::new() };
+        // A starting point is committed too, or the next owner would pick a later one.
+        self.printer.printed = fresh.clone();
         positions.extend(fresh);
 
         self.reading = Some(BTreeSet::new());
