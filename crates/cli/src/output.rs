@@ -103,7 +103,9 @@ fn aligned<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> Strin
     let mut table = Table::new();
     table.load_style(presets::NOTHING);
     for row in rows {
-        table.add_row(row.iter().enumerate().map(|(at, text)| cell(text, at + 1 < N)).collect::<Vec<_>>());
+        table.add_row(
+            row.iter().enumerate().map(|(at, text)| cell(text, at + 1 < N)).collect::<Vec<_>>(),
+        );
     }
     for column in table.column_iter_mut() {
         column.set_padding((0, 2));

@@ -112,7 +112,8 @@ impl Client {
         let cluster =
             Cluster { config, view: Mutex::default(), setbacks: watch::Sender::new(None) };
         let client = Client { cluster: Arc::new(cluster), pool: Arc::default() };
-        client.retry_for(FIRST_CONTACT_TIMEOUT).run(|| client.refresh_brokers()).await?;
+        let retry = client.retry_for(FIRST_CONTACT_TIMEOUT).starting_now();
+        retry.run(|| client.refresh_brokers()).await?;
         Ok(client)
     }
 
@@ -198,7 +199,13 @@ impl Client {
             Some((NodeId(broker.node_id), Address::advertised(&broker.host, broker.port)?))
         });
         let mut view = self.cluster.view.lock();
-        view.cluster_id = response.cluster_id.as_ref().map(|id| id.to_string());
+        if let Some(found) = &response.cluster_id {
+            let expected = view.cluster_id.get_or_insert_with(|| found.to_string());
+            if **expected != **found {
+                let (expected, found) = (expected.clone(), found.to_string());
+                return Err(Error::OtherCluster { expected, found });
+            }
+        }
         view.brokers = brokers.collect();
         view.stale = false;
         view.controller = NodeId::from_wire(response.controller_id);

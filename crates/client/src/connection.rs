@@ -110,13 +110,13 @@ impl Connection {
         tokio::spawn(drive(stream, queue, config.reply_bytes_max, shared.clone()));
 
         let mut connection = Connection { requests, versions: Arc::default(), shared };
-        let apis = connection.ask_versions().await?.api_keys.into_iter();
+        let apis = connection.ask_versions(config.connect_timeout).await?.api_keys.into_iter();
         let versions = apis.map(|api| (ApiKey(api.api_key), api.min_version..=api.max_version));
         connection.versions = Arc::new(versions.collect());
         Ok(connection)
     }
 
-    async fn ask_versions(&self) -> Result<ApiVersionsResponse, ConnectionError> {
+    async fn ask_versions(&self, wait: Duration) -> Result<ApiVersionsResponse, ConnectionError> {
         /// The first version that names the client's software. Every broker since 2.4 has it.
         const VERSION: i16 = 3;
         let request = ApiVersionsRequest {
@@ -124,12 +124,12 @@ impl Connection {
             client_software_version: env!("CARGO_PKG_VERSION").into(),
             ..Default::default()
         };
-        let mut frame = self.submit(&request, VERSION, Duration::ZERO).frame().await?;
+        let mut frame = self.submit(&request, VERSION, wait).frame().await?;
         let mut version = VERSION;
         // An older broker refuses in the layout of version 0. The code follows the correlation id.
         if frame.get(4..6) == Some(&ErrorCode::UNSUPPORTED_VERSION.0.to_be_bytes()) {
             version = 0;
-            frame = self.submit(&request, version, Duration::ZERO).frame().await?;
+            frame = self.submit(&request, version, wait).frame().await?;
         }
         let response = decode::<ApiVersionsRequest>(frame, version)?;
         let refused = |code| ConnectionError::Malformed(format!("ApiVersions gave {code}"));

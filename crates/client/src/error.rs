@@ -45,6 +45,14 @@ pub enum Error {
     /// A broker answered with an error code.
     #[error(transparent)]
     Refused(#[from] Refusal),
+    /// An address now leads to another cluster, where no offset or sequence number still holds.
+    #[error("the address that led to cluster {expected:?} now leads to cluster {found:?}")]
+    OtherCluster {
+        /// The id of the cluster that the client first reached.
+        expected: String,
+        /// The id in the latest reply.
+        found: String,
+    },
     /// The topic does not exist.
     #[error("there is no topic {0:?}")]
     NoSuchTopic(String),
@@ -82,7 +90,8 @@ impl Error {
             | Error::Advertised { cause, .. }
             | Error::Request { cause, .. } => cause.is_retriable(),
             Error::Refused(refusal) => refusal.code.is_retriable(),
-            Error::NoSuchTopic(_)
+            Error::OtherCluster { .. }
+            | Error::NoSuchTopic(_)
             | Error::NoSuchGroup(_)
             | Error::OutOfRange { .. }
             | Error::BadBatch { .. }
@@ -101,11 +110,15 @@ fn describe_bootstrap(address: &Address, cause: &ConnectionError) -> String {
         ConnectionError::Io(error) if error.kind() == ErrorKind::ConnectionRefused => {
             format!("nothing is listening at {address}; start a broker there, or check the address")
         }
+        ConnectionError::TimedOut(_) => format!(
+            "cannot connect to {address}: {cause}; check the address, any firewall, \
+             and that the port is a Kafka listener"
+        ),
         ConnectionError::Closed | ConnectionError::Malformed(_) => format!(
             "{address} does not answer as a Kafka broker: {cause}; \
              check the port, and that the listener is PLAINTEXT"
         ),
-        _ => format!("cannot connect to {address}: {cause}; check the address and any firewall"),
+        _ => format!("cannot connect to {address}: {cause}; check the address"),
     }
 }
 

@@ -26,6 +26,11 @@ impl Retry {
         Retry { timeout, since: None, pause: PAUSE_MIN, setbacks }
     }
 
+    /// Makes the first attempt count against the timeout too.
+    pub(crate) fn starting_now(self) -> Retry {
+        Retry { since: Some(Instant::now()), ..self }
+    }
+
     /// How long to pause before the next attempt, or `error` itself if there is to be none.
     pub(crate) fn failed(&mut self, error: Error) -> Result<Duration, Error> {
         let failing_for = self.since.get_or_insert_with(Instant::now).elapsed();

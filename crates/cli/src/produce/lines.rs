@@ -52,11 +52,7 @@ impl<R: AsyncRead + Unpin> Lines<R> {
             if !self.verbatim {
                 let line = &self.buffer[start..end];
                 if self.number == 1 {
-                    ensure!(
-                        !UTF16_MARKS.iter().any(|mark| line.starts_with(mark)),
-                        "the input is UTF-16; convert it with `iconv -f UTF-16 -t UTF-8`, \
-                         or pass --verbatim to send its bytes as they are"
-                    );
+                    check_first(line, end == self.buffer.len())?;
                     start += if line.starts_with(UTF8_MARK) { UTF8_MARK.len() } else { 0 };
                 }
                 end -= usize::from(line.ends_with(b"\r"));
@@ -78,6 +74,20 @@ impl<R: AsyncRead + Unpin> Lines<R> {
         self.start = self.searched;
         Some(start..end)
     }
+}
+
+/// Refuses the kinds of text file that would turn into nonsense. `endless` means no line feed.
+fn check_first(line: &[u8], endless: bool) -> Result<()> {
+    const OR_ELSE: &str = "or pass --verbatim to send its bytes as they are";
+    ensure!(
+        !UTF16_MARKS.iter().any(|mark| line.starts_with(mark)),
+        "the input is UTF-16; convert it with `iconv -f UTF-16 -t UTF-8`, {OR_ELSE}"
+    );
+    ensure!(
+        !(endless && line.trim_ascii_end().contains(&b'\r')),
+        "the input's lines end in carriage returns alone; convert it with `tr '\\r' '\\n'`, {OR_ELSE}"
+    );
+    Ok(())
 }
 
 #[cfg(test)]
@@ -116,9 +126,11 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn utf16_is_refused_by_name() {
+    async fn utf16_and_bare_carriage_returns_are_refused_by_name() {
         let error = read(b"\xff\xfea\0\n\0", false).await.unwrap_err();
         assert!(error.to_string().starts_with("the input is UTF-16"));
+        let error = read(b"a\rb\r", false).await.unwrap_err();
+        assert!(error.to_string().contains("carriage returns alone"));
     }
 
     #[tokio::test]

@@ -21,7 +21,7 @@ use crate::stop::Interrupts;
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:\n  echo hello | klamm produce greetings\n  \
-                        klamm produce orders -K , -H source=import -z zstd < orders.csv")]
+                        klamm produce orders -K : -H source=import -z zstd < orders.txt")]
 pub struct Args {
     #[command(flatten)]
     records: Records,

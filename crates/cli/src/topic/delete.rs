@@ -17,7 +17,7 @@ pub(super) struct Args {
 
 pub(super) async fn run(session: &Session, Args { name }: Args) -> Result<()> {
     let partitions = count(session.client.topic(&name).await?.partitions.len(), "partition");
-    let details = format!("The records in its {partitions} will be gone for good.");
+    let details = format!("Topic {name:?} has {partitions}. All its records will be deleted.");
     session.confirm(&format!("delete topic {name:?}"), &details).await?;
     let deleted = session.client.delete_topic(&name).await;
     deleted.with_context(|| format!("cannot delete topic {name:?}"))?;
