@@ -79,11 +79,11 @@ pub fn apply_edits(
             }
             Operation::Set(value) => level.check(name, value)?,
             Operation::Append(more) => {
-                let list = items(level.list(name, &edited)?).chain(items(more));
+                let list = items(level.list(name, &edited)?).chain(items(bounded(name, more)?));
                 level.check(name, &list.collect::<Vec<_>>().join(","))?
             }
             Operation::Subtract(unwanted) => {
-                let unwanted: BTreeSet<_> = items(unwanted).collect();
+                let unwanted: BTreeSet<_> = items(bounded(name, unwanted)?).collect();
                 let list = items(level.list(name, &edited)?);
                 list.filter(|item| !unwanted.contains(item)).collect::<Vec<_>>().join(",")
             }
@@ -108,10 +108,7 @@ impl Level {
 
     fn check(self, name: &str, value: &str) -> Result<String, InvalidSetting> {
         let row = self.alterable(name)?;
-        if value.len() > VALUE_BYTES_MAX {
-            return Err(invalid_config(format!("{name} may be at most {VALUE_BYTES_MAX} bytes")));
-        }
-        row.check(value).map_err(|message| self.refuse(message))
+        row.check(bounded(name, value)?).map_err(|message| self.refuse(message))
     }
 
     fn alterable(self, name: &str) -> Result<&'static Setting, InvalidSetting> {
@@ -151,6 +148,16 @@ impl Level {
             _ => Ok(()),
         }
     }
+}
+
+fn bounded<'a>(name: &str, value: &'a str) -> Result<&'a str, InvalidSetting> {
+    if value.len() > VALUE_BYTES_MAX {
+        return Err(invalid_config(format!(
+            "{} may be at most {VALUE_BYTES_MAX} bytes",
+            Quoted(name)
+        )));
+    }
+    Ok(value)
 }
 
 fn invalid_config(message: String) -> InvalidSetting {

@@ -194,4 +194,10 @@ impl BrokerSettings {
     pub fn is_given(&self, name: &str) -> bool {
         self.given.contains_key(name)
     }
+
+    /// Makes `path` the only data directory. Unlike the text of `log.dirs`, it may be any path.
+    pub fn set_log_dir(&mut self, path: PathBuf) {
+        self.given.insert("log.dirs".into(), path.display().to_string());
+        self.log_dirs = vec![path];
+    }
 }

@@ -17,8 +17,12 @@ mod ignored;
 mod kind;
 mod listeners;
 mod load;
+#[cfg(test)]
+mod reference;
 mod startup_checks;
 mod table;
+#[cfg(test)]
+mod tests;
 mod topic;
 mod typed;
 

@@ -1,0 +1,75 @@
+//! Writes the tables of `docs/settings.md`, and fails when the page is stale.
+
+use super::kind::{Kind, Width};
+use super::table::Setting;
+use super::{broker, ignored, topic};
+
+const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/settings.md");
+const COMMAND: &str = "KLAMM_WRITE_DOCS=1 cargo test -p klamm-metadata reference";
+
+#[test]
+fn the_page_matches_the_table() {
+    let page = std::fs::read_to_string(PAGE).unwrap();
+    let marker = format!("{COMMAND} -->\n");
+    let (prose, _) = page.split_once(&marker).expect("the page marks where its tables start");
+    let fresh = format!("{prose}{marker}{}", tables());
+    if std::env::var_os("KLAMM_WRITE_DOCS").is_some() {
+        std::fs::write(PAGE, fresh).unwrap();
+    } else {
+        assert!(page == fresh, "docs/settings.md is stale: run {COMMAND}");
+    }
+}
+
+fn tables() -> String {
+    let broker_rows = [broker::STARTUP_ROWS, broker::ROWS, broker::FALLBACK_ROWS].concat();
+    let mut text = table("Topic settings", topic::ROWS, true);
+    text += &table("Topic settings with no effect", topic::INERT_ROWS, true);
+    text += &table("Broker settings", &broker_rows, false);
+    text += "\n## Ignored settings\n\n| Because | Names |\n|---|---|\n";
+    for family in ignored::FAMILIES {
+        text += &format!("| {} | {} |\n", family.reason, code(family.names()));
+    }
+    text
+}
+
+fn table(title: &str, rows: &[Setting], for_topics: bool) -> String {
+    let (column, rule) = if for_topics { (" Broker default |", "---|") } else { ("", "") };
+    let mut text = format!("\n## {title}\n\n| Name | Default | Values | Meaning |{column}\n");
+    text += &format!("|---|---|---|---|{rule}\n");
+    for row in rows {
+        let default = match row.default {
+            None => "unset".into(),
+            Some("") => "empty".into(),
+            Some("9223372036854775807" | "2147483647" | "1.7976931348623157E308") => {
+                "no limit".into()
+            }
+            Some(value) => code([value]),
+        };
+        text += &format!("| `{}` | {default} | {} | {} |", row.name, values(row.kind), row.help());
+        if for_topics {
+            text += &format!(" {} |", code(row.synonyms.iter().copied()));
+        }
+        text += "\n";
+    }
+    text
+}
+
+fn values(kind: Kind) -> String {
+    match kind {
+        Kind::Whole { width: Width::Int, min, .. } if min == i32::MIN.into() => "int".into(),
+        Kind::Whole { min: i64::MIN, .. } => "long".into(),
+        Kind::Whole { min, max: i64::MAX, .. } => format!("long, from {min}"),
+        Kind::Whole { min, max, .. } if max == i32::MAX.into() => format!("int, from {min}"),
+        Kind::Whole { min, max, .. } => format!("{min} to {max}"),
+        Kind::GzipLevel => "1 to 9, or -1".into(),
+        Kind::OneOf(choices) => code(choices.iter().copied()),
+        Kind::ListOf(choices) => format!("list of {}", code(choices.iter().copied())),
+        Kind::List => "list".into(),
+        Kind::Replicas => "list of `PARTITION:BROKER`, or `*`".into(),
+        Kind::Boolean | Kind::Ratio | Kind::Rate | Kind::Text => kind.to_string(),
+    }
+}
+
+fn code<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
+    words.into_iter().map(|word| format!("`{word}`")).collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,12 @@
+//! Expected codes, sources, synonyms and spellings are those that Kafka 4.4 gives.
+
+mod altering;
+mod describing;
+mod loading;
+mod rows;
+
+use crate::Overrides;
+
+fn overrides(pairs: &[(&str, &str)]) -> Overrides {
+    pairs.iter().map(|&(name, value)| (name.into(), value.into())).collect()
+}
