@@ -1,0 +1,117 @@
+//! DescribeConfigs. v1: sources and synonyms. v3: types and help. Resources fail separately.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use klamm_controller::Refusal;
+use klamm_metadata::Image;
+use klamm_metadata::settings::{BrokerSettings, Defaults, Described};
+use klamm_wire::messages::describe_configs::{
+    DescribeConfigsRequest, DescribeConfigsResource, DescribeConfigsResourceResult,
+    DescribeConfigsResponse, DescribeConfigsResult, DescribeConfigsSynonym,
+};
+use klamm_wire::{ErrorCode, Str};
+
+use super::resource::Resource;
+use crate::api::{Api, Caller};
+use crate::cluster::Images;
+
+/// How often a request may name a resource again. A few bytes ask for kilobytes, so without a limit
+/// a small request could have a reply of any size.
+const REPEATS_MAX: usize = 100;
+
+pub(super) struct DescribeConfigs {
+    pub(super) settings: Arc<BrokerSettings>,
+    pub(super) images: Images,
+}
+
+impl Api for DescribeConfigs {
+    type Request = DescribeConfigsRequest;
+
+    async fn handle(
+        &self,
+        _: &Caller,
+        _: i16,
+        request: DescribeConfigsRequest,
+    ) -> DescribeConfigsResponse {
+        let image = self.images.load();
+        let (mut seen, mut repeats) = (HashSet::new(), 0);
+        let mut results = Vec::new();
+        for resource in &request.resources {
+            let is_repeat = !seen.insert((resource.resource_type, &resource.resource_name));
+            repeats += usize::from(is_repeat);
+            if is_repeat && repeats > REPEATS_MAX {
+                continue;
+            }
+            let mut result = DescribeConfigsResult {
+                resource_type: resource.resource_type,
+                resource_name: resource.resource_name.clone(),
+                ..DescribeConfigsResult::default()
+            };
+            match self.describe(&image, resource) {
+                Ok(settings) => {
+                    result.configs =
+                        settings.into_iter().map(|setting| entry(setting, &request)).collect();
+                }
+                Err(Refusal { code, message }) => {
+                    (result.error_code, result.error_message) = (code, Some(message.into()));
+                }
+            }
+            results.push(result);
+        }
+        DescribeConfigsResponse { results, ..DescribeConfigsResponse::default() }
+    }
+}
+
+impl DescribeConfigs {
+    fn describe<'a>(
+        &'a self,
+        image: &'a Image,
+        resource: &DescribeConfigsResource,
+    ) -> Result<Vec<Described<'a>>, Refusal> {
+        let defaults = Defaults::of(image, &self.settings);
+        // An empty list asks for everything, just as no list does.
+        let names: HashSet<&str> =
+            resource.configuration_keys.iter().flatten().map(|name| &**name).collect();
+        let is_wanted = |setting: &Described<'_>| names.is_empty() || names.contains(setting.name);
+
+        let (kind, name) = (resource.resource_type, &resource.resource_name);
+        Ok(match Resource::parse(kind, name, self.settings.node_id)? {
+            Resource::Topic(name) => {
+                let topic = image.topic_named(name).ok_or_else(|| {
+                    let message = format!("there is no topic called {name:?}");
+                    Refusal::new(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION, message)
+                })?;
+                let replicas = topic.partition(0).map_or(0, |partition| partition.replicas.len());
+                defaults.describe_topic(&topic.overrides, replicas).filter(is_wanted).collect()
+            }
+            Resource::ThisBroker => {
+                defaults.describe_broker(image.brokers().count()).filter(is_wanted).collect()
+            }
+            Resource::Cluster => defaults.describe_cluster().filter(is_wanted).collect(),
+            Resource::Bare => Vec::new(),
+        })
+    }
+}
+
+fn entry(
+    setting: Described<'_>,
+    request: &DescribeConfigsRequest,
+) -> DescribeConfigsResourceResult {
+    let synonyms = setting.synonyms.iter().filter(|_| request.include_synonyms);
+    let synonyms = synonyms.map(|synonym| DescribeConfigsSynonym {
+        name: Str::from_static(synonym.name),
+        value: Some(synonym.value.into()),
+        source: synonym.source as i8,
+    });
+    DescribeConfigsResourceResult {
+        name: Str::from_static(setting.name),
+        value: setting.value.as_deref().map(Str::from),
+        read_only: setting.read_only,
+        config_source: setting.source as i8,
+        is_sensitive: false,
+        synonyms: synonyms.collect(),
+        config_type: setting.config_type,
+        documentation: request.include_documentation.then(|| Str::from_static(setting.help)),
+    }
+}

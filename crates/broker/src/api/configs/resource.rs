@@ -1,0 +1,49 @@
+//! What a request's resource type and name stand for.
+
+use klamm_controller::Refusal;
+use klamm_metadata::check_topic_name;
+use klamm_wire::{ErrorCode, NodeId};
+
+pub(super) const TOPIC: i8 = 2;
+pub(super) const BROKER: i8 = 4;
+pub(super) const BROKER_LOGGER: i8 = 8;
+pub(super) const CLIENT_METRICS: i8 = 16;
+pub(super) const GROUP: i8 = 32;
+
+/// Something that Kafka has settings for.
+pub(super) enum Resource<'a> {
+    /// A topic with a valid name, which may not exist.
+    Topic(&'a str),
+    /// The broker that was asked.
+    ThisBroker,
+    /// The defaults of every broker.
+    Cluster,
+    /// A broker's loggers, a client metrics subscription or a group. These have no settings here.
+    Bare,
+}
+
+impl Resource<'_> {
+    /// A broker answers only for itself, because it alone knows what it was started with.
+    pub(super) fn parse(kind: i8, name: &str, node: NodeId) -> Result<Resource<'_>, Refusal> {
+        match kind {
+            TOPIC => match check_topic_name(name) {
+                Ok(()) => Ok(Resource::Topic(name)),
+                Err(error) => Err(Refusal::new(ErrorCode::INVALID_TOPIC_EXCEPTION, error)),
+            },
+            BROKER if name.is_empty() => Ok(Resource::Cluster),
+            BROKER | BROKER_LOGGER if name.parse() != Ok(node.0) => Err(invalid_request(format!(
+                "this is broker {node}: ask {name:?} for its own settings"
+            ))),
+            BROKER => Ok(Resource::ThisBroker),
+            CLIENT_METRICS | GROUP if name.is_empty() => {
+                Err(invalid_request("the resource has no name"))
+            }
+            BROKER_LOGGER | CLIENT_METRICS | GROUP => Ok(Resource::Bare),
+            _ => Err(invalid_request(format!("there is no resource type {kind}"))),
+        }
+    }
+}
+
+pub(super) fn invalid_request(message: impl ToString) -> Refusal {
+    Refusal::new(ErrorCode::INVALID_REQUEST, message)
+}
