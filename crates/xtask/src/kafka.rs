@@ -95,14 +95,26 @@ fn assemble(home: &Path) -> Result<()> {
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Program {
     Broker,
+    Configs,
+    ConsoleConsumer,
+    ConsoleProducer,
+    ConsumerGroups,
+    DumpLog,
     Storage,
+    Topics,
 }
 
 impl Program {
     fn class(self) -> &'static str {
         match self {
             Self::Broker => "kafka.Kafka",
+            Self::Configs => "org.apache.kafka.tools.ConfigCommand",
+            Self::ConsoleConsumer => "org.apache.kafka.tools.consumer.ConsoleConsumer",
+            Self::ConsoleProducer => "org.apache.kafka.tools.ConsoleProducer",
+            Self::ConsumerGroups => "org.apache.kafka.tools.consumer.group.ConsumerGroupCommand",
+            Self::DumpLog => "org.apache.kafka.tools.DumpLogSegments",
             Self::Storage => "kafka.tools.StorageTool",
+            Self::Topics => "org.apache.kafka.tools.TopicCommand",
         }
     }
 
@@ -112,7 +124,7 @@ impl Program {
         let mut java = Command::new("java");
         java.args(if matches!(self, Self::Broker) { BROKER_FLAGS } else { TOOL_FLAGS })
             .arg(format!("-Dlog4j2.configurationFile={}/log4j2.properties", home.display()))
-            .args(["--enable-native-access=ALL-UNNAMED", "--class-path"])
+            .args(["-Dfile.encoding=UTF-8", "--enable-native-access=ALL-UNNAMED", "--class-path"])
             .arg(home.join("libs/*"))
             .arg(self.class());
         Ok(java)

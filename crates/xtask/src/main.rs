@@ -2,9 +2,11 @@
 
 mod bench;
 mod codegen;
+mod crash;
 mod kafka;
 mod node;
 mod process;
+mod suites;
 mod toolchain;
 
 use std::path::Path;
@@ -18,12 +20,18 @@ enum Task {
     Bench(bench::Args),
     /// Write the wire messages from the schemas in Kafka's jars
     Codegen(codegen::Args),
+    /// Kill a node again and again under a producer, and read everything back
+    Crash(crash::Args),
+    /// Check a node with Kafka's own tools and four client libraries
+    Suites(suites::Args),
 }
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Bench(args) => bench::run(&args),
         Task::Codegen(args) => codegen::run(&args),
+        Task::Crash(args) => crash::run(&args),
+        Task::Suites(args) => suites::run(&args),
     }
 }
 

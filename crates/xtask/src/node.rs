@@ -8,6 +8,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
 use crate::kafka::{self, Program};
@@ -137,14 +138,19 @@ impl Node {
     /// Starts the process and waits until it says that it serves.
     pub(crate) fn start(&mut self) -> Result<()> {
         self.launch()?;
-        let announcement = match self.broker {
-            Broker::Klamm(_) => format!("Kafka clients: {}", self.address),
-            Broker::Kafka => "Kafka Server started".to_owned(),
-        };
         process::poll(PATIENCE, "the node to serve", || {
             self.ensure_running()?;
-            Ok(self.log()?.contains(&announcement).then_some(()))
+            Ok(self.has_served()?.then_some(()))
         })
+    }
+
+    /// Whether the latest process got as far as saying that it serves.
+    pub(crate) fn has_served(&self) -> Result<bool> {
+        let announcement = match self.broker {
+            Broker::Klamm(_) => &format!("Kafka clients: {}", self.address),
+            Broker::Kafka => "Kafka Server started",
+        };
+        Ok(self.log()?.contains(announcement))
     }
 
     /// Fails, with the end of its log, if the process has ended by itself.
@@ -161,6 +167,26 @@ impl Node {
         self.ensure_running()?;
         self.process = None;
         Ok(())
+    }
+
+    /// Sends SIGTERM, and requires a clean end.
+    pub(crate) fn stop(&mut self) -> Result<()> {
+        self.ensure_running()?;
+        let mut process = self.process.take().expect("it is running");
+        kill_process(Pid::from_child(&process.child), Signal::TERM)?;
+        let status = process.wait(PATIENCE)?;
+        let clean = match self.broker {
+            Broker::Klamm(_) => 0,
+            Broker::Kafka => 128 + Signal::TERM.as_raw(),
+        };
+        ensure!(status.code() == Some(clean), "SIGTERM gave {status}:\n{}", self.log_tail()?);
+        Ok(())
+    }
+
+    /// Spares the data and the log, for whoever looks into a failure.
+    pub(crate) fn keep_evidence(&mut self) {
+        self.directory.disable_cleanup(true);
+        eprintln!("The node's data and log are kept in {}", self.directory.path().display());
     }
 
     fn log_path(&self) -> PathBuf {

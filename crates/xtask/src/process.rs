@@ -105,4 +105,12 @@ impl Dialogue {
         self.try_receive(limit)?
             .with_context(|| format!("{} said nothing for {limit:?}", self.process.name))
     }
+
+    /// Closes the program's input, which tells it to end, and requires that it ends well.
+    pub(crate) fn finish(mut self, limit: Duration) -> Result<()> {
+        self.process.child.stdin = None;
+        let status = self.process.wait(limit)?;
+        ensure!(status.success(), "{} ended with {status}", self.process.name);
+        Ok(())
+    }
 }

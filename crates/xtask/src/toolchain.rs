@@ -53,3 +53,16 @@ pub(crate) fn go_program(directory: &str) -> Result<PathBuf> {
     process::run(Command::new("go").args(["build", "-o"]).arg(&program).current_dir(source))?;
     Ok(program)
 }
+
+/// A Python interpreter that has the packages of a requirements file in the source tree.
+pub(crate) fn python_with(requirements: &str) -> Result<PathBuf> {
+    let environment = output_directory()?.join("python");
+    let python = environment.join("bin/python");
+    // pip comes last, so an environment that has it is whole.
+    if !environment.join("bin/pip").exists() {
+        process::run(Command::new("python3").args(["-m", "venv"]).arg(&environment))?;
+    }
+    let install = ["-m", "pip", "install", "--quiet", "--disable-pip-version-check", "-r"];
+    process::run(Command::new(&python).args(install).arg(project_root().join(requirements)))?;
+    Ok(python)
+}
