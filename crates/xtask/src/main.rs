@@ -3,6 +3,7 @@
 mod bench;
 mod codegen;
 mod crash;
+mod fuzz;
 mod kafka;
 mod node;
 mod process;
@@ -22,6 +23,8 @@ enum Task {
     Codegen(codegen::Args),
     /// Kill a node again and again under a producer, and read everything back
     Crash(crash::Args),
+    /// Fuzz the frame, request and batch decoders
+    Fuzz(fuzz::Args),
     /// Check a node with Kafka's own tools and four client libraries
     Suites(suites::Args),
 }
@@ -31,6 +34,7 @@ fn main() -> anyhow::Result<()> {
         Task::Bench(args) => bench::run(&args),
         Task::Codegen(args) => codegen::run(&args),
         Task::Crash(args) => crash::run(&args),
+        Task::Fuzz(args) => fuzz::run(&args),
         Task::Suites(args) => suites::run(&args),
     }
 }
