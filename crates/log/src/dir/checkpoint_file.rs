@@ -1,0 +1,97 @@
+//! The checkpoint file: how far each log is known to be synced, and where replay starts.
+
+use std::path::Path;
+
+use bytes::BufMut;
+use klamm_wire::{Offset, PartitionId, Timestamp};
+
+use super::Directory;
+use crate::codec::{Fields, put_partition, put_text, seal, unseal};
+use crate::disk::Fs;
+use crate::error::{OpenError, StorageError};
+use crate::journal::Cursor;
+use crate::names::{CHECKPOINT, LogId};
+
+/// One log's entry.
+#[derive(Clone, Debug)]
+pub(crate) struct Checkpointed {
+    pub id: LogId,
+    pub partition: PartitionId,
+    pub topic: String,
+    /// The name of its directory.
+    pub home: String,
+    pub start: Offset,
+    /// Its segments hold everything below this. Anything wrong there is damage.
+    pub synced_to: Offset,
+    pub cleaned_to: Offset,
+    pub tombstones_due: Option<Timestamp>,
+}
+
+pub(super) struct CheckpointFile {
+    pub replay_from: Cursor,
+    pub logs: Vec<Checkpointed>,
+}
+
+impl CheckpointFile {
+    pub(super) fn read(fs: &Fs, root: &Path) -> Result<Option<CheckpointFile>, OpenError> {
+        let path = root.join(CHECKPOINT);
+        let Some(file) = fs.read_if_present(path.clone())? else { return Ok(None) };
+        unseal(&file).and_then(CheckpointFile::decode).map(Some).ok_or_else(|| {
+            OpenError::Unusable(format!(
+                "{path:?} is damaged. If you remove it, each log's last segment is checked in \
+                 full and cut at its first bad batch, and deleted records may reappear"
+            ))
+        })
+    }
+
+    fn decode(mut fields: Fields<'_>) -> Option<CheckpointFile> {
+        let replay_from = Cursor { file: fields.u64()?, position: fields.u64()? };
+        let mut logs = Vec::new();
+        while !fields.0.is_empty() {
+            logs.push(Checkpointed {
+                id: LogId(fields.u64()?),
+                partition: fields.partition()?,
+                topic: fields.text()?.into(),
+                home: fields.text()?.into(),
+                start: fields.offset()?,
+                synced_to: fields.offset()?,
+                cleaned_to: fields.offset()?,
+                tombstones_due: Some(fields.timestamp()?).filter(|&due| due != Timestamp::NONE),
+            });
+        }
+        Some(CheckpointFile { replay_from, logs })
+    }
+}
+
+impl Checkpointed {
+    fn encode(&self, out: &mut Vec<u8>) {
+        out.put_u64(self.id.0);
+        put_partition(out, self.partition);
+        put_text(out, &self.topic);
+        put_text(out, &self.home);
+        out.put_i64(self.start.0);
+        out.put_i64(self.synced_to.0);
+        out.put_i64(self.cleaned_to.0);
+        out.put_i64(self.tombstones_due.unwrap_or(Timestamp::NONE).0);
+    }
+}
+
+impl Directory {
+    /// Writes every log's entry as it now stands, and if given, a new start for replay.
+    pub(crate) fn write_checkpoint(&self, advance_to: Option<Cursor>) -> Result<(), StorageError> {
+        let mut replay_from = self.replay_from.lock();
+        let cursor = advance_to.unwrap_or(*replay_from);
+        let mut out = Vec::new();
+        out.put_u64(cursor.file);
+        out.put_u64(cursor.position);
+        for entry in self.logs().iter().filter_map(|log| log.checkpoint_entry()) {
+            entry.encode(&mut out);
+        }
+        // A log that is left out for having been deleted or reset must not come back.
+        self.commit_journal()?;
+        let path = self.root.join(CHECKPOINT);
+        self.fs.replace(&path, &seal(out)).map_err(|fault| self.judge(fault))?;
+        *replay_from = cursor;
+        Ok(())
+    }
+}

@@ -1,0 +1,120 @@
+//! The last offset of each key, in 16 bytes a key however long the keys are.
+
+use std::mem;
+
+use klamm_wire::Offset;
+use siphasher::sip128::SipHasher13;
+
+const SLOTS_MIN: usize = 16;
+
+/// Keys are known only by 96 bits of a keyed hash. Two that collided would count as one, which a
+/// producer cannot arrange without the seed.
+pub(super) struct OffsetMap {
+    hasher: SipHasher13,
+    /// Open addressing with linear probing.
+    slots: Vec<Slot>,
+    /// The most slots that may exist at once, counting both tables while it grows.
+    slots_max: usize,
+    len: usize,
+    /// The first offset that was inserted.
+    base: Offset,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Slot {
+    hash_high: u64,
+    hash_low: u32,
+    /// The offset less `base`, plus one. It is 0 in an empty slot.
+    distance: u32,
+}
+
+impl OffsetMap {
+    pub(super) fn new(memory_bytes: usize, seed: [u64; 2]) -> OffsetMap {
+        OffsetMap {
+            hasher: SipHasher13::new_with_keys(seed[0], seed[1]),
+            slots: vec![Slot::default(); SLOTS_MIN],
+            slots_max: memory_bytes / size_of::<Slot>(),
+            len: 0,
+            base: Offset(0),
+        }
+    }
+
+    /// Offsets must rise from call to call. Says whether there was room.
+    pub(super) fn insert(&mut self, key: &[u8], offset: Offset) -> bool {
+        if self.len == 0 {
+            self.base = offset;
+        }
+        let Ok(distance) = u32::try_from(offset - self.base + 1) else { return false };
+        let hash = self.hash(key);
+        let mut at = self.probe(hash);
+        if self.slots[at].distance == 0 {
+            if self.len >= self.slots.len() / 4 * 3 && self.grow() {
+                at = self.probe(hash);
+            } else if self.len >= self.slots.len() / 8 * 7 {
+                return false;
+            }
+            self.len += 1;
+        }
+        self.slots[at] = Slot { hash_high: hash.0, hash_low: hash.1, distance };
+        true
+    }
+
+    pub(super) fn get(&self, key: &[u8]) -> Option<Offset> {
+        let distance = self.slots[self.probe(self.hash(key))].distance;
+        distance.checked_sub(1).map(|distance| self.base + i64::from(distance))
+    }
+
+    fn hash(&self, key: &[u8]) -> (u64, u32) {
+        let hash = self.hasher.hash(key);
+        (hash.h1, hash.h2 as u32)
+    }
+
+    /// The slot that holds `hash`, or else the empty one where it belongs.
+    fn probe(&self, hash: (u64, u32)) -> usize {
+        let mut at = ((u128::from(hash.0) * self.slots.len() as u128) >> 64) as usize;
+        while self.slots[at].distance != 0 && self.slots[at].hash() != hash {
+            at = if at + 1 == self.slots.len() { 0 } else { at + 1 };
+        }
+        at
+    }
+
+    /// Doubles, or takes all that is left if it could not double again afterwards.
+    fn grow(&mut self) -> bool {
+        let (len, room) = (self.slots.len(), self.slots_max.saturating_sub(self.slots.len()));
+        let size = if 6 * len <= self.slots_max { 2 * len } else { room };
+        if size < len + len / 4 {
+            return false;
+        }
+        for slot in mem::replace(&mut self.slots, vec![Slot::default(); size]) {
+            if slot.distance != 0 {
+                let at = self.probe(slot.hash());
+                self.slots[at] = slot;
+            }
+        }
+        true
+    }
+}
+
+impl Slot {
+    fn hash(&self) -> (u64, u32) {
+        (self.hash_high, self.hash_low)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fills_most_of_its_memory_and_no_more() {
+        const MEMORY: usize = 100_000;
+        let mut map = OffsetMap::new(MEMORY, [1, 2]);
+        let keys = (0_i64..).take_while(|&key| map.insert(&key.to_be_bytes(), Offset(key))).count();
+        assert!(size_of_val(&map.slots[..]) <= MEMORY);
+        assert!(keys > MEMORY / 32, "only {keys} keys fit");
+        assert!(map.insert(&0_i64.to_be_bytes(), Offset(1 << 20)), "a known key needs no room");
+        assert_eq!(map.get(&0_i64.to_be_bytes()), Some(Offset(1 << 20)));
+        assert!((1..keys as i64).all(|key| map.get(&key.to_be_bytes()) == Some(Offset(key))));
+        assert_eq!(map.get(b"absent"), None);
+    }
+}

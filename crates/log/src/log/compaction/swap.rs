@@ -1,0 +1,93 @@
+//! Puts a compacted segment in the place of its sources. One rename decides it: before that a
+//! crash leaves the old segments, and after it recovery finishes the swap.
+
+use std::ops::Range;
+use std::path::Path;
+
+use klamm_wire::Offset;
+
+use super::rewrite::{Interrupted, Output, Round, Source};
+use crate::disk::{File, Fs, OpenMode};
+use crate::error::Fault;
+use crate::names::{CLEANING, Part};
+use crate::segment::{Entries, Extent, Segment};
+
+impl Round<'_> {
+    /// Where `group` is among the log's segments, unless the log has changed under the round.
+    pub(super) fn find(&self, group: &[Source]) -> Result<usize, Interrupted> {
+        let state = self.log.open_state()?;
+        let index = state.index_of(group[0].base);
+        let is_there = |(at, source): (usize, &Source)| {
+            state.segments.get(index + at).is_some_and(|segment| segment.base() == source.base)
+        };
+        let is_intact =
+            state.generation == self.generation && group.iter().enumerate().all(is_there);
+        if is_intact { Ok(index) } else { Err(Interrupted::Stopped) }
+    }
+
+    pub(super) fn create_output(&self, first: &Source) -> Result<File, Interrupted> {
+        let _io = self.log.0.io.lock();
+        self.find(std::slice::from_ref(first))?;
+        let path = self.log.state().home().join(CLEANING);
+        Ok(self.log.dir().fs.open(path, OpenMode::Truncate)?)
+    }
+
+    /// Removes an output that was not swapped in.
+    pub(super) fn remove_output(&self) -> Result<(), Interrupted> {
+        let _io = self.log.0.io.lock();
+        let home = self.log.open_state()?.home.clone();
+        Ok(home.map_or(Ok(()), |home| self.log.dir().fs.remove(&home.join(CLEANING)))?)
+    }
+
+    pub(super) fn swap_in(&self, group: &[Source], output: &Output) -> Result<(), Interrupted> {
+        let (log, dir) = (self.log, self.log.dir());
+        let (io, files) = (log.0.io.lock(), log.0.files.write());
+        let (index, home) = (self.find(group)?, log.state().home());
+        let offsets = group[0].base..group[group.len() - 1].end;
+        let swap = Part::Swap { end: offsets.end }.path(&home, offsets.start);
+        dir.fs.rename(&output.file.path, &swap)?;
+
+        let replaced = group.iter().map(|source| source.base);
+        let indexes = Some((&output.extent, &output.entries));
+        if let Err(fault) = finish_swap(&dir.fs, &home, offsets.clone(), replaced, indexes) {
+            // The sources may be half gone. A restart finishes the swap.
+            let error = if fault.is_passing() { log.go_offline(&fault) } else { dir.judge(fault) };
+            return Err(error.into());
+        }
+
+        let mut state = log.state();
+        let places = index..index + group.len();
+        let appended_at = state.segments[places.end - 1].appended_at;
+        let mut segment = Segment::new(output.extent, appended_at);
+        segment.extent.end = offsets.end;
+        let old: Vec<_> = state.segments.splice(places, [segment]).collect();
+        state.on_disk -= group.len() - 1;
+        drop((state, files, io));
+        old.iter().for_each(|segment| dir.open_files.forget(&segment.file));
+        Ok(())
+    }
+}
+
+/// Removes the segments at the `replaced` bases, and gives the swap file for `offsets` its final
+/// name. Without `indexes`, loading rebuilds them.
+pub(crate) fn finish_swap(
+    fs: &Fs,
+    home: &Path,
+    offsets: Range<Offset>,
+    replaced: impl IntoIterator<Item = Offset>,
+    indexes: Option<(&Extent, &Entries)>,
+) -> Result<(), Fault> {
+    fs.sync_dir(home)?;
+    for base in replaced {
+        let first = [Part::OffsetIndex, Part::TimeIndex];
+        let later = [Part::Log, Part::Snapshot].into_iter().filter(|_| base != offsets.start);
+        first.into_iter().chain(later).try_for_each(|part| fs.remove(&part.path(home, base)))?;
+    }
+    if let Some((extent, entries)) = indexes {
+        entries.store(fs, home, extent)?.iter().try_for_each(File::sync)?;
+    }
+    fs.sync_dir(home)?;
+    let swap = Part::Swap { end: offsets.end }.path(home, offsets.start);
+    fs.rename(&swap, &Part::Log.path(home, offsets.start))?;
+    fs.sync_dir(home)
+}

@@ -1,0 +1,222 @@
+//! One replica's log.
+
+mod append;
+mod compaction;
+mod durability;
+mod label;
+mod load;
+mod locate;
+mod read;
+mod recover;
+mod retention;
+mod search;
+mod state;
+mod store;
+mod truncate;
+mod visit;
+
+use std::fmt;
+use std::sync::Arc;
+
+use klamm_wire::{LeaderEpoch, Offset, PartitionId};
+use parking_lot::{Mutex, MutexGuard, RwLock};
+
+use crate::config::LogConfig;
+use crate::dir::Directory;
+use crate::error::{Fault, StorageError};
+use crate::names::LogId;
+pub use append::{Appended, Origin};
+pub use compaction::Compacted;
+pub(crate) use durability::Receipt;
+pub(crate) use label::Label;
+pub use read::{Chunk, Fetched, FileRange, ReadLimits};
+pub(crate) use recover::{Found, Replayed};
+pub use search::TimedOffset;
+use state::{Locked, State, Status};
+pub(crate) use visit::Visit;
+
+/// Names a log among those of one open directory. It is never used again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct LogToken(pub u64);
+
+/// Where a log stands: `start <= progress <= written <= end`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Offsets {
+    /// The first offset that may be read.
+    pub start: Offset,
+    /// The offset that the next record gets.
+    pub end: Offset,
+    /// Everything below this survives a kill, and may be shown to a reader.
+    pub written: Offset,
+    /// As `written`, but held back while `flush.messages` waits for a sync.
+    pub progress: Offset,
+}
+
+/// A handle to one replica's log. Clones share it.
+///
+/// A method that waits for the disk says that it blocks. The others may run on a network thread.
+#[derive(Clone)]
+pub struct Log(Arc<Inner>);
+
+struct Inner {
+    token: LogToken,
+    topic: Box<str>,
+    partition: PartitionId,
+    dir: Arc<Directory>,
+    state: Mutex<State>,
+    /// Held by whoever makes, removes or renames the log's files, or writes them outside `state`.
+    /// Appends only add to the end, so its holder can rely on the order of the segments.
+    io: Mutex<()>,
+    /// Shared by readers who open files by name, and taken to change what those names hold.
+    files: RwLock<()>,
+    compacting: Mutex<()>,
+}
+
+impl Log {
+    pub(crate) fn new(dir: &Arc<Directory>, id: LogId, topic: &str, partition: PartitionId) -> Log {
+        let state = State::new(id, dir.default_config.clone(), Offset(0));
+        dir.register(|token| {
+            Log(Arc::new(Inner {
+                token,
+                topic: topic.into(),
+                partition,
+                dir: dir.clone(),
+                state: Mutex::new(state),
+                io: Mutex::new(()),
+                files: RwLock::new(()),
+                compacting: Mutex::new(()),
+            }))
+        })
+    }
+
+    /// How the directory's steps name this log.
+    pub fn token(&self) -> LogToken {
+        self.0.token
+    }
+
+    /// The topic's name.
+    pub fn topic(&self) -> &str {
+        &self.0.topic
+    }
+
+    /// The topic's id and the partition's number.
+    pub fn partition(&self) -> PartitionId {
+        self.0.partition
+    }
+
+    /// Why the log cannot be used, if it cannot.
+    pub fn failure(&self) -> Option<StorageError> {
+        self.open_state().err()
+    }
+
+    /// Applies new settings from now on.
+    pub fn set_config(&self, config: Arc<LogConfig>) {
+        let mut state = self.state();
+        let syncs = |config: &LogConfig| (config.flush_messages, config.sync_interval());
+        let syncs_differ = syncs(&state.config) != syncs(&config);
+        state.config = config;
+        if syncs_differ {
+            self.catch_up_on_syncs(&mut state);
+        }
+    }
+
+    /// Where the log stands.
+    pub fn offsets(&self) -> Offsets {
+        let state = self.state();
+        let (start, end, written) = (state.start, state.end, state.progress.written);
+        Offsets { start, end, written, progress: state.progress.shown().max(start) }
+    }
+
+    /// The bytes in its segments and its tail.
+    pub fn size_bytes(&self) -> u64 {
+        self.state().size_bytes()
+    }
+
+    /// Notes that the records from the log's end on will be those of `epoch`. An epoch that has no
+    /// record is not stored.
+    pub fn begin_epoch(&self, epoch: LeaderEpoch) {
+        let mut state = self.state();
+        let end = state.end;
+        state.derived.epochs.assign(epoch, end);
+    }
+
+    /// The last epoch that was begun or appended.
+    pub fn latest_epoch(&self) -> Option<LeaderEpoch> {
+        self.state().derived.epochs.latest()
+    }
+
+    /// Answers OffsetForLeaderEpoch: the largest epoch up to `epoch` that the log has (or `epoch`
+    /// itself if all are later), and where that ends. `None` if `epoch` is later than all.
+    pub fn end_of_epoch(&self, epoch: LeaderEpoch) -> Option<(LeaderEpoch, Offset)> {
+        let state = self.state();
+        state.derived.epochs.end_of(epoch, state.end)
+    }
+
+    /// The epoch in which `offset` was, or will be, written.
+    pub fn epoch_of(&self, offset: Offset) -> Option<LeaderEpoch> {
+        self.state().derived.epochs.at(offset)
+    }
+
+    fn dir(&self) -> &Directory {
+        &self.0.dir
+    }
+
+    fn state(&self) -> Locked<'_> {
+        Locked::new(&self.0.state)
+    }
+
+    /// The state, for a caller's request.
+    fn open_state(&self) -> Result<Locked<'_>, StorageError> {
+        let state = self.state();
+        self.dir().check_open()?;
+        match &state.status {
+            Status::Open | Status::Truncating => Ok(state),
+            Status::Damaged(message) => Err(StorageError::Offline(message.clone())),
+            Status::Deleted => Err(StorageError::Closed),
+        }
+    }
+
+    /// Takes the `io` lock for work that may make the log's directory.
+    fn lock_io(&self) -> Result<MutexGuard<'_, ()>, StorageError> {
+        if self.state().home.is_none() {
+            // A log that this one succeeds must be gone first, and may have the name it wants.
+            self.dir().finish_deletions()?;
+        }
+        Ok(self.0.io.lock())
+    }
+
+    /// Waits for the changes that are under way.
+    pub(crate) fn await_quiet(&self) {
+        let _io = self.0.io.lock();
+        let _state = self.state();
+    }
+
+    /// Decides about a fault met while reading: damage costs only this log.
+    fn judge(&self, fault: Fault) -> StorageError {
+        let is_damage =
+            matches!(fault, Fault::Damage { .. }) || fault.is(std::io::ErrorKind::NotFound);
+        if is_damage { self.go_offline(&fault) } else { self.dir().judge(fault) }
+    }
+
+    fn go_offline(&self, fault: &Fault) -> StorageError {
+        let message: Arc<str> = format!(
+            "partition {} of {:?} is offline: {fault}; restore its directory and restart the \
+             node, or delete the topic",
+            self.0.partition.index, self.0.topic
+        )
+        .into();
+        let mut state = self.state();
+        if matches!(state.status, Status::Open | Status::Truncating) {
+            tracing::error!("{message}");
+            state.status = Status::Damaged(message.clone());
+            self.dir().agenda.report(&mut vec![self.token()]);
+        }
+        StorageError::Offline(message)
+    }
+}
+
+impl fmt::Debug for Log {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Log({:?}, {})", self.0.topic, self.0.partition.index)
+    }
+}

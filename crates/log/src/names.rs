@@ -1,0 +1,102 @@
+//! The name of everything in a data directory.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use klamm_wire::Offset;
+
+pub(crate) const IDENTITY: &str = "identity.properties";
+pub(crate) const CHECKPOINT: &str = "checkpoint";
+pub(crate) const JOURNAL: &str = "journal";
+/// In a log's directory: whose it is.
+pub(crate) const LABEL: &str = "partition.properties";
+/// In a log's directory: a compacted segment that is still being written.
+pub(crate) const CLEANING: &str = "cleaning.tmp";
+pub(crate) const TEMPORARY_SUFFIX: &str = ".tmp";
+pub(crate) const DELETED_SUFFIX: &str = ".deleted";
+
+/// Names one life of one replica. It is random, and new whenever the replica is made or emptied.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct LogId(pub u64);
+
+impl fmt::Display for LogId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:016x}", self.0)
+    }
+}
+
+impl FromStr for LogId {
+    type Err = ();
+
+    fn from_str(text: &str) -> Result<LogId, ()> {
+        u64::from_str_radix(text, 16).ok().filter(|_| text.len() == 16).map(LogId).ok_or(())
+    }
+}
+
+/// The names that a log's directory may have: Kafka's, or if that is taken, one of its own.
+pub(crate) fn log_directories(topic: &str, index: i32, id: LogId) -> [String; 2] {
+    [format!("{topic}-{index}"), format!("{topic:.200}-{index}.{id}")]
+}
+
+pub(crate) fn is_log_directory(name: &str) -> bool {
+    let Some((_, last)) = name.rsplit_once('-') else { return false };
+    let index = match last.split_once('.') {
+        Some((index, id)) if id.parse::<LogId>().is_ok() => index,
+        _ => last,
+    };
+    index.parse::<u32>().is_ok()
+}
+
+pub(crate) fn deleted_directory(root: &Path, id: LogId) -> PathBuf {
+    root.join(format!("{id}{DELETED_SUFFIX}"))
+}
+
+pub(crate) fn journal_file(root: &Path, number: u64) -> PathBuf {
+    root.join(JOURNAL).join(format!("{number:020}.journal"))
+}
+
+pub(crate) fn journal_number(name: &str) -> Option<u64> {
+    name.strip_suffix(".journal")?.parse().ok()
+}
+
+/// A file in a log's directory that is named after an offset.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Part {
+    Log,
+    OffsetIndex,
+    TimeIndex,
+    Snapshot,
+    /// A finished compacted segment, which replaces all from its own offset up to `end`.
+    Swap {
+        end: Offset,
+    },
+}
+
+impl Part {
+    /// The files that can be made again from the records.
+    pub(crate) const DERIVED: [Part; 3] = [Part::OffsetIndex, Part::TimeIndex, Part::Snapshot];
+
+    pub(crate) fn path(self, directory: &Path, Offset(offset): Offset) -> PathBuf {
+        directory.join(match self {
+            Part::Log => format!("{offset:020}.log"),
+            Part::OffsetIndex => format!("{offset:020}.index"),
+            Part::TimeIndex => format!("{offset:020}.timeindex"),
+            Part::Snapshot => format!("{offset:020}.state"),
+            Part::Swap { end } => format!("{offset:020}.{:020}.swap", end.0),
+        })
+    }
+
+    pub(crate) fn parse(name: &str) -> Option<(Offset, Part)> {
+        let number = |text: &str| text.parse().ok().filter(|_| text.len() == 20).map(Offset);
+        let (offset, extension) = name.split_once('.')?;
+        let part = match extension {
+            "log" => Part::Log,
+            "index" => Part::OffsetIndex,
+            "timeindex" => Part::TimeIndex,
+            "state" => Part::Snapshot,
+            other => Part::Swap { end: number(other.strip_suffix(".swap")?)? },
+        };
+        Some((number(offset)?, part))
+    }
+}
