@@ -22,5 +22,5 @@ pub use loader::{LoadError, Loader};
 pub use partitioner::partition_for;
 pub use record::{BadRecord, Record, Versioned};
 pub use shard::{Log, Outcome, Shard, StateMachine, Unavailable};
-pub use step::{Step, Ticket, TooLarge};
+pub use step::{BatchRules, Step, Ticket, TooLarge};
 pub use timers::Timers;

@@ -6,7 +6,7 @@ use std::mem;
 use klamm_records::Batch;
 use klamm_wire::{ErrorCode, LeaderEpoch, Monotonic, Now, Offset};
 
-use crate::{BadRecord, CommitPoint, Held, Loader, Record, Step, Ticket};
+use crate::{BadRecord, BatchRules, CommitPoint, Held, Loader, Record, Step, Ticket};
 
 /// The state of one shard, and the rules that change it.
 pub trait StateMachine {
@@ -28,8 +28,8 @@ pub trait StateMachine {
 
 /// The partition that a shard writes to.
 pub trait Log {
-    /// The largest batch that an operation may write as a whole.
-    fn batch_bytes_max(&self) -> usize;
+    /// What its batches must be like.
+    fn rules(&self) -> BatchRules;
 
     /// Appends a batch, if this node still leads in `epoch`, and gives the new end of the log.
     fn append(&mut self, batch: Batch, epoch: LeaderEpoch) -> Result<Offset, ErrorCode>;
@@ -136,7 +136,7 @@ impl<M: StateMachine, W> Shard<M, W> {
             State::Loading(_) => return Err(Unavailable::Loading),
             State::Active { machine, written } => (machine, written),
         };
-        let mut step = Step::new(now, log.batch_bytes_max());
+        let mut step = Step::new(now, log.rules());
         let reply = operation(machine, &mut step);
         for batch in step.batches {
             let Ok(end) = log.append(batch, written.epoch) else {

@@ -5,6 +5,18 @@ use klamm_wire::Now;
 
 use crate::{Record, Versioned};
 
+/// No more is compressed than this many times the largest batch, which bounds the work of a refusal.
+const COMPRESSION_RATIO_MAX: usize = 16;
+
+/// How a shard's records are batched.
+#[derive(Clone, Copy, Debug)]
+pub struct BatchRules {
+    /// The codec of every batch.
+    pub compression: Compression,
+    /// The largest batch, once compressed, that an operation may write as a whole.
+    pub bytes_max: usize,
+}
+
 /// A request that is waiting for its answer. It cannot be copied, so it is answered at most once.
 #[derive(Debug)]
 #[must_use = "the request waits until its ticket is answered"]
@@ -23,14 +35,14 @@ pub struct TooLarge {
 /// away the machine and the answers alike.
 pub struct Step<R> {
     now: Now,
-    batch_bytes_max: usize,
+    rules: BatchRules,
     pub(crate) batches: Vec<Batch>,
     pub(crate) answers: Vec<(Ticket, R)>,
 }
 
 impl<R> Step<R> {
-    pub(crate) fn new(now: Now, batch_bytes_max: usize) -> Step<R> {
-        Step { now, batch_bytes_max, batches: Vec::new(), answers: Vec::new() }
+    pub(crate) fn new(now: Now, rules: BatchRules) -> Step<R> {
+        Step { now, rules, batches: Vec::new(), answers: Vec::new() }
     }
 
     /// The time of the operation.
@@ -38,23 +50,27 @@ impl<R> Step<R> {
         self.now
     }
 
-    /// The most that [`Step::write`] takes.
+    /// The largest batch that [`Step::write`] makes.
     pub fn batch_bytes_max(&self) -> usize {
-        self.batch_bytes_max
+        self.rules.bytes_max
     }
 
     /// Writes `records` as one batch, so that either all of them survive a crash or none.
     ///
     /// If they are too large it writes none, and takes no more from the iterator than show that.
     pub fn write(&mut self, records: impl IntoIterator<Item = Record>) -> Result<(), TooLarge> {
-        let mut records = records.into_iter();
-        let batch = self.fill(&mut records, self.batch_bytes_max);
-        if batch.uncompressed_size() > self.batch_bytes_max {
-            return Err(TooLarge { bytes_max: self.batch_bytes_max });
+        let BatchRules { compression, bytes_max } = self.rules;
+        let hopeless = match compression {
+            Compression::None => bytes_max,
+            _ => bytes_max.saturating_mul(COMPRESSION_RATIO_MAX),
+        };
+        let builder = self.fill(&mut records.into_iter(), hopeless);
+        if builder.is_empty() {
+            return Ok(());
         }
-        if !batch.is_empty() {
-            self.batches.push(batch.build());
-        }
+        let batch = (builder.uncompressed_size() <= hopeless).then(|| builder.build());
+        let batch = batch.filter(|batch| batch.size() <= bytes_max);
+        self.batches.push(batch.ok_or(TooLarge { bytes_max })?);
         Ok(())
     }
 
@@ -63,7 +79,7 @@ impl<R> Step<R> {
         let mut records = records.into_iter().peekable();
         while records.peek().is_some() {
             // A batch passes its mark by one record, for which the other half is room enough.
-            let batch = self.fill(&mut records, self.batch_bytes_max / 2);
+            let batch = self.fill(&mut records, self.rules.bytes_max / 2);
             self.batches.push(batch.build());
         }
     }
@@ -75,7 +91,7 @@ impl<R> Step<R> {
 
     /// Takes records until they run out or the batch is larger than `mark`.
     fn fill(&self, records: &mut impl Iterator<Item = Record>, mark: usize) -> BatchBuilder {
-        let mut batch = BatchBuilder::new(Compression::None);
+        let mut batch = BatchBuilder::new(self.rules.compression);
         for Record { key, value } in records {
             let value = value.as_ref().map(Versioned::to_vec);
             batch.push(self.now.wall, Some(&key.to_vec()), value.as_deref(), &[]);

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use klamm_coordinator::{
-    BadRecord, CommitPoint, LoadError, Log, Record, Shard, StateMachine, Step, Ticket, Unavailable,
-    Versioned,
+    BadRecord, BatchRules, CommitPoint, LoadError, Log, Record, Shard, StateMachine, Step, Ticket,
+    Unavailable, Versioned,
 };
-use klamm_records::{Batch, batches};
+use klamm_records::{Batch, Compression, batches};
 use klamm_wire::{ErrorCode, LeaderEpoch, Monotonic, Now, Offset};
 
 const BATCH_BYTES_MAX: usize = 1000;
@@ -59,12 +59,13 @@ impl StateMachine for Names {
 struct MemoryLog {
     bytes: Vec<u8>,
     end: Offset,
+    compression: Compression,
     broken: bool,
 }
 
 impl Log for MemoryLog {
-    fn batch_bytes_max(&self) -> usize {
-        BATCH_BYTES_MAX
+    fn rules(&self) -> BatchRules {
+        BatchRules { compression: self.compression, bytes_max: BATCH_BYTES_MAX }
     }
 
     fn append(&mut self, mut batch: Batch, epoch: LeaderEpoch) -> Result<Offset, ErrorCode> {
@@ -204,6 +205,19 @@ fn records_too_large_for_a_batch_are_refused_early_and_harm_nothing() {
     let (written, until) = node.run(|_, step| step.write(endless)).unwrap();
     assert!(written.is_err());
     assert_eq!(until, point(1, 0));
+}
+
+#[test]
+fn the_limit_applies_after_compression() {
+    let mut node = Node::leading();
+    node.log.compression = Compression::Lz4;
+    let long = "a".repeat(5 * BATCH_BYTES_MAX);
+    node.add(&long).unwrap();
+    let varied: String = (0..BATCH_BYTES_MAX).map(|number| (number * 7919).to_string()).collect();
+    assert!(node.run(|_, step| step.write([record(&varied)])).unwrap().0.is_err());
+
+    node.load(2).unwrap();
+    assert_eq!(node.read().unwrap().0, long);
 }
 
 #[test]

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use klamm_coordinator::{Held, Log, Shard, Step, Ticket, Unavailable};
+use klamm_coordinator::{BatchRules, Held, Log, Shard, Step, Ticket, Unavailable};
 use klamm_groups::{GroupCoordinator, GroupSettings, Reply};
 use klamm_metadata::{DeletedTopic, Image, Partition, PartitionStates, Record};
-use klamm_records::Batch;
+use klamm_records::{Batch, Compression};
 use klamm_wire::{ErrorCode, LeaderEpoch, Now, Offset, Timestamp, TopicId, Uuid};
 
 pub(crate) const PARTITIONS: i32 = 3;
@@ -39,8 +39,8 @@ impl MemoryLog {
 }
 
 impl Log for MemoryLog {
-    fn batch_bytes_max(&self) -> usize {
-        MemoryLog::BATCH_BYTES_MAX
+    fn rules(&self) -> BatchRules {
+        BatchRules { compression: Compression::None, bytes_max: MemoryLog::BATCH_BYTES_MAX }
     }
 
     fn append(&mut self, mut batch: Batch, epoch: LeaderEpoch) -> Result<Offset, ErrorCode> {
