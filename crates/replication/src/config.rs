@@ -1,0 +1,76 @@
+//! A topic's settings, as its replicas apply them.
+
+use std::sync::Arc;
+
+use klamm_log::LogConfig;
+use klamm_metadata::settings::{self, BrokerSettings, CompressionType, TopicSettings};
+use klamm_records::{Compression, CompressionLevels, Rules, TimestampType};
+
+/// How Kafka's settings say "never".
+const NEVER: u64 = i64::MAX as u64;
+
+/// What a topic demands of batches and of logs. Its replicas on one node share it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ReplicaConfig {
+    /// For the batches that producers send.
+    pub rules: Rules,
+    /// For the log.
+    pub log: Arc<LogConfig>,
+}
+
+impl ReplicaConfig {
+    /// The settings for a replica of `topic` on `broker`, which may be its partition's only one.
+    pub fn new(
+        topic: &TopicSettings,
+        broker: &BrokerSettings,
+        unreplicated: bool,
+    ) -> ReplicaConfig {
+        let log = LogConfig {
+            segment_bytes: topic.segment_bytes,
+            segment_ms: topic.segment_ms,
+            segment_jitter_ms: topic.segment_jitter_ms,
+            segment_index_bytes: topic.segment_index_bytes,
+            index_interval_bytes: topic.index_interval_bytes,
+            flush_messages: Some(topic.flush_messages).filter(|count| *count != NEVER),
+            flush_ms: Some(topic.flush_ms).filter(|millis| *millis != NEVER),
+            unreplicated,
+            delete: topic.cleanup_policy.delete,
+            retention_ms: topic.retention_ms.map(|millis| millis as i64),
+            retention_bytes: topic.retention_bytes,
+            compact: topic.cleanup_policy.compact,
+            min_compaction_lag_ms: topic.min_compaction_lag_ms,
+            max_compaction_lag_ms: topic.max_compaction_lag_ms,
+            min_cleanable_dirty_ratio: topic.min_cleanable_dirty_ratio,
+            delete_retention_ms: topic.delete_retention_ms,
+            producer_id_expiration_ms: broker.producer_id_expiration.as_millis() as i64,
+        };
+        ReplicaConfig { rules: rules(topic), log: Arc::new(log) }
+    }
+}
+
+fn rules(topic: &TopicSettings) -> Rules {
+    Rules {
+        max_message_bytes: topic.max_message_bytes,
+        max_decompressed_message_bytes: topic.max_decompressed_message_bytes,
+        timestamp_type: match topic.message_timestamp_type {
+            settings::TimestampType::CreateTime => TimestampType::CreateTime,
+            settings::TimestampType::LogAppendTime => TimestampType::LogAppendTime,
+        },
+        timestamp_before_max_ms: topic.message_timestamp_before_max_ms,
+        timestamp_after_max_ms: topic.message_timestamp_after_max_ms,
+        compacted: topic.cleanup_policy.compact,
+        compression: match topic.compression_type {
+            CompressionType::Producer => None,
+            CompressionType::Uncompressed => Some(Compression::None),
+            CompressionType::Gzip => Some(Compression::Gzip),
+            CompressionType::Snappy => Some(Compression::Snappy),
+            CompressionType::Lz4 => Some(Compression::Lz4),
+            CompressionType::Zstd => Some(Compression::Zstd),
+        },
+        levels: CompressionLevels {
+            gzip: topic.compression_gzip_level,
+            zstd: topic.compression_zstd_level,
+        },
+        zstd_allowed: true,
+    }
+}

@@ -1,0 +1,131 @@
+//! Reads a session's partitions within the limits of one response.
+
+use std::sync::Arc;
+
+use klamm_log::ReadLimits;
+use klamm_wire::{Chunk, Monotonic, Records};
+
+use super::answer::Answer;
+use super::files::OpenFiles;
+use super::session::Slot;
+use super::{DiskAccess, ReplicaLookup};
+use crate::replica::{Fetcher, Window};
+use crate::watcher::Watcher;
+use crate::{Replica, ReplicaError};
+
+/// A response stops growing once this much of it is in memory. Ranges of files do not count.
+const MEMORY_BYTES_MAX: usize = 2 << 20;
+
+pub(super) struct Reader {
+    pub(super) fetcher: Fetcher,
+    max_bytes: usize,
+    /// The size of the answers so far.
+    pub(super) bytes: usize,
+    memory_bytes: usize,
+    files: OpenFiles,
+}
+
+/// The records are not in memory and the thread may not wait for them.
+pub(super) struct NeedsDisk;
+
+impl Reader {
+    pub(super) fn new(fetcher: Fetcher, max_bytes: usize, files: OpenFiles) -> Reader {
+        Reader { fetcher, max_bytes, bytes: 0, memory_bytes: 0, files }
+    }
+
+    pub(super) fn is_full(&self) -> bool {
+        self.bytes >= self.max_bytes.max(1) || self.memory_bytes >= MEMORY_BYTES_MAX
+    }
+
+    /// Reads a slot afresh. The result is counted in place of the slot's present answer.
+    pub(super) fn read(
+        &mut self,
+        slot: &mut Slot,
+        (watcher, number): (&Arc<Watcher>, usize),
+        replicas: &dyn ReplicaLookup,
+        disk: DiskAccess,
+        now: Monotonic,
+    ) -> Result<Answer, NeedsDisk> {
+        if let Some(Answer::Found { records, .. }) = &mut slot.answer {
+            let (bytes, memory_bytes) = sizes(&std::mem::take(records).0);
+            (self.bytes, self.memory_bytes) =
+                (self.bytes - bytes, self.memory_bytes - memory_bytes);
+        }
+        let replica = match &slot.replica {
+            Some(replica) => replica,
+            None => match replicas.find(&slot.topic, slot.partition) {
+                Ok(replica) => slot.replica.insert(replica),
+                Err(code) => return Ok(Answer::Failed { code, log_start: None }),
+            },
+        };
+        let subscriber = (!slot.subscribed).then_some((watcher, number));
+        let window = replica.open_window(self.fetcher, slot.position, subscriber, now);
+        slot.subscribed |= window.is_ok();
+        let replica = slot.replica.as_ref().expect("found above");
+        match window.and_then(|window| self.read_records(replica, slot, window, disk)) {
+            Ok(answer) => {
+                let answer = answer.ok_or(NeedsDisk)?;
+                let (bytes, memory_bytes) = sizes(answer.chunks());
+                (self.bytes, self.memory_bytes) =
+                    (self.bytes + bytes, self.memory_bytes + memory_bytes);
+                Ok(answer)
+            }
+            Err(error) => {
+                slot.release_replica(watcher);
+                // A deleted topic is better reported as that than as a change of leader.
+                let code = replicas.find(&slot.topic, slot.partition).err().unwrap_or(error.code());
+                let log_start = match (error, self.fetcher) {
+                    (ReplicaError::OutOfRange { start, .. }, Fetcher::Follower { .. }) => {
+                        Some(start)
+                    }
+                    _ => None,
+                };
+                Ok(Answer::Failed { code, log_start })
+            }
+        }
+    }
+
+    /// Gives `None` if the disk is needed and forbidden.
+    fn read_records(
+        &self,
+        replica: &Replica,
+        slot: &Slot,
+        window: Window,
+        disk: DiskAccess,
+    ) -> Result<Option<Answer>, ReplicaError> {
+        let (log, from, upto) = (replica.log(), slot.position.offset, window.readable_end);
+        let mut records = Records::default();
+        if from >= upto || self.is_full() {
+            return Ok(Some(Answer::Found { window, records, has_more: from < upto }));
+        }
+        // The first batch of a response goes out whatever its size, or its reader would be stuck.
+        let mut max_bytes = slot.max_bytes.min(self.max_bytes.saturating_sub(self.bytes));
+        if self.files.is_spent() {
+            max_bytes = max_bytes.min(MEMORY_BYTES_MAX);
+        }
+        let limits = ReadLimits { upto, max_bytes, at_least_one: self.bytes == 0 };
+        let fetched = match (log.try_read(from, limits)?, disk) {
+            (Some(fetched), _) => fetched,
+            (None, DiskAccess::Allowed) => log.read(from, limits)?,
+            (None, DiskAccess::Forbidden) => return Ok(None),
+        };
+        for chunk in fetched.chunks {
+            records.0.push(match (self.files.admit(chunk), disk) {
+                (Ok(chunk), _) => chunk,
+                (Err(range), DiskAccess::Allowed) => Chunk::Memory(range.read()?),
+                (Err(_), DiskAccess::Forbidden) => return Ok(None),
+            });
+        }
+        // Records above the high watermark can be replaced as soon as leadership is lost.
+        if upto > window.high_watermark && replica.leader_epoch() != Some(window.leader_epoch) {
+            return Err(ReplicaError::NotLeader);
+        }
+        Ok(Some(Answer::Found { window, records, has_more: fetched.next < upto }))
+    }
+}
+
+/// The bytes in all of `chunks`, and in those that are in memory.
+fn sizes(chunks: &[Chunk]) -> (usize, usize) {
+    let in_memory = chunks.iter().filter(|chunk| matches!(chunk, Chunk::Memory(_)));
+    (chunks.iter().map(Chunk::size).sum(), in_memory.map(Chunk::size).sum())
+}

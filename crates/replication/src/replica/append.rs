@@ -1,0 +1,86 @@
+//! A leader's appends, and the wait until they may be acknowledged.
+
+use std::task::{Context, Poll};
+
+use klamm_log::Origin;
+use klamm_records::Batch;
+use klamm_wire::{LeaderEpoch, Now, Offset, Timestamp};
+
+use super::{Replica, check_online};
+use crate::ReplicaError;
+
+/// Who must have a batch before it is acknowledged.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Acks {
+    /// The leader has written it, and synced it if `flush.messages` says so.
+    Leader,
+    /// Every in-sync replica has, and there are at least `min.insync.replicas` of them.
+    InSync,
+}
+
+/// Where a batch was appended. For a resend, where the original was.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Ticket {
+    /// The offset of its first record.
+    pub base: Offset,
+    /// The offset after its last record.
+    pub end: Offset,
+    /// Its largest timestamp, which on a LogAppendTime topic is the time of the append.
+    pub max_timestamp: Timestamp,
+    /// The epoch in which this replica led when it took the batch.
+    pub leader_epoch: LeaderEpoch,
+}
+
+impl Replica {
+    /// Appends a batch as leader, in `epoch` if one is given.
+    ///
+    /// The batch may be only staged: the caller must then have the data directory write it, and
+    /// report that through [`Replica::handle_log_progress`].
+    pub fn append(
+        &self,
+        batch: Batch,
+        acks: Acks,
+        origin: Origin,
+        epoch: Option<LeaderEpoch>,
+        now: Now,
+    ) -> Result<Ticket, ReplicaError> {
+        let mut state = self.0.state.lock();
+        let (leader_epoch, leadership) = state.lead(epoch)?;
+        if acks == Acks::InSync && !leadership.has_enough_in_sync() {
+            return Err(ReplicaError::NotEnoughReplicas);
+        }
+        let appended = self.0.log.append(batch, leader_epoch, origin, now)?;
+        if !appended.duplicate {
+            leadership.handle_append(appended.base, now.monotonic);
+        }
+        let (base, end, max_timestamp) = (appended.base, appended.end, appended.max_timestamp);
+        Ok(Ticket { base, end, max_timestamp, leader_epoch })
+    }
+
+    /// Whether the records below `end`, appended in `epoch`, may be acknowledged.
+    ///
+    /// Once that epoch is over they never may, whatever the high watermark does: another leader
+    /// can have put other records at those offsets.
+    pub fn poll_acknowledged(
+        &self,
+        epoch: LeaderEpoch,
+        end: Offset,
+        acks: Acks,
+        cx: &mut Context<'_>,
+    ) -> Poll<Result<(), ReplicaError>> {
+        let mut state = self.0.state.lock();
+        let committed = state.high_watermark >= end;
+        let (_, leadership) = state.lead(Some(epoch)).map_err(|_| ReplicaError::NotLeader)?;
+        if committed || (acks == Acks::Leader && self.0.log.offsets().progress >= end) {
+            return Poll::Ready(Ok(()));
+        }
+        if acks == Acks::InSync && !leadership.has_enough_in_sync() {
+            return Poll::Ready(Err(ReplicaError::NotEnoughReplicasAfterAppend));
+        }
+        check_online(&self.0.log)?;
+        if !state.producers.iter().any(|waker| waker.will_wake(cx.waker())) {
+            state.producers.push(cx.waker().clone());
+        }
+        Poll::Pending
+    }
+}

@@ -1,0 +1,65 @@
+//! Removes records: on request, by retention and by compaction. All of it waits on the disk.
+
+use std::ops::ControlFlow;
+
+use klamm_log::Compacted;
+use klamm_wire::{Now, Offset};
+
+use super::Replica;
+use crate::ReplicaError;
+
+impl Replica {
+    /// Deletes the records below `offset`, or all committed ones, and gives the new log start.
+    pub fn delete_records(&self, offset: Option<Offset>) -> Result<Offset, ReplicaError> {
+        let high_watermark = self.leader_high_watermark()?;
+        let offset = offset.unwrap_or(high_watermark);
+        if !(Offset(0)..=high_watermark).contains(&offset) {
+            let start = self.0.log.offsets().start;
+            return Err(ReplicaError::OutOfRange { start, end: high_watermark });
+        }
+        self.moving_start(|| Ok(self.0.log.advance_start(offset)?))
+    }
+
+    /// Deletes what retention no longer keeps.
+    ///
+    /// Only the leader decides what to delete. Followers adopt its log start, so they all agree.
+    pub fn apply_retention(&self, now: Now) -> Result<Offset, ReplicaError> {
+        let deletable_end = self.leader_high_watermark().unwrap_or(Offset(0));
+        self.moving_start(|| Ok(self.0.log.apply_retention(now, deletable_end)?))
+    }
+
+    /// The share of the log that is not compacted yet, if it is due for compaction. This is cheap.
+    pub fn compaction_need(&self, now: Now) -> Option<f64> {
+        self.0.log.compaction_need(now, self.high_watermark())
+    }
+
+    /// Compacts the committed records within `memory_bytes`. `pace` is told of the bytes handled,
+    /// and may sleep to slow the work or break to stop it.
+    pub fn compact(
+        &self,
+        now: Now,
+        memory_bytes: usize,
+        pace: &mut dyn FnMut(usize) -> ControlFlow<()>,
+    ) -> Result<Compacted, ReplicaError> {
+        Ok(self.0.log.compact(now, self.high_watermark(), memory_bytes, pace)?)
+    }
+
+    fn leader_high_watermark(&self) -> Result<Offset, ReplicaError> {
+        let mut state = self.0.state.lock();
+        state.lead(None)?;
+        Ok(state.high_watermark)
+    }
+
+    /// Runs what may move the log's start, and tells waiting fetches if it did.
+    fn moving_start(
+        &self,
+        change: impl FnOnce() -> Result<Offset, ReplicaError>,
+    ) -> Result<Offset, ReplicaError> {
+        let before = self.0.log.offsets().start;
+        let start = change()?;
+        if start != before {
+            self.0.state.lock().subscribers.notify();
+        }
+        Ok(start)
+    }
+}

@@ -1,0 +1,92 @@
+//! Tells waiting fetches which of their partitions changed.
+//!
+//! A subscription fires once. A fetch renews it when it next reads the partition, so an append
+//! costs nothing for sessions that have stopped fetching.
+
+use std::sync::{Arc, Weak};
+use std::task::{Context, Poll, Waker};
+
+use parking_lot::Mutex;
+
+/// One fetch session's end of its subscriptions.
+#[derive(Default)]
+pub(crate) struct Watcher(Mutex<Changes>);
+
+#[derive(Default)]
+struct Changes {
+    slots: Vec<usize>,
+    waker: Option<Waker>,
+}
+
+impl Watcher {
+    /// Moves the slots whose subscriptions have fired into `slots`, which must be empty.
+    pub(crate) fn take_changed(&self, slots: &mut Vec<usize>) {
+        std::mem::swap(&mut self.0.lock().slots, slots);
+    }
+
+    pub(crate) fn poll_changed(&self, cx: &mut Context<'_>) -> Poll<()> {
+        let mut changes = self.0.lock();
+        if !changes.slots.is_empty() {
+            return Poll::Ready(());
+        }
+        changes.waker = Some(cx.waker().clone());
+        Poll::Pending
+    }
+
+    /// Keeps later changes from waking a task that no longer waits for them.
+    pub(crate) fn stop_waiting(&self) {
+        self.0.lock().waker = None;
+    }
+}
+
+/// One replica's end of its subscriptions.
+#[derive(Default)]
+pub(crate) struct Subscribers(Vec<(Weak<Watcher>, usize)>);
+
+impl Subscribers {
+    pub(crate) fn add(&mut self, watcher: &Arc<Watcher>, slot: usize) {
+        // Fetches without a session come and go on an idle partition. Sweeping only when full
+        // bounds the list, and leaving as much room as there are survivors makes sweeps rare.
+        if self.0.len() == self.0.capacity() {
+            self.0.retain(|(watcher, _)| watcher.strong_count() > 0);
+            self.0.reserve_exact(self.0.len() + 1);
+        }
+        self.0.push((Arc::downgrade(watcher), slot));
+    }
+
+    pub(crate) fn remove(&mut self, watcher: &Arc<Watcher>) {
+        self.0.retain(|(subscribed, _)| subscribed.as_ptr() != Arc::as_ptr(watcher));
+    }
+
+    pub(crate) fn notify(&mut self) {
+        for (watcher, slot) in self.0.drain(..) {
+            let Some(watcher) = watcher.upgrade() else { continue };
+            let mut changes = watcher.0.lock();
+            changes.slots.push(slot);
+            if let Some(waker) = changes.waker.take() {
+                waker.wake();
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fetches_that_ended_do_not_pile_up_on_an_idle_partition() {
+        let (mut subscribers, lasting) = (Subscribers::default(), Arc::default());
+        subscribers.add(&lasting, 7);
+        for _ in 0..1000 {
+            subscribers.add(&Arc::default(), 0);
+        }
+        assert!(subscribers.0.len() <= 4, "{} subscriptions", subscribers.0.len());
+
+        subscribers.notify();
+        subscribers.notify();
+        let mut changed = Vec::new();
+        lasting.take_changed(&mut changed);
+        assert_eq!(changed, [7]);
+    }
+}

@@ -1,0 +1,6 @@
+//! Stories of real replicas on simulated disks, in virtual time. The script plays the controller.
+
+mod cluster;
+mod host;
+mod sessions;
+mod three_replicas;
