@@ -1,7 +1,21 @@
 //! Listeners, API handlers and the drivers that run the cores.
-#![allow(dead_code)]
+//!
+//! [`Node`] is all that this crate exports. `docs/architecture.md` follows a record through it.
 
+mod alarm;
 mod api;
+mod blocking;
 mod clock;
 mod cluster;
+mod fatal;
 mod groups;
+mod log_limit;
+mod net;
+mod node;
+mod platform;
+mod replicas;
+mod resources;
+mod storage;
+
+pub use cluster::ClusterError;
+pub use node::{Node, StartError, StopError};

@@ -1,7 +1,10 @@
 //! Who sent a request.
 
+use std::fmt;
 use std::net::SocketAddr;
 use std::sync::Arc;
+
+const LOGGED_CLIENT_ID_BYTES: usize = 200;
 
 /// The sender of a request, as every handler receives it.
 #[derive(Clone, Debug)]
@@ -19,5 +22,15 @@ impl Caller {
     /// A client that has not logged in.
     pub(crate) fn anonymous(address: SocketAddr, listener: Arc<str>) -> Caller {
         Caller { principal: "User:ANONYMOUS".into(), address, listener, client_id: String::new() }
+    }
+}
+
+/// For log lines. The client id is quoted, escaped and cut short, since the client chooses it.
+impl fmt::Display for Caller {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.client_id[..self.client_id.floor_char_boundary(LOGGED_CLIENT_ID_BYTES)] {
+            "" => write!(f, "{}", self.address),
+            client_id => write!(f, "{} (client {client_id:?})", self.address),
+        }
     }
 }

@@ -1,15 +1,17 @@
 //! The Kafka APIs: a file for each, and one table that both dispatch and ApiVersions read.
 
+pub(crate) mod api_versions;
 mod caller;
 pub(crate) mod cluster;
 pub(crate) mod configs;
+pub(crate) mod data;
 pub(crate) mod groups;
 mod table;
 
 use klamm_wire::Request;
 
 pub(crate) use caller::Caller;
-pub(crate) use table::ApiTable;
+pub(crate) use table::{ApiTable, ErasedApi, Handler};
 
 /// The handler of an API that is served over all of Kafka's versions, one request at a time.
 ///

@@ -1,14 +1,79 @@
 //! The table of APIs and their versions.
 
-use super::Api;
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+use std::pin::Pin;
 
+use bytes::Bytes;
+use klamm_wire::frame::{self, RequestHeader};
+use klamm_wire::{ApiKey, DecodeError, Output, Request};
+
+use super::data::{Fetch, Produce};
+use super::{Api, Caller};
+
+/// Every API that is served. Being in it is what makes an API both advertised and dispatched.
 #[derive(Default)]
-pub(crate) struct ApiTable {
-    apis: Vec<Box<dyn std::any::Any + Send + Sync>>,
+pub(crate) struct ApiTable(BTreeMap<ApiKey, ServedApi>);
+
+pub(crate) struct ServedApi {
+    pub(crate) name: &'static str,
+    pub(crate) versions: RangeInclusive<i16>,
+    pub(crate) handler: Handler,
+}
+
+/// Produce and Fetch have their own kinds, because a connection pipelines one and cancels the other.
+pub(crate) enum Handler {
+    Produce(Produce),
+    Fetch(Fetch),
+    Plain(Box<dyn ErasedApi>),
 }
 
 impl ApiTable {
-    pub(crate) fn add(&mut self, api: impl Api) {
-        self.apis.push(Box::new(api));
+    pub(crate) fn add<A: Api>(&mut self, api: A) {
+        self.add_handler::<A::Request>(Handler::Plain(Box::new(api)));
+    }
+
+    pub(super) fn add_handler<R: Request>(&mut self, handler: Handler) {
+        let api = ServedApi { name: R::NAME, versions: R::VERSIONS, handler };
+        assert!(self.0.insert(R::KEY, api).is_none(), "{} has two handlers", R::NAME);
+    }
+
+    pub(crate) fn get(&self, key: ApiKey) -> Option<&ServedApi> {
+        self.0.get(&key)
+    }
+
+    pub(super) fn versions(&self) -> impl Iterator<Item = (ApiKey, RangeInclusive<i16>)> {
+        self.0.iter().map(|(key, api)| (*key, api.versions.clone()))
+    }
+}
+
+type Call<'a> = Pin<Box<dyn Future<Output = ()> + Send + 'a>>;
+
+/// An [`Api`] that takes and gives bytes, so that all of them fit in one table.
+pub(crate) trait ErasedApi: Send + Sync {
+    /// Decodes the request. The future handles it and adds the reply to `output`.
+    fn call<'a>(
+        &'a self,
+        caller: &'a Caller,
+        header: RequestHeader,
+        frame: Bytes,
+        output: &'a mut Output,
+    ) -> Result<Call<'a>, DecodeError>;
+}
+
+impl<A: Api> ErasedApi for A {
+    fn call<'a>(
+        &'a self,
+        caller: &'a Caller,
+        header: RequestHeader,
+        frame: Bytes,
+        output: &'a mut Output,
+    ) -> Result<Call<'a>, DecodeError> {
+        let request = frame::decode_request(&header, &frame)?;
+        let RequestHeader { api_version, correlation_id, .. } = header;
+        Ok(Box::pin(async move {
+            let response = self.handle(caller, api_version, request).await;
+            frame::encode_response::<A::Request>(&response, api_version, correlation_id, output);
+        }))
     }
 }

@@ -1,1 +1,45 @@
-//! The APIs of consumer groups and their offsets.
+//! The APIs of classic groups and committed offsets.
+//!
+//! ConsumerGroupHeartbeat and ConsumerGroupDescribe are not served. Kafka's tools see that in
+//! ApiVersions, and use DescribeGroups.
+
+mod delete_groups;
+mod describe_groups;
+mod find_coordinator;
+mod heartbeat;
+mod join_group;
+mod leave_group;
+mod list_groups;
+mod offset_commit;
+mod offset_delete;
+mod offset_fetch;
+mod sync_group;
+
+use std::collections::BTreeSet;
+
+use klamm_wire::Str;
+
+use super::ApiTable;
+use crate::groups::Groups;
+
+pub(crate) fn register(table: &mut ApiTable, groups: &Groups) {
+    table.add(delete_groups::DeleteGroups(groups.clone()));
+    table.add(describe_groups::DescribeGroups(groups.clone()));
+    table.add(find_coordinator::FindCoordinator(groups.clone()));
+    table.add(heartbeat::Heartbeat(groups.clone()));
+    table.add(join_group::JoinGroup(groups.clone()));
+    table.add(leave_group::LeaveGroup(groups.clone()));
+    table.add(list_groups::ListGroups(groups.clone()));
+    table.add(offset_commit::OffsetCommit(groups.clone()));
+    table.add(offset_delete::OffsetDelete(groups.clone()));
+    table.add(offset_fetch::OffsetFetch(groups.clone()));
+    table.add(sync_group::SyncGroup(groups.clone()));
+}
+
+/// Keeps the first item for each group. Else a short request could ask for a large group's
+/// description or offsets until the response filled the memory.
+fn without_repeats<T>(mut items: Vec<T>, group_id: impl Fn(&T) -> &Str) -> Vec<T> {
+    let mut seen = BTreeSet::new();
+    items.retain(|item| seen.insert(group_id(item).clone()));
+    items
+}

@@ -1,0 +1,37 @@
+//! The APIs that write and read partitions.
+
+mod delete_records;
+mod describe_log_dirs;
+mod fetch;
+mod list_offsets;
+mod offset_for_leader_epoch;
+mod produce;
+
+use klamm_replication::FetchLimits;
+use klamm_wire::messages::fetch::FetchRequest;
+use klamm_wire::messages::produce::ProduceRequest;
+
+pub(crate) use fetch::Fetch;
+pub(crate) use produce::{PendingProduce, Produce};
+
+use super::{ApiTable, Handler};
+use crate::replicas::Replicas;
+use crate::storage::Directories;
+
+pub(crate) fn register(
+    table: &mut ApiTable,
+    replicas: &Replicas,
+    directories: &Directories,
+    fetch_limits: FetchLimits,
+) {
+    let (replicas, directories) = (|| replicas.clone(), || directories.clone());
+    table.add_handler::<ProduceRequest>(Handler::Produce(Produce::new(replicas(), directories())));
+    table.add_handler::<FetchRequest>(Handler::Fetch(Fetch::new(replicas(), fetch_limits)));
+    table.add(list_offsets::ListOffsets { replicas: replicas() });
+    table.add(offset_for_leader_epoch::OffsetForLeaderEpoch { replicas: replicas() });
+    table.add(delete_records::DeleteRecords { replicas: replicas() });
+    table.add(describe_log_dirs::DescribeLogDirs {
+        replicas: replicas(),
+        directories: directories(),
+    });
+}

@@ -1,0 +1,225 @@
+//! Produce. Each partition carries one batch and fails on its own.
+//!
+//! v4: KAFKA_STORAGE_ERROR. v7: zstd. v8: errors name records. v13: topics by id.
+
+mod pending;
+
+use std::num::NonZero;
+use std::time::Duration;
+
+use bytes::Bytes;
+use klamm_log::Origin;
+use klamm_metadata::is_internal_topic;
+use klamm_records::{Batch, InvalidBatch, Rules, TimestampType};
+use klamm_replication::{Acks, Replica, ReplicaError, Ticket};
+use klamm_wire::messages::produce::{
+    BatchIndexAndErrorMessage, PartitionProduceResponse, ProduceRequest, TopicProduceResponse,
+};
+use klamm_wire::{ErrorCode, Now, Str, TopicId};
+use tokio::sync::Semaphore;
+
+pub(crate) use pending::PendingProduce;
+
+use crate::api::Caller;
+use crate::log_limit::LogLimit;
+use crate::replicas::{Replicas, TopicRef};
+use crate::storage::Directories;
+use crate::{blocking, clock};
+
+const ZSTD_FROM: i16 = 7;
+const TOPIC_IDS_FROM: i16 = 13;
+/// The client id under which Kafka lets tools write to internal topics.
+const ADMIN_CLIENT_ID: &str = "__admin_client";
+/// A request of many batches lets other connections have the thread this often.
+const TURN: Duration = Duration::from_millis(2);
+
+pub(crate) struct Produce {
+    replicas: Replicas,
+    directories: Directories,
+    /// Bounds the threads, and with them the memory, that expensive batches take.
+    validators: Semaphore,
+    log_limit: LogLimit,
+}
+
+/// Why one partition's batch was not appended.
+#[derive(Debug, thiserror::Error)]
+enum Refusal {
+    /// The client's metadata is stale or its request is wrong as a whole; the code says it all.
+    #[error("{0}")]
+    Code(ErrorCode),
+    #[error("only a coordinator may write to an internal topic")]
+    InternalTopic,
+    #[error("this release has no transactions; unset transactional.id in the producer")]
+    Transactional,
+    #[error(transparent)]
+    Invalid(#[from] InvalidBatch),
+    #[error(transparent)]
+    Replica(#[from] ReplicaError),
+}
+
+/// What all partitions of one request share.
+struct Terms<'a> {
+    caller: &'a Caller,
+    version: i16,
+    /// `None` if the request's value is none of 0, 1 and -1.
+    acks: Option<Acks>,
+    now: Now,
+}
+
+impl Produce {
+    pub(super) fn new(replicas: Replicas, directories: Directories) -> Produce {
+        let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
+        Produce {
+            replicas,
+            directories,
+            validators: Semaphore::new(cores),
+            log_limit: LogLimit::default(),
+        }
+    }
+
+    /// Whether a disk is too far behind to take more.
+    pub(crate) fn is_paused(&self) -> bool {
+        self.directories.iter().any(|directory| directory.data.should_pause())
+    }
+
+    pub(crate) async fn resumed(&self) {
+        for directory in self.directories.iter() {
+            directory.resumed().await;
+        }
+    }
+
+    /// Must follow [`Produce::append`] before the connection waits, but can cover many requests.
+    pub(crate) fn write_staged(&self) {
+        self.directories.iter().for_each(|directory| directory.write_staged());
+    }
+
+    /// Validates and appends the batches. The result shares nothing with the request's frame.
+    ///
+    /// With acks=0 there is no reply to wait for, and the result is the first failure, if any.
+    pub(crate) async fn append(
+        &self,
+        caller: &Caller,
+        version: i16,
+        request: ProduceRequest,
+    ) -> Result<Option<PendingProduce>, ErrorCode> {
+        let acks = match request.acks {
+            0 | 1 => Some(Acks::Leader),
+            -1 => Some(Acks::InSync),
+            _ => None,
+        };
+        let terms = Terms { caller, version, acks, now: clock::now() };
+        let deadline =
+            terms.now.monotonic + Duration::from_millis(request.timeout_ms.max(0) as u64);
+        let mut pending = PendingProduce::new(version, acks.unwrap_or(Acks::Leader), deadline);
+        let (mut has_logged, mut turn_began) = (false, terms.now.monotonic);
+
+        for data in request.topic_data {
+            pending.start_topic(TopicProduceResponse {
+                name: Str::from(&*data.name),
+                topic_id: data.topic_id,
+                partition_responses: Vec::with_capacity(data.partition_data.len()),
+            });
+            let topic = match version {
+                TOPIC_IDS_FROM.. => TopicRef::Id(TopicId(data.topic_id)),
+                _ => TopicRef::Name(&data.name),
+            };
+            for partition in data.partition_data {
+                let index = partition.index;
+                let replica = match self.replicas.find(topic, index) {
+                    Ok(replica) => replica,
+                    Err(code) => {
+                        pending.push_refused(Refusal::Code(code).into_response(index));
+                        continue;
+                    }
+                };
+                match self
+                    .append_batch(&replica, partition.records.unwrap_or_default(), &terms)
+                    .await
+                {
+                    Ok((response, ticket)) => pending.push_appended(response, replica, ticket),
+                    Err(refusal) => {
+                        has_logged = has_logged || self.log(&refusal, &replica, &terms);
+                        pending.push_refused(refusal.into_response(index));
+                    }
+                }
+                if clock::monotonic().since(turn_began) > TURN {
+                    self.write_staged();
+                    tokio::task::yield_now().await;
+                    turn_began = clock::monotonic();
+                }
+            }
+        }
+        if request.acks == 0 {
+            pending.first_error().map_or(Ok(None), Err)
+        } else {
+            Ok(Some(pending))
+        }
+    }
+
+    async fn append_batch(
+        &self,
+        replica: &Replica,
+        bytes: Bytes,
+        terms: &Terms<'_>,
+    ) -> Result<(PartitionProduceResponse, Ticket), Refusal> {
+        let acks = terms.acks.ok_or(Refusal::Code(ErrorCode::INVALID_REQUIRED_ACKS))?;
+        if is_internal_topic(replica.log().topic()) && terms.caller.client_id != ADMIN_CLIENT_ID {
+            return Err(Refusal::InternalTopic);
+        }
+        let rules = Rules { zstd_allowed: terms.version >= ZSTD_FROM, ..replica.config().rules };
+        let batch = match klamm_records::validate_if_cheap(&bytes, &rules, terms.now.wall) {
+            Some(outcome) => outcome?,
+            None => Box::pin(self.validate_elsewhere(bytes, rules)).await?,
+        };
+        if batch.header().attributes.is_transactional() {
+            return Err(Refusal::Transactional);
+        }
+        let ticket = replica.append(batch, acks, Origin::Client, None, terms.now)?;
+        let response = PartitionProduceResponse {
+            index: replica.log().partition().index,
+            base_offset: ticket.base.0,
+            log_append_time_ms: match rules.timestamp_type {
+                TimestampType::LogAppendTime => ticket.max_timestamp.0,
+                TimestampType::CreateTime => -1,
+            },
+            log_start_offset: replica.log().offsets().start.0,
+            ..Default::default()
+        };
+        Ok((response, ticket))
+    }
+
+    async fn validate_elsewhere(&self, bytes: Bytes, rules: Rules) -> Result<Batch, InvalidBatch> {
+        self.write_staged();
+        let _turn = self.validators.acquire().await;
+        blocking::run(move || klamm_records::validate(&bytes, &rules, clock::now().wall)).await
+    }
+
+    /// Logs a refusal, unless it is one that clients meet in the normal course of things.
+    fn log(&self, refusal: &Refusal, replica: &Replica, terms: &Terms<'_>) -> bool {
+        let is_routine =
+            matches!(refusal, Refusal::Code(_) | Refusal::Replica(ReplicaError::NotLeader));
+        if !is_routine && self.log_limit.allows(terms.now.monotonic) {
+            let (topic, index) = (replica.log().topic(), replica.log().partition().index);
+            tracing::warn!("refused a batch for {topic}-{index} from {}: {refusal}", terms.caller);
+        }
+        !is_routine
+    }
+}
+
+impl Refusal {
+    fn into_response(self, index: i32) -> PartitionProduceResponse {
+        let (error_code, records) = match &self {
+            Refusal::Code(code) => return pending::failed(index, *code, None),
+            Refusal::InternalTopic => (ErrorCode::INVALID_TOPIC_EXCEPTION, &[][..]),
+            Refusal::Transactional => (ErrorCode::INVALID_TXN_STATE, &[][..]),
+            Refusal::Invalid(invalid) => (invalid.code(), invalid.record_errors()),
+            Refusal::Replica(error) => (error.code(), &[][..]),
+        };
+        let record_errors = records.iter().map(|record| BatchIndexAndErrorMessage {
+            batch_index: record.index,
+            batch_index_error_message: Some(record.fault.to_string().into()),
+        });
+        let failed = pending::failed(index, error_code, Some(self.to_string()));
+        PartitionProduceResponse { record_errors: record_errors.collect(), ..failed }
+    }
+}

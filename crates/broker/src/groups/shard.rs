@@ -1,0 +1,281 @@
+//! One partition of `__consumer_offsets`, for as long as this node leads it in one epoch.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use arc_swap::ArcSwap;
+use klamm_coordinator::{
+    BatchRules, LoadError, Loader, Log, Outcome, Shard, Step, Ticket, Unavailable,
+};
+use klamm_groups::{GroupCoordinator, GroupSettings, Reply};
+use klamm_metadata::{Image, OFFSETS_TOPIC};
+use klamm_records::Batch;
+use klamm_replication::ReplicaError;
+use klamm_wire::{ErrorCode, LeaderEpoch, Monotonic, Offset, PartitionId};
+use parking_lot::Mutex;
+use tokio::sync::{Notify, oneshot};
+
+use crate::alarm::Alarm;
+use crate::fatal::AbortOnPanic;
+use crate::replicas::ReplicaHandle;
+use crate::{blocking, clock};
+
+/// The pause before a shard is built again, so that a fault that lasts is not met in a tight loop.
+const RELOAD_PAUSE: Duration = Duration::from_millis(500);
+
+/// What all shards have in common.
+pub(super) struct Shared {
+    pub(super) settings: GroupSettings,
+    /// How long a reply waits for the log.
+    pub(super) commit_timeout: Duration,
+    pub(super) image: ArcSwap<Image>,
+}
+
+pub(super) struct LedShard {
+    shared: Arc<Shared>,
+    id: PartitionId,
+    epoch: LeaderEpoch,
+    replica: ReplicaHandle,
+    state: Mutex<State>,
+    /// Wakes the shard's task, for an earlier deadline or because the shard was unloaded.
+    attention: Notify,
+    /// Wakes all who wait for a load to end.
+    load_ended: Notify,
+}
+
+struct State {
+    shard: Shard<GroupCoordinator, oneshot::Sender<Outcome<Reply>>>,
+    log: ShardLog,
+    /// When the shard's task will next wake by itself.
+    alarm: Option<Monotonic>,
+    /// Whether the leadership is over. The shard is then never loaded again.
+    retired: bool,
+}
+
+struct ShardLog {
+    index: i32,
+    replica: ReplicaHandle,
+    rules: BatchRules,
+}
+
+impl Log for ShardLog {
+    fn rules(&self) -> BatchRules {
+        self.rules
+    }
+
+    fn append(&mut self, batch: Batch, epoch: LeaderEpoch) -> Result<Offset, ErrorCode> {
+        self.replica.append_internal(batch, epoch).inspect_err(|code| {
+            let index = self.index;
+            tracing::warn!("cannot write to {OFFSETS_TOPIC}-{index}, so its groups reload: {code}");
+        })
+    }
+}
+
+/// A request that waits for the rest of its group.
+pub(crate) struct Submitted {
+    shard: Arc<LedShard>,
+    outcome: oneshot::Receiver<Outcome<Reply>>,
+}
+
+impl Submitted {
+    pub(crate) async fn reply(self) -> Result<Reply, ErrorCode> {
+        let outcome = self.outcome.await.unwrap_or(Err(Unavailable::Unloaded));
+        self.shard.release(outcome).await
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+enum LoadFailure {
+    #[error(transparent)]
+    Read(#[from] ReplicaError),
+    #[error(transparent)]
+    Replay(#[from] LoadError),
+}
+
+impl LedShard {
+    /// The shard is loading by the time that this returns.
+    pub(super) fn start(
+        shared: &Arc<Shared>,
+        id: PartitionId,
+        epoch: LeaderEpoch,
+        replica: ReplicaHandle,
+        rules: BatchRules,
+    ) -> Arc<LedShard> {
+        let log = ShardLog { index: id.index, replica: replica.clone(), rules };
+        let shard = Arc::new(LedShard {
+            shared: shared.clone(),
+            id,
+            epoch,
+            replica,
+            state: Mutex::new(State { shard: Shard::default(), log, alarm: None, retired: false }),
+            attention: Notify::new(),
+            load_ended: Notify::new(),
+        });
+        tokio::spawn(shard.clone().tend(shard.begin_load()));
+        shard
+    }
+
+    pub(super) fn leadership(&self) -> (PartitionId, LeaderEpoch) {
+        (self.id, self.epoch)
+    }
+
+    pub(super) fn set_rules(&self, rules: BatchRules) {
+        self.state.lock().log.rules = rules;
+    }
+
+    /// Fails the waiting requests and ends the shard's task.
+    pub(super) fn retire(&self) {
+        self.change(|state| {
+            state.retired = true;
+            state.shard.unload();
+        });
+    }
+
+    pub(super) fn is_retired(&self) -> bool {
+        self.state.lock().retired
+    }
+
+    /// Waits until the shard is not loading.
+    pub(super) async fn loaded(&self) {
+        let ended = self.load_ended.notified();
+        if self.state.lock().shard.active_epoch() == Err(Unavailable::Loading) {
+            ended.await;
+        }
+    }
+
+    pub(super) async fn run<T>(
+        &self,
+        operation: impl FnOnce(&mut GroupCoordinator, &mut Step<Reply>, &Image) -> T,
+    ) -> Result<T, ErrorCode> {
+        let outcome = self.change(|state| self.step(state, operation));
+        self.release(outcome).await
+    }
+
+    pub(super) fn submit(
+        self: Arc<Self>,
+        operation: impl FnOnce(&mut GroupCoordinator, &mut Step<Reply>, Ticket),
+    ) -> Submitted {
+        let (waiter, outcome) = oneshot::channel();
+        self.change(|state| state.shard.submit(clock::now(), &mut state.log, waiter, operation));
+        Submitted { shard: self, outcome }
+    }
+
+    /// A shard that is not active does this as part of its next load.
+    pub(super) fn forget_deleted_topics(&self) {
+        _ = self.change(|state| self.step(state, GroupCoordinator::forget_deleted_topics));
+    }
+
+    fn step<T>(
+        &self,
+        state: &mut State,
+        operation: impl FnOnce(&mut GroupCoordinator, &mut Step<Reply>, &Image) -> T,
+    ) -> Outcome<T> {
+        let image = self.shared.image.load();
+        state
+            .shard
+            .run(clock::now(), &mut state.log, |groups, step| operation(groups, step, &image))
+    }
+
+    /// Runs `change` under the lock, then delivers the replies that it made, and wakes the shard's
+    /// task only if that would otherwise sleep too long.
+    fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
+        let _guard = AbortOnPanic;
+        let mut state = self.state.lock();
+        let result = change(&mut state);
+        while let Some((waiter, outcome)) = state.shard.poll_reply() {
+            _ = waiter.send(outcome);
+        }
+        let deadline = state.shard.poll_deadline();
+        let sooner = deadline.is_some_and(|due| state.alarm.is_none_or(|alarm| due < alarm));
+        if sooner || state.shard.active_epoch() == Err(Unavailable::Unloaded) {
+            state.alarm = deadline;
+            self.attention.notify_one();
+        }
+        result
+    }
+
+    /// Waits for the log to be committed as far as a reply needs. No timer is set if it already is.
+    async fn release<T>(&self, outcome: Outcome<T>) -> Result<T, ErrorCode> {
+        let held = outcome?;
+        let until = held.until();
+        let committed = self.replica.committed(until.epoch, until.end);
+        match tokio::time::timeout(self.shared.commit_timeout, committed).await {
+            Ok(Ok(())) => Ok(held.release(until)),
+            Ok(Err(ErrorCode::NOT_LEADER_OR_FOLLOWER | ErrorCode::KAFKA_STORAGE_ERROR)) => {
+                Err(ErrorCode::NOT_COORDINATOR)
+            }
+            Ok(Err(_)) | Err(_) => Err(ErrorCode::COORDINATOR_NOT_AVAILABLE),
+        }
+    }
+
+    /// The shard's task: loads it, keeps its deadlines, and loads it again after a failed write.
+    async fn tend(self: Arc<Self>, mut next_load: Option<Loader<GroupCoordinator>>) {
+        let (_guard, index) = (AbortOnPanic, self.id.index);
+        while let Some(loader) = next_load {
+            let loaded = self.load(loader).await;
+            if loaded.is_err() {
+                self.change(|state| state.shard.unload());
+            }
+            self.load_ended.notify_waiters();
+            match loaded {
+                Ok(()) => self.keep_deadlines().await,
+                Err(_) if self.is_retired() => {}
+                Err(LoadFailure::Read(error)) => {
+                    tracing::warn!(
+                        "cannot read {OFFSETS_TOPIC}-{index}, and will try again: {error}"
+                    );
+                }
+                Err(LoadFailure::Replay(error)) => {
+                    return tracing::error!(
+                        "the groups in {OFFSETS_TOPIC}-{index} are unavailable until that \
+                         partition is restored: {error}"
+                    );
+                }
+            }
+            if self.is_retired() {
+                return;
+            }
+            tokio::time::sleep(RELOAD_PAUSE).await;
+            next_load = self.begin_load();
+        }
+    }
+
+    fn begin_load(&self) -> Option<Loader<GroupCoordinator>> {
+        let empty = GroupCoordinator::new(self.shared.settings.clone(), fastrand::u64(..));
+        self.change(|state| (!state.retired).then(|| state.shard.begin_load(self.epoch, empty)))
+    }
+
+    async fn load(&self, mut loader: Loader<GroupCoordinator>) -> Result<(), LoadFailure> {
+        while !self.is_retired()
+            && let Some(bytes) = self.replica.read_from(loader.next_offset()).await?
+        {
+            // A log that compaction has not reached yet can take seconds to replay.
+            loader = blocking::run(move || loader.replay(&bytes).map(|()| loader)).await?;
+        }
+        self.change(|state| {
+            state.shard.finish_load(clock::now(), &mut state.log, loader);
+            _ = self.step(state, GroupCoordinator::forget_deleted_topics);
+        });
+        Ok(())
+    }
+
+    /// Returns when the shard is unloaded.
+    async fn keep_deadlines(&self) {
+        let mut alarm = Alarm::default();
+        loop {
+            let next = self.change(|state| {
+                state.shard.handle_timeout(clock::now(), &mut state.log);
+                state.alarm = state.shard.poll_deadline();
+                state.shard.active_epoch().map(|_| state.alarm)
+            });
+            match next {
+                Err(_) => return,
+                Ok(None) => self.attention.notified().await,
+                Ok(Some(deadline)) => tokio::select! {
+                    () = alarm.until(deadline) => {}
+                    () = self.attention.notified() => {}
+                },
+            }
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! Bounds the memory that connections hold, however many there are.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use klamm_wire::messages::produce::ProduceRequest;
+use klamm_wire::{ApiKey, Request};
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
+
+use crate::resources::Resources;
+
+pub(crate) struct Budget {
+    produce: FramePool,
+    other_requests: FramePool,
+    pub(super) replies: ReplyPool,
+}
+
+impl Budget {
+    pub(crate) fn new(resources: &Resources) -> Budget {
+        Budget {
+            produce: FramePool::new(resources.produce_bytes),
+            other_requests: FramePool::new(resources.request_bytes),
+            replies: ReplyPool {
+                limit_bytes: resources.reply_bytes,
+                held_bytes: AtomicUsize::new(0),
+                released: Notify::new(),
+            },
+        }
+    }
+
+    pub(super) fn pool_for(&self, api: ApiKey) -> &FramePool {
+        if api == ProduceRequest::KEY { &self.produce } else { &self.other_requests }
+    }
+}
+
+/// Memory for frames that are being received.
+///
+/// A frame takes memory as its bytes arrive, so a size that lies reserves little. Frames that are
+/// all half received could then wait on each other for ever; to prevent that, one frame at a time
+/// may overdraw the pool until it is whole.
+pub(super) struct FramePool {
+    bytes: Arc<Semaphore>,
+    overdraft: Arc<Semaphore>,
+    waiting: AtomicUsize,
+}
+
+/// The memory that one frame has taken. Dropping it gives that back.
+#[derive(Default)]
+pub(super) struct Grant {
+    bytes: Option<OwnedSemaphorePermit>,
+    overdraft: Option<OwnedSemaphorePermit>,
+}
+
+impl FramePool {
+    fn new(bytes: usize) -> FramePool {
+        FramePool {
+            bytes: Arc::new(Semaphore::new(bytes.min(Semaphore::MAX_PERMITS))),
+            overdraft: Arc::new(Semaphore::new(1)),
+            waiting: AtomicUsize::new(0),
+        }
+    }
+
+    /// Waits until `grant` covers `more_bytes` more than it did.
+    pub(super) async fn extend(&self, grant: &mut Grant, more_bytes: u32) {
+        if grant.overdraft.is_some() {
+            return;
+        }
+        let _waiting = Counted::among(&self.waiting);
+        tokio::select! {
+            biased;
+            Ok(permit) = self.bytes.clone().acquire_many_owned(more_bytes) => match &mut grant.bytes {
+                Some(held) => held.merge(permit),
+                none => *none = Some(permit),
+            },
+            Ok(permit) = self.overdraft.clone().acquire_owned() => grant.overdraft = Some(permit),
+        }
+    }
+
+    /// Whether some frame is waiting for memory.
+    pub(super) fn is_short(&self) -> bool {
+        self.waiting.load(Relaxed) > 0
+    }
+}
+
+/// Memory held by replies that did not fit in their sockets.
+///
+/// A reply's size is not known until it exists, so this counts afterwards, and holds back new
+/// requests while it is over its limit.
+pub(super) struct ReplyPool {
+    limit_bytes: usize,
+    held_bytes: AtomicUsize,
+    released: Notify,
+}
+
+impl ReplyPool {
+    /// Counts `bytes` until the result is dropped.
+    pub(super) fn hold(&self, bytes: usize) -> HeldReply<'_> {
+        self.held_bytes.fetch_add(bytes, Relaxed);
+        HeldReply { pool: self, bytes }
+    }
+
+    pub(super) fn is_short(&self) -> bool {
+        self.held_bytes.load(Relaxed) > self.limit_bytes
+    }
+
+    /// Waits until another reply may be made.
+    pub(super) async fn room(&self) {
+        while self.is_short() {
+            let released = self.released.notified();
+            if self.is_short() {
+                released.await;
+            }
+        }
+    }
+}
+
+pub(super) struct HeldReply<'a> {
+    pool: &'a ReplyPool,
+    bytes: usize,
+}
+
+impl Drop for HeldReply<'_> {
+    fn drop(&mut self) {
+        if self.pool.held_bytes.fetch_sub(self.bytes, Relaxed) > self.pool.limit_bytes {
+            self.pool.released.notify_waiters();
+        }
+    }
+}
+
+/// Adds one to a counter until dropped, which a cancelled wait also does.
+struct Counted<'a>(&'a AtomicUsize);
+
+impl Counted<'_> {
+    fn among(counter: &AtomicUsize) -> Counted<'_> {
+        counter.fetch_add(1, Relaxed);
+        Counted(counter)
+    }
+}
+
+impl Drop for Counted<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Relaxed);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::pin::pin;
+    use std::task::{Context, Waker};
+
+    use super::*;
+
+    fn is_ready(future: std::pin::Pin<&mut impl Future>) -> bool {
+        future.poll(&mut Context::from_waker(Waker::noop())).is_ready()
+    }
+
+    #[test]
+    fn one_frame_may_overdraw_a_spent_pool_and_the_next_waits_for_it() {
+        let pool = FramePool::new(100);
+        let [mut first, mut second, mut third] = [(); 3].map(|()| Grant::default());
+        assert!(is_ready(pin!(pool.extend(&mut first, 100))));
+        assert!(is_ready(pin!(pool.extend(&mut second, 1000))));
+        assert!(is_ready(pin!(pool.extend(&mut second, 1000))));
+        assert!(!pool.is_short());
+
+        let mut waiting = pin!(pool.extend(&mut third, 1));
+        assert!(!is_ready(waiting.as_mut()));
+        assert!(pool.is_short());
+        drop(second);
+        assert!(is_ready(waiting));
+        assert!(!pool.is_short());
+    }
+}

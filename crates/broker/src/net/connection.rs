@@ -1,0 +1,250 @@
+//! One client connection. Its task runs each request to completion and replies in order.
+
+use std::collections::VecDeque;
+use std::future::{pending, poll_fn};
+use std::pin::pin;
+use std::task::{Context, Poll};
+
+use klamm_wire::frame::{self, RequestHeader};
+use klamm_wire::messages::api_versions::ApiVersionsRequest;
+use klamm_wire::messages::fetch::FetchRequest;
+use klamm_wire::messages::produce::ProduceRequest;
+use klamm_wire::{DecodeError, Request};
+use tokio::net::TcpStream;
+
+use super::Service;
+use super::closed::Closed;
+use super::inbox::{Frame, Inbox};
+use super::outbox::Outbox;
+use crate::alarm::Alarm;
+use crate::api::data::{Fetch, PendingProduce, Produce};
+use crate::api::{Caller, ErasedApi, Handler, api_versions};
+
+/// A client that has this many Produce requests unanswered is not read from until one is.
+const PENDING_PRODUCES_MAX: usize = 64;
+
+/// Serves `stream` until it ends, and logs why if something was wrong.
+pub(super) async fn serve(stream: TcpStream, caller: Caller, service: &Service) {
+    let mut connection = Connection {
+        service,
+        stream,
+        caller,
+        inbox: Inbox::new(&service.budget, service.limits),
+        outbox: Outbox::new(&service.budget.replies, service.limits.idle_timeout),
+        produces: VecDeque::new(),
+        staged: Staged(None),
+        alarm: Alarm::default(),
+    };
+    let Err(closed) = connection.run().await;
+    if !closed.is_routine() {
+        tracing::warn!("closed the connection from {}: {closed}", connection.caller);
+    }
+    // The requests before the end took effect, so their client is owed the answers, unless the end
+    // came in the middle of a reply.
+    if connection.outbox.output.is_empty() {
+        connection.answer_all_produces().await.ok();
+    }
+}
+
+struct Connection<'a> {
+    service: &'a Service,
+    stream: TcpStream,
+    caller: Caller,
+    inbox: Inbox<'a>,
+    outbox: Outbox<'a>,
+    /// Appended and not yet answered, oldest first, each with its correlation id and version.
+    produces: VecDeque<(i32, i16, PendingProduce)>,
+    staged: Staged<'a>,
+    alarm: Alarm,
+}
+
+/// Set while this connection has batches staged for the journal. They are written together before
+/// it waits for anything, and at the latest when it ends.
+struct Staged<'a>(Option<&'a Produce>);
+
+impl Staged<'_> {
+    fn write(&mut self) {
+        if let Some(produce) = self.0.take() {
+            produce.write_staged();
+        }
+    }
+}
+
+impl Drop for Staged<'_> {
+    fn drop(&mut self) {
+        self.write();
+    }
+}
+
+impl<'a> Connection<'a> {
+    async fn run(&mut self) -> Result<std::convert::Infallible, Closed> {
+        loop {
+            while self.produces.len() < PENDING_PRODUCES_MAX
+                && let Some(frame) = self.inbox.next_frame()?
+            {
+                self.start(frame).await?;
+            }
+            self.staged.write();
+            let may_read = self.produces.len() < PENDING_PRODUCES_MAX;
+            tokio::select! {
+                biased;
+                () = poll_fn(|cx| poll_oldest(&mut self.produces, &mut self.alarm, cx)) => {
+                    self.answer_finished_produces().await?;
+                }
+                filled = self.inbox.fill(&mut self.stream), if may_read => filled?,
+            }
+        }
+    }
+
+    async fn start(&mut self, frame: Frame) -> Result<(), Closed> {
+        let header = RequestHeader::decode(&frame.bytes).map_err(Closed::MalformedHeader)?;
+        self.caller.client_id.clear();
+        self.caller.client_id.push_str(header.client_id.as_deref().unwrap_or_default());
+
+        let service = self.service;
+        let api = service.apis.get(header.api_key).ok_or(Closed::UnknownApi(header.api_key))?;
+        let (id, version) = (header.correlation_id, header.api_version);
+        if !matches!(api.handler, Handler::Produce(_)) {
+            self.answer_all_produces().await?;
+        }
+        if !api.versions.contains(&version) {
+            if header.api_key != ApiVersionsRequest::KEY {
+                let served = api.versions.clone();
+                return Err(Closed::UnknownVersion { api: api.name, version, served });
+            }
+            let response = api_versions::unsupported_version();
+            frame::encode_response::<ApiVersionsRequest>(&response, 0, id, &mut self.outbox.output);
+            return self.flush().await;
+        }
+        match &api.handler {
+            Handler::Produce(produce) => self.produce(produce, header, frame).await,
+            Handler::Fetch(fetch) => self.fetch(fetch, header, frame).await,
+            Handler::Plain(handler) => self.call(&**handler, api.name, header, frame).await,
+        }
+    }
+
+    async fn produce(
+        &mut self,
+        produce: &'a Produce,
+        header: RequestHeader,
+        frame: Frame,
+    ) -> Result<(), Closed> {
+        if produce.is_paused() {
+            // The frame keeps its memory meanwhile, so in the end the producers' sockets fill up.
+            self.answer_all_produces().await?;
+            produce.resumed().await;
+        }
+        let (id, version) = (header.correlation_id, header.api_version);
+        let request = decode::<ProduceRequest>(&header, &frame)?;
+        self.staged.0 = Some(produce);
+        match produce.append(&self.caller, version, request).await {
+            Ok(Some(pending)) => self.produces.push_back((id, version, pending)),
+            Ok(None) => {}
+            Err(code) => return Err(Closed::UnacknowledgedFailure(code)),
+        }
+        Ok(())
+    }
+
+    async fn fetch(
+        &mut self,
+        fetch: &Fetch,
+        header: RequestHeader,
+        frame: Frame,
+    ) -> Result<(), Closed> {
+        self.service.budget.replies.room().await;
+        let (id, version) = (header.correlation_id, header.api_version);
+        let started = fetch.start(&self.caller, version, decode::<FetchRequest>(&header, &frame)?);
+        drop((header, frame));
+
+        // A long poll can last for days, so it must not outlive its client.
+        let client_leaves = async {
+            if self.inbox.received() == 0 {
+                self.inbox.fill(&mut self.stream).await?;
+            }
+            pending().await
+        };
+        let response = tokio::select! {
+            biased;
+            response = fetch.finish(started, &mut self.alarm) => response,
+            left = client_leaves => return left,
+        };
+        frame::encode_response::<FetchRequest>(&response, version, id, &mut self.outbox.output);
+        drop(response);
+        self.flush().await
+    }
+
+    async fn call(
+        &mut self,
+        handler: &dyn ErasedApi,
+        api: &'static str,
+        header: RequestHeader,
+        frame: Frame,
+    ) -> Result<(), Closed> {
+        self.service.budget.replies.room().await;
+        let version = header.api_version;
+        {
+            let call = handler.call(&self.caller, header, frame.bytes, &mut self.outbox.output);
+            let mut call = pin!(call.map_err(malformed(api, version))?);
+            let mut grant = Some(frame.grant);
+            // A JoinGroup can wait for minutes, and must not keep others from the budget meanwhile.
+            poll_fn(|cx| {
+                let _until_the_first_wait = grant.take();
+                call.as_mut().poll(cx)
+            })
+            .await;
+        }
+        self.flush().await
+    }
+
+    async fn answer_all_produces(&mut self) -> Result<(), Closed> {
+        self.staged.write();
+        while !self.produces.is_empty() {
+            poll_fn(|cx| poll_oldest(&mut self.produces, &mut self.alarm, cx)).await;
+            self.answer_finished_produces().await?;
+        }
+        Ok(())
+    }
+
+    /// Answers the oldest Produce, which is finished, and those after it that are too.
+    async fn answer_finished_produces(&mut self) -> Result<(), Closed> {
+        while let Some((id, version, done)) = self.produces.pop_front_if(|(.., p)| p.is_finished())
+        {
+            let response = done.into_response();
+            frame::encode_response::<ProduceRequest>(
+                &response,
+                version,
+                id,
+                &mut self.outbox.output,
+            );
+        }
+        self.flush().await
+    }
+
+    async fn flush(&mut self) -> Result<(), Closed> {
+        self.outbox.flush(&self.stream).await?;
+        self.inbox.note_activity();
+        Ok(())
+    }
+}
+
+/// Ready when the oldest Produce is finished. Later ones that are finished are marked so too.
+fn poll_oldest(
+    produces: &mut VecDeque<(i32, i16, PendingProduce)>,
+    alarm: &mut Alarm,
+    cx: &mut Context<'_>,
+) -> Poll<()> {
+    let ready = |(.., produce): &mut (i32, i16, PendingProduce)| produce.poll(alarm, cx).is_ready();
+    if produces.iter_mut().map(ready).take_while(|ready| *ready).count() > 0 {
+        Poll::Ready(())
+    } else {
+        Poll::Pending
+    }
+}
+
+fn decode<R: Request>(header: &RequestHeader, frame: &Frame) -> Result<R, Closed> {
+    frame::decode_request(header, &frame.bytes).map_err(malformed(R::NAME, header.api_version))
+}
+
+fn malformed(api: &'static str, version: i16) -> impl FnOnce(DecodeError) -> Closed {
+    move |cause| Closed::MalformedRequest { api, version, cause }
+}

@@ -1,0 +1,37 @@
+//! Moves frames between sockets and the API table.
+
+mod admission;
+mod budget;
+mod closed;
+mod connection;
+mod inbox;
+mod listener;
+mod outbox;
+
+use std::time::Duration;
+
+pub(crate) use admission::Admission;
+pub(crate) use budget::Budget;
+pub(crate) use listener::{BoundListener, SocketOptions};
+
+use crate::api::ApiTable;
+
+/// While memory is short, a client that holds some and makes no progress for this long is closed.
+const PATIENCE_UNDER_PRESSURE: Duration = Duration::from_secs(2);
+
+/// What all connections share.
+pub(crate) struct Service {
+    pub(crate) apis: ApiTable,
+    pub(crate) budget: Budget,
+    pub(crate) admission: Admission,
+    pub(crate) limits: Limits,
+}
+
+/// What one connection may do.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Limits {
+    pub(crate) frame_bytes_max: usize,
+    /// How long a frame that has begun may stop arriving.
+    pub(crate) read_timeout: Duration,
+    pub(crate) idle_timeout: Duration,
+}

@@ -1,0 +1,85 @@
+//! Takes hold of a node's directories, and checks that they belong together before any is changed.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use klamm_log::{Claim, DataDirConfig, Disk, OsDisk};
+use klamm_metadata::settings::BrokerSettings;
+use klamm_wire::Uuid;
+
+use super::StartError;
+use crate::resources::Resources;
+
+/// Unless it is set, the reserve is a twentieth of the disk, within these bounds.
+const RESERVE_BYTES: (u64, u64) = (16 << 20, 1 << 30);
+
+/// The locks on the data directories, and on the metadata's if that is another.
+pub(super) struct Claims {
+    /// The data directories come first.
+    all: Vec<Claim>,
+    data_count: usize,
+    pub(super) metadata_dir: PathBuf,
+}
+
+impl Claims {
+    pub(super) fn acquire(settings: &BrokerSettings) -> Result<Claims, StartError> {
+        let data = &settings.log_dirs;
+        let metadata_dir = settings.metadata_log_dir.as_ref().unwrap_or(&data[0]);
+        let paths = data.iter().chain(Some(metadata_dir).filter(|path| !data.contains(path)));
+        let mut all: Vec<Claim> = Vec::new();
+        for path in paths {
+            let claim =
+                Claim::acquire(Arc::new(OsDisk), path, settings.node_id, fastrand::u128(..))?;
+            all.iter().try_for_each(|earlier| check_compatible(&claim, earlier))?;
+            all.push(claim);
+        }
+        Ok(Claims { all, data_count: data.len(), metadata_dir: metadata_dir.clone() })
+    }
+
+    pub(super) fn data(&self) -> &[Claim] {
+        &self.all[..self.data_count]
+    }
+
+    pub(super) fn directory_ids(&self) -> Vec<Uuid> {
+        self.data().iter().map(Claim::directory_id).collect()
+    }
+
+    /// The cluster that the directories belong to, unless they are all new.
+    pub(super) fn cluster_id(&self) -> Option<String> {
+        self.all.iter().find_map(Claim::cluster_id)
+    }
+
+    pub(super) fn bind_cluster(&self, cluster_id: &str) -> Result<(), StartError> {
+        Ok(self.all.iter().try_for_each(|claim| claim.bind_cluster(cluster_id))?)
+    }
+}
+
+fn check_compatible(claim: &Claim, earlier: &Claim) -> Result<(), StartError> {
+    let (path, earlier_path) = (claim.path().to_owned(), earlier.path().to_owned());
+    if claim.directory_id() == earlier.directory_id() {
+        return Err(StartError::CopiedDirectory(path, earlier_path));
+    }
+    match claim.cluster_id().zip(earlier.cluster_id()) {
+        Some((own, other)) if own != other => Err(StartError::MixedClusters(path, earlier_path)),
+        _ => Ok(()),
+    }
+}
+
+/// The budgets of the data directory at `path`: its share of the process's, and a reserve.
+pub(super) fn data_dir_config(
+    path: &Path,
+    settings: &BrokerSettings,
+    resources: &Resources,
+) -> DataDirConfig {
+    let shares = settings.log_dirs.len();
+    let disk_bytes = OsDisk.space(path).map_or(0, |space| space.total_bytes);
+    let reserve_bytes = (disk_bytes / 20).clamp(RESERVE_BYTES.0, RESERVE_BYTES.1);
+    DataDirConfig {
+        open_files_max: resources.cached_files / shares,
+        // What is in the tails must fit in the reserve, since it has been acknowledged.
+        tail_bytes_max: ((resources.tail_bytes / shares) as u64).min(reserve_bytes / 4),
+        reserve_bytes: settings.klamm_disk_reserve_bytes.unwrap_or(reserve_bytes),
+        seed: fastrand::u64(..),
+        ..DataDirConfig::default()
+    }
+}

@@ -1,0 +1,50 @@
+//! The system calls that only Linux has, each with a portable stand-in.
+
+use std::io;
+use std::os::fd::BorrowedFd;
+
+use klamm_wire::FileRange;
+
+/// How much of a file is copied for one write where `sendfile` cannot be used.
+const COPY_STEP_BYTES: usize = 128 << 10;
+
+/// Sends as much of `range`, after its first `skip` bytes, as the socket takes without blocking.
+pub(crate) fn send_file(
+    socket: BorrowedFd<'_>,
+    range: &dyn FileRange,
+    skip: usize,
+) -> io::Result<usize> {
+    let left = range.size() - skip;
+    #[cfg(target_os = "linux")]
+    if let Some((file, start)) = range.descriptor() {
+        return Ok(rustix::fs::sendfile(socket, file, Some(&mut (start + skip as u64)), left)?);
+    }
+    let mut copy = vec![0; left.min(COPY_STEP_BYTES)];
+    range.read_at(skip, &mut copy)?;
+    Ok(rustix::io::write(socket, &copy)?)
+}
+
+/// While corked, a socket sends only full packets, so a reply of many pieces wakes its reader once.
+#[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
+pub(crate) fn set_cork(socket: BorrowedFd<'_>, corked: bool) -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    rustix::net::sockopt::set_tcp_cork(socket, corked)?;
+    Ok(())
+}
+
+/// The tightest memory limit on this process's control group and those above it, if any has one.
+pub(crate) fn cgroup_memory_bytes() -> Option<u64> {
+    let groups = std::fs::read_to_string("/proc/self/cgroup").ok()?;
+    let limits = groups.lines().filter_map(|line| match line.split(':').collect::<Vec<_>>()[..] {
+        [_, "", group] => Some(("/sys/fs/cgroup", group, "memory.max")),
+        [_, "memory", group] => Some(("/sys/fs/cgroup/memory", group, "memory.limit_in_bytes")),
+        _ => None,
+    });
+    limits
+        .flat_map(|(mount, group, file)| {
+            let groups = std::path::Path::new(group).ancestors();
+            groups.map(move |group| format!("{mount}{}/{file}", group.display()))
+        })
+        .filter_map(|path| std::fs::read_to_string(path).ok()?.trim().parse().ok())
+        .min()
+}

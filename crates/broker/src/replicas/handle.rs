@@ -1,0 +1,78 @@
+//! A replica as a coordinator uses it: a log to append to, wait on and load from.
+
+use std::future::poll_fn;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use klamm_log::{Origin, ReadLimits};
+use klamm_records::Batch;
+use klamm_replication::{Acks, Replica, ReplicaError};
+use klamm_wire::{ErrorCode, LeaderEpoch, Offset};
+
+use crate::storage::Directory;
+use crate::{blocking, clock};
+
+/// How much of a log a coordinator loads at a time.
+const LOAD_STEP_BYTES: usize = 1 << 20;
+
+/// A replica and the directory that it is in.
+#[derive(Clone)]
+pub(crate) struct ReplicaHandle {
+    pub(crate) replica: Replica,
+    pub(crate) directory: Arc<Directory>,
+}
+
+impl ReplicaHandle {
+    /// The epoch in which this node leads the partition, if it does.
+    pub(crate) fn leader_epoch(&self) -> Option<LeaderEpoch> {
+        self.replica.leader_epoch()
+    }
+
+    /// Appends a coordinator's batch, from the disk's reserve if need be, and gives its end offset.
+    pub(crate) fn append_internal(
+        &self,
+        batch: Batch,
+        epoch: LeaderEpoch,
+    ) -> Result<Offset, ErrorCode> {
+        let now = clock::now();
+        let ticket =
+            self.replica.append(batch, Acks::InSync, Origin::Coordinator, Some(epoch), now);
+        self.directory.write_staged();
+        ticket.map(|ticket| ticket.end).map_err(|error| error.code())
+    }
+
+    /// Waits until the records below `end` are committed, or until `epoch` is over.
+    pub(crate) async fn committed(&self, epoch: LeaderEpoch, end: Offset) -> Result<(), ErrorCode> {
+        let outcome =
+            poll_fn(|cx| self.replica.poll_acknowledged(epoch, end, Acks::InSync, cx)).await;
+        outcome.map_err(|error| error.code())
+    }
+
+    /// The next whole batches from `from` or the log's start on, committed or not; `None` at the end.
+    pub(crate) async fn read_from(&self, from: Offset) -> Result<Option<Bytes>, ReplicaError> {
+        let log = self.replica.log().clone();
+        if let Some(failure) = log.failure() {
+            return Err(failure.into());
+        }
+        loop {
+            let offsets = log.offsets();
+            let (from, upto) = (from.max(offsets.start), offsets.written);
+            if from < upto {
+                let limits = ReadLimits { upto, max_bytes: LOAD_STEP_BYTES, at_least_one: true };
+                return blocking::run(move || {
+                    let chunks = log.read(from, limits)?.chunks.into_iter();
+                    let bytes =
+                        chunks.map(|chunk| chunk.into_bytes()).collect::<Result<Vec<_>, _>>()?;
+                    Ok(Some(Bytes::from(bytes.concat())).filter(|bytes| !bytes.is_empty()))
+                })
+                .await;
+            }
+            // A batch that another thread is still writing belongs to the log too.
+            let Some(epoch) = self.leader_epoch().filter(|_| upto < offsets.end) else {
+                return Ok(None);
+            };
+            poll_fn(|cx| self.replica.poll_acknowledged(epoch, offsets.end, Acks::Leader, cx))
+                .await?;
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! Divides the process's memory and open files among the parts of the broker.
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+use crate::platform;
+
+/// With no limit from a cgroup, or a higher one, the broker sizes itself as if it had this much.
+const MEMORY_BYTES_MAX: u64 = 512 << 20;
+/// More descriptors than this are of no use, and macOS refuses an unlimited number.
+const OPEN_FILES_MAX: u64 = 1 << 20;
+/// Listeners, journals, the quorum's log, the runtime and standard streams.
+const OTHER_FILES: usize = 64;
+
+/// What each part may use. The sum stays within the process's limits, so that no number of clients
+/// can make an append fail for want of memory or of a descriptor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Resources {
+    /// Produce requests being received.
+    pub(crate) produce_bytes: usize,
+    /// Other requests being received. Produce cannot spend this.
+    pub(crate) request_bytes: usize,
+    /// Replies that their clients have yet to read.
+    pub(crate) reply_bytes: usize,
+    /// Batches that are in the journal but not yet in their segments.
+    pub(crate) tail_bytes: usize,
+    /// Segment files kept open between uses.
+    pub(crate) cached_files: usize,
+    /// Segment files held open by Fetch replies.
+    pub(crate) reply_files: usize,
+    pub(crate) connections: usize,
+}
+
+impl Resources {
+    /// Raises the open-file limit as far as it goes, as the JVM does, and divides what there is.
+    pub(crate) fn of_this_process(produce_bytes: Option<usize>) -> Resources {
+        let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+        let highest = maximum.map_or(OPEN_FILES_MAX, |maximum| maximum.min(OPEN_FILES_MAX));
+        let raised = setrlimit(Resource::Nofile, Rlimit { current: Some(highest), maximum });
+        let files = if raised.is_ok() { highest } else { current.unwrap_or(highest) };
+        let memory = platform::cgroup_memory_bytes().unwrap_or(u64::MAX).min(MEMORY_BYTES_MAX);
+
+        let divided = Resources::divide(memory as usize, files as usize);
+        Resources { produce_bytes: produce_bytes.unwrap_or(divided.produce_bytes), ..divided }
+    }
+
+    fn divide(memory_bytes: usize, files: usize) -> Resources {
+        let files = files.saturating_sub(OTHER_FILES).max(OTHER_FILES);
+        Resources {
+            produce_bytes: memory_bytes / 8,
+            request_bytes: memory_bytes / 32,
+            reply_bytes: memory_bytes / 8,
+            tail_bytes: memory_bytes / 16,
+            cached_files: files / 4,
+            reply_files: files / 8,
+            connections: files - files / 4 - files / 8,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_parts_never_add_up_to_more_than_the_process_has() {
+        for (memory, files) in [(64 << 20, 256), (512 << 20, 1024), (512 << 20, 1 << 20)] {
+            let r = Resources::divide(memory, files);
+            assert!(r.produce_bytes + r.request_bytes + r.reply_bytes + r.tail_bytes < memory / 2);
+            assert!(r.cached_files + r.reply_files + r.connections + OTHER_FILES <= files);
+        }
+    }
+}
