@@ -69,6 +69,11 @@ impl Replica {
         cx: &mut Context<'_>,
     ) -> Poll<Result<(), ReplicaError>> {
         let mut state = self.0.state.lock();
+        if state.high_watermark < end {
+            // The thread that wrote the batch may not have reported it yet, and a producer that
+            // has its acknowledgement expects to be able to read the record.
+            state.advance(&self.0.log);
+        }
         let committed = state.high_watermark >= end;
         let (_, leadership) = state.lead(Some(epoch)).map_err(|_| ReplicaError::NotLeader)?;
         if committed || (acks == Acks::Leader && self.0.log.offsets().progress >= end) {
