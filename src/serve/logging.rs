@@ -1,0 +1,29 @@
+//! The node's log, on standard error.
+
+use anyhow::{Context, Result};
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+pub(super) fn start() -> Result<()> {
+    // openraft reports every routine step of a healthy quorum at the two levels below this.
+    let usual = Targets::new().with_default(Level::INFO).with_target("openraft", Level::ERROR);
+    let filter = match std::env::var("KLAMM_LOG").ok().filter(|text| !text.is_empty()) {
+        None => usual,
+        Some(text) => {
+            let asked: Targets = text.parse().with_context(|| {
+                format!("KLAMM_LOG is {text:?}, but should look like warn,klamm_log=debug")
+            })?;
+            usual
+                .with_default(asked.default_level().unwrap_or(Level::INFO.into()))
+                .with_targets(asked)
+        }
+    };
+    let lines = tracing_subscriber::fmt::layer()
+        .with_writer(std::io::stderr)
+        .with_target(false)
+        // Reporting a failed write would be another write to standard error, and that one panics.
+        .log_internal_errors(false);
+    tracing_subscriber::registry().with(lines).with(filter).init();
+    Ok(())
+}

@@ -1,0 +1,83 @@
+//! `klamm serve`: one node, from its settings to a signal.
+
+mod args;
+mod http;
+mod logging;
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use klamm_broker::Node;
+use klamm_console::Readiness;
+use klamm_metadata::settings::{Address, BrokerSettings};
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::task::spawn_blocking;
+use tracing::info;
+
+pub(crate) use args::Args;
+
+/// Runs a node until it is told to stop or fails.
+pub(crate) fn run(args: &Args) -> ExitCode {
+    match logging::start().and_then(|()| serve(args.settings()?)) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            // With standard error closed, the status is all that can be said.
+            let _ = writeln!(io::stderr(), "error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// The node has threads of its own. This one only waits for signals and answers HTTP.
+#[tokio::main(flavor = "current_thread")]
+async fn serve(settings: BrokerSettings) -> Result<()> {
+    // From here on a signal waits its turn, so one that comes during recovery also stops cleanly.
+    let mut signals = StopSignals::listen().context("cannot listen for signals")?;
+    let readiness = Readiness::default();
+    let http = http::start(&settings, &readiness).await?;
+
+    let node = spawn_blocking(|| Node::start(settings)).await??;
+    readiness.set(true);
+    for endpoint in node.endpoints() {
+        announce("Kafka clients", Address { host: endpoint.host.clone(), port: endpoint.port });
+    }
+    if let Some(address) = http {
+        announce("HTTP", format_args!("http://{address}"));
+    }
+
+    tokio::select! {
+        name = signals.next() => info!("stopping on {name}"),
+        // Stopping a node that has failed gives the cause.
+        () = node.failed() => {}
+    }
+    readiness.set(false);
+    Ok(spawn_blocking(|| node.stop()).await??)
+}
+
+/// Prints an address for people and scripts. A node keeps serving even if nobody reads it.
+fn announce(what: &str, address: impl Display) {
+    let _ = writeln!(io::stdout(), "{what}: {address}");
+}
+
+struct StopSignals {
+    terminate: Signal,
+    interrupt: Signal,
+}
+
+impl StopSignals {
+    fn listen() -> io::Result<StopSignals> {
+        Ok(StopSignals {
+            terminate: signal(SignalKind::terminate())?,
+            interrupt: signal(SignalKind::interrupt())?,
+        })
+    }
+
+    async fn next(&mut self) -> &'static str {
+        tokio::select! {
+            _ = self.terminate.recv() => "SIGTERM",
+            _ = self.interrupt.recv() => "SIGINT",
+        }
+    }
+}
