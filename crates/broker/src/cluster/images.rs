@@ -7,7 +7,7 @@ use klamm_metadata::{Delta, Image, ImageVersion};
 use klamm_quorum::{Commit, Quorum};
 use tokio::sync::{mpsc, watch};
 
-use super::AbortOnPanic;
+use crate::fatal::AbortOnPanic;
 
 /// Whatever has to act on a change before clients may know of it.
 pub(crate) trait Subscriber: Send + Sync + 'static {

@@ -19,7 +19,7 @@ use klamm_controller::{Refusal, Registration};
 use klamm_metadata::settings::BrokerSettings;
 use klamm_metadata::{Delta, Endpoint, Origin};
 use klamm_quorum::{Options, Quorum, QuorumError};
-use klamm_wire::{BrokerEpoch, NodeId, Uuid};
+use klamm_wire::{NodeId, Uuid};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
@@ -81,8 +81,6 @@ pub enum ClusterError {
 pub(crate) struct Cluster {
     pub(crate) images: Images,
     pub(crate) controller: Controller,
-    /// The epoch of this run of the broker.
-    pub(crate) broker_epoch: BrokerEpoch,
     quorum: Arc<Quorum>,
     /// Waits here until there is a subscriber.
     publisher: Option<Publisher>,
@@ -104,6 +102,10 @@ pub(crate) async fn start(startup: Startup) -> Result<Cluster, ClusterError> {
     }
 
     let directory = metadata_dir.join(klamm_controller::METADATA_TOPIC);
+    if let Some(cluster_id) = stored.clone().filter(|_| !directory.exists()) {
+        // Starting the quorum would put an empty log where the backup has to go.
+        return Err(ClusterError::MetadataLost { cluster_id, directory });
+    }
     let options = Options { directory: directory.clone(), node, transport: None };
     let quorum = Arc::new(Quorum::start(options).await?);
     let core = klamm_controller::Controller::new(
@@ -132,15 +134,7 @@ pub(crate) async fn start(startup: Startup) -> Result<Cluster, ClusterError> {
     let (controller, jobs) = Controller::new(node, broker_epoch, images.clone());
     let (stop, mut tasks) = (watch::Sender::new(()), JoinSet::new());
     tasks.spawn(proposer.run(jobs, stop.subscribe()));
-    Ok(Cluster {
-        images,
-        controller,
-        broker_epoch,
-        quorum,
-        publisher: Some(publisher),
-        stop,
-        tasks,
-    })
+    Ok(Cluster { images, controller, quorum, publisher: Some(publisher), stop, tasks })
 }
 
 impl Cluster {
@@ -164,16 +158,4 @@ impl Cluster {
 /// The origin of a change that a node makes on its own.
 fn own_origin(node: NodeId) -> Origin {
     Origin { principal: format!("Node:{node}"), at: clock::now().wall, ..Origin::default() }
-}
-
-/// Ends the process if its task panics. Tokio would carry on without the task, and the node would
-/// then serve an image that never changes.
-struct AbortOnPanic;
-
-impl Drop for AbortOnPanic {
-    fn drop(&mut self) {
-        if std::thread::panicking() {
-            std::process::abort();
-        }
-    }
 }

@@ -8,7 +8,8 @@ use klamm_quorum::{ProposeError, Quorum};
 use klamm_wire::{BrokerEpoch, ErrorCode};
 use tokio::sync::{mpsc, oneshot, watch};
 
-use super::AbortOnPanic;
+use crate::blocking;
+use crate::fatal::AbortOnPanic;
 
 /// How many requests can share an entry, and how many can wait for the next.
 pub(super) const JOBS_PER_ENTRY_MAX: usize = 64;
@@ -58,11 +59,8 @@ impl Proposer {
                 _ = stop.changed() => return,
             }
             // Thousands of topics take too long to decide on a thread that serves connections.
-            let deciding = tokio::task::spawn_blocking(move || {
-                let _guard = AbortOnPanic;
-                (self.decide(jobs), self)
-            });
-            let Ok(((entry, waiting), proposer)) = deciding.await else { return };
+            let ((entry, waiting), proposer) =
+                blocking::run(move || (self.decide(jobs), self)).await;
             self = proposer;
             let settled = self.commit(entry).await;
             for request in waiting {

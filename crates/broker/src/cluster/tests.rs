@@ -133,10 +133,13 @@ async fn data_and_metadata_must_belong_to_the_same_cluster() {
         cluster_id: stored.map(Into::into),
         ..startup(directory.path(), settings)
     };
-    assert!(matches!(
-        start(with(Some("a"), &[])).await.err(),
-        Some(ClusterError::MetadataLost { .. })
-    ));
+    let is_lost = async || {
+        matches!(start(with(Some("a"), &[])).await, Err(ClusterError::MetadataLost { .. }))
+    };
+    assert!(is_lost().await);
+    assert_eq!(directory.path().read_dir().unwrap().count(), 0);
+    std::fs::create_dir(directory.path().join("__cluster_metadata")).unwrap();
+    assert!(is_lost().await);
     serving(with(None, &[("cluster.id", "a")])).await.shutdown().await;
 
     let error = start(with(Some("a"), &[("cluster.id", "b")])).await.err();

@@ -30,13 +30,10 @@ impl Api for InitProducerId {
         if names_half_an_id || request.transactional_id.as_deref() == Some("") {
             return refuse(ErrorCode::INVALID_REQUEST);
         }
-        if let Some(id) = request.transactional_id {
+        if request.transactional_id.is_some() {
             // The reply has no room for a message, and this is the one code that names the
             // transactional id and that no client retries.
-            tracing::warn!(
-                "refused transactional id {id:?} from {}: this release has no transactions",
-                caller.address
-            );
+            tracing::warn!("refused {caller}: this release has no transactions");
             return refuse(ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED);
         }
         match self.ids.next().await {
@@ -46,7 +43,7 @@ impl Api for InitProducerId {
                 ..Default::default()
             },
             Err(refusal) => {
-                tracing::warn!("no producer id for {}: {refusal}", caller.address);
+                tracing::warn!("no producer id for {caller}: {refusal}");
                 refuse(ErrorCode::COORDINATOR_LOAD_IN_PROGRESS)
             }
         }

@@ -112,10 +112,7 @@ impl Metadata {
         let mut failures =
             missing.iter().zip(results).filter_map(|(name, result)| Some((name, result.err()?)));
         if let Some((name, refusal)) = failures.next() {
-            tracing::warn!(
-                "cannot create topic {name:?}, which {} asked about: {refusal}",
-                caller.address
-            );
+            tracing::warn!("cannot create topic {name:?}, which {caller} asked about: {refusal}");
         }
     }
 }
