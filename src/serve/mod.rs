@@ -38,6 +38,8 @@ async fn serve(settings: BrokerSettings) -> Result<()> {
     let readiness = Readiness::default();
     let http = http::start(&settings, &readiness).await?;
 
+    let (version, id) = (env!("CARGO_PKG_VERSION"), settings.node_id);
+    info!("starting Klamm {version} as node {id}, with data in {:?}", settings.log_dirs);
     let node = spawn_blocking(|| Node::start(settings)).await??;
     readiness.set(true);
     for endpoint in node.endpoints() {

@@ -85,8 +85,6 @@ settings! {
     /// The most partitions in one page of DescribeTopicPartitions.
     max_request_partition_size_limit: usize = "max.request.partition.size.limit", int(1),
         default("2000");
-    /// A follower that has not caught up for this long leaves the in-sync set.
-    replica_lag_time_max: Duration = "replica.lag.time.max.ms", long(1), default("30000");
 
     /// A larger request closes its connection.
     socket_request_max_bytes: usize = "socket.request.max.bytes", int(1), default("104857600");

@@ -83,22 +83,22 @@ impl<'a> Defaults<'a> {
         let shown = TOPIC.values().filter(|row| !row.internal || overrides.contains_key(row.name));
         shown.map(move |row| {
             let (value, source) = self.topic_value(row, overrides);
-            // Kafka lists a default only under the first synonym's name.
-            let synonyms = self.topic_values(row, overrides).filter(|synonym| {
-                synonym.source != Source::Default || row.synonyms.first() == Some(&synonym.name)
-            });
-            let value = value.or_else(|| when_unset(row, replicas));
-            Described { value, source, ..described(row, false, synonyms.collect()) }
+            let synonyms = self.topic_values(row, overrides);
+            let synonyms =
+                listed(synonyms, row.synonyms.first().copied(), when_unset(row, replicas));
+            let described = described(row, false, synonyms);
+            Described { value: value.or(described.value), source, ..described }
         })
     }
 
     /// Every setting of this broker, in a cluster of this many, by name.
     pub fn describe_broker(self, brokers: usize) -> impl Iterator<Item = Described<'a>> {
         BROKER.values().map(move |row| {
-            let synonyms = self.broker_values(family(row)).collect();
-            let own = self.broker_values(std::slice::from_ref(&row.name)).next();
+            let unset = when_unset(row, brokers);
+            let synonyms = listed(self.broker_values(family(row)), Some(row.name), unset);
+            let own = self.broker_values(std::slice::from_ref(&row.name)).next().or(unset);
             Described {
-                value: own.map(|own| own.value.into()).or_else(|| when_unset(row, brokers.min(3))),
+                value: own.map(|own| own.value.into()),
                 source: own.map_or(Source::Default, |own| own.source),
                 ..described(row, row.default_of.is_none(), synonyms)
             }
@@ -182,11 +182,24 @@ fn family(row: &'static Setting) -> &'static [&'static str] {
     row.default_of.map_or(std::slice::from_ref(&row.name), |topic| TOPIC[topic].synonyms)
 }
 
-/// Tools expect a number for these, so they are shown the one that being unset comes to.
-fn when_unset(row: &Setting, replicas: usize) -> Option<Cow<'static, str>> {
-    match row.name {
-        "min.insync.replicas" => Some(if replicas >= 3 { "2" } else { "1" }.into()),
-        "default.replication.factor" => Some(replicas.to_string().into()),
-        _ => None,
-    }
+/// The synonyms as Kafka lists them: of the defaults, only the one under the broker's main name.
+fn listed<'a>(
+    values: impl Iterator<Item = Synonym<'a>>,
+    main_name: Option<&str>,
+    unset: Option<Synonym<'a>>,
+) -> Vec<Synonym<'a>> {
+    let is_listed = |it: &Synonym<'_>| it.source != Source::Default || Some(it.name) == main_name;
+    values.filter(is_listed).chain(unset).collect()
+}
+
+/// Tools expect a number for these, so they are shown the one that being unset comes to with this
+/// many brokers or replicas.
+fn when_unset(row: &Setting, count: usize) -> Option<Synonym<'static>> {
+    let value = match (row.name, count) {
+        ("min.insync.replicas", ..=2) | ("default.replication.factor", ..=1) => "1",
+        ("min.insync.replicas", _) | ("default.replication.factor", 2) => "2",
+        ("default.replication.factor", _) => "3",
+        _ => return None,
+    };
+    Some(Synonym { name: row.name, value, source: Source::Default })
 }

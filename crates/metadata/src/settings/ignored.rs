@@ -49,7 +49,7 @@ pub(super) const FAMILIES: &[Family] = &[
             controller.quorum.auto.join.enable controller.quorum.election.*
             controller.quorum.fetch.* controller.quorum.request.timeout.ms
             controller.quorum.retry.backoff.ms replica.fetch.* replica.socket.* request.timeout.ms
-            socket.connection.setup.* cordoned.log.dirs",
+            socket.connection.setup.* cordoned.log.dirs replica.lag.time.max.ms",
     },
     Family {
         reason: "no listener has TLS, SASL or settings of its own",

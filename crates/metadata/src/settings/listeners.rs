@@ -190,7 +190,7 @@ impl ListenerSettings<'_> {
             None if self.is_for_controllers(name) => Ok(()),
             None => Err(format!(
                 "listener {name} has no protocol: add {name}:PLAINTEXT to \
-                 listener.security.protocol.map"
+                 listener.security.protocol.map, or {name} to controller.listener.names"
             )),
         }
     }

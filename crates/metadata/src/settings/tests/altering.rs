@@ -93,6 +93,18 @@ fn append_and_subtract_work_on_lists_and_start_from_the_default() {
 }
 
 #[test]
+fn a_list_cannot_grow_past_what_a_reply_can_carry() {
+    const LIST: &str = "leader.replication.throttled.replicas";
+    let replicas =
+        |broker| (0..3000).map(|index| format!("{index}:{broker}")).collect::<Vec<_>>().join(",");
+    let half = edit(&[], LIST, Operation::Append(replicas(1))).unwrap();
+    assert_eq!(
+        edit(&[(LIST, &half)], LIST, Operation::Append(replicas(2))),
+        Err(ErrorCode::INVALID_CONFIG)
+    );
+}
+
+#[test]
 fn an_edit_is_checked_against_what_is_already_set() {
     let current = [("max.compaction.lag.ms", "5")];
     let set = |value: &str| edit(&current, "min.compaction.lag.ms", Operation::Set(value.into()));

@@ -103,6 +103,11 @@ fn a_broker_reports_each_name_in_its_own_unit() {
         (Some("1"), Source::Startup, true)
     );
     assert_eq!((ms.value, ms.source, ms.read_only), (None, Source::Default, false));
+    assert_eq!(synonyms(&get("log.roll.ms")), []);
+    assert_eq!(
+        synonyms(&get("min.insync.replicas")),
+        [("min.insync.replicas", "1", Source::Default)]
+    );
     assert_eq!(get("node.id").value.unwrap(), "7");
     assert_eq!(get("group.initial.rebalance.delay.ms").value.unwrap(), "0");
 }
