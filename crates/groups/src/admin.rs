@@ -54,7 +54,7 @@ impl GroupCoordinator {
         if !group.membership.is_empty() {
             return Err(ErrorCode::NON_EMPTY_GROUP);
         }
-        let mut tombstones: Vec<_> = group.offsets.tombstones(id, |_, _| true).collect();
+        let mut tombstones: Vec<_> = group.offsets.tombstones(id, |_| |_: &_| true).collect();
         tombstones.push(GroupRecord::ClassicGroup { group: id.clone(), stored: None });
         self.delete(step, tombstones);
         tracing::info!(group = ?group_id, "deleted a group");

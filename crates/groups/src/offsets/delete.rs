@@ -61,8 +61,9 @@ impl GroupCoordinator {
     /// between a deletion and this. The image must be no older than any that a commit was checked
     /// against.
     pub fn forget_deleted_topics(&mut self, step: &mut Step, image: &Image) {
-        let orphaned = |name: &str, committed: &Committed| {
-            !image.topic_named(name).is_some_and(|topic| committed.belongs_to(topic))
+        let orphaned = |name: &str| {
+            let topic = image.topic_named(name);
+            move |committed: &Committed| !topic.is_some_and(|topic| committed.belongs_to(topic))
         };
         let groups = self.groups.iter();
         let tombstones = groups.flat_map(|(id, group)| group.offsets.tombstones(id, orphaned));

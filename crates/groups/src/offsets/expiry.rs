@@ -35,9 +35,12 @@ impl GroupCoordinator {
         for (id, group) in &self.groups {
             let retention = group.membership.retention();
             let before = tombstones.len();
-            tombstones.extend(group.offsets.tombstones(id, |topic, committed| {
-                retention.expires_at(committed, retention_ms).is_some_and(|at| at <= now)
-                    && !group.membership.is_subscribed_to(topic)
+            tombstones.extend(group.offsets.tombstones(id, |topic| {
+                let in_use = group.membership.is_subscribed_to(topic);
+                move |committed: &Committed| {
+                    let expires_at = retention.expires_at(committed, retention_ms);
+                    !in_use && expires_at.is_some_and(|at| at <= now)
+                }
             }));
             let expired = tombstones.len() - before;
             if expired > 0 {

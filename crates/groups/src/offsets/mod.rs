@@ -65,14 +65,16 @@ impl Offsets {
         self.0.values().map(BTreeMap::len).sum()
     }
 
-    /// The records that delete each offset for which `doomed(topic, offset)` holds.
-    pub(crate) fn tombstones(
+    /// The records that delete each offset for which `doomed_in(topic)(offset)` holds. A scan
+    /// covers every offset of a shard, so what depends only on the topic is worked out once.
+    pub(crate) fn tombstones<Doomed: Fn(&Committed) -> bool>(
         &self,
         group: &Name,
-        doomed: impl Fn(&str, &Committed) -> bool + Copy,
+        doomed_in: impl Fn(&str) -> Doomed,
     ) -> impl Iterator<Item = GroupRecord> {
         self.0.iter().flat_map(move |(topic, partitions)| {
-            let partitions = partitions.iter().filter(move |(_, offset)| doomed(topic, offset));
+            let doomed = doomed_in(topic);
+            let partitions = partitions.iter().filter(move |(_, offset)| doomed(offset));
             partitions.map(move |(&partition, _)| tombstone(group, topic, partition))
         })
     }

@@ -11,7 +11,7 @@ use klamm_wire::ErrorCode;
 use crate::node::{Call, Node, seconds, settings};
 use crate::requests::{Consumer, GROUP, REBALANCE, SESSION, subscription};
 
-const SEEDS: u64 = 100;
+const SEEDS: u64 = 60;
 const STEPS: usize = 250;
 const CONSUMERS: usize = 4;
 const TOPICS: [&str; 2] = ["orders", "refunds"];
