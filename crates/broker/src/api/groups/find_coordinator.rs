@@ -7,7 +7,9 @@ use klamm_wire::messages::find_coordinator::{
 use klamm_wire::{ErrorCode, NodeId, Str};
 
 use crate::api::{Api, Caller};
+use crate::clock;
 use crate::groups::Groups;
+use crate::log_limit::LogLimit;
 
 const FIRST_VERSION_WITH_SEVERAL_KEYS: i16 = 4;
 
@@ -16,7 +18,10 @@ const TRANSACTION_KEY: i8 = 1;
 
 const NO_TRANSACTIONS: &str = "this release of Klamm has no transactions: unset transactional.id";
 
-pub(super) struct FindCoordinator(pub(super) Groups);
+pub(super) struct FindCoordinator {
+    pub(super) groups: Groups,
+    pub(super) log_limit: LogLimit,
+}
 
 impl Api for FindCoordinator {
     type Request = FindCoordinatorRequest;
@@ -50,7 +55,9 @@ impl FindCoordinator {
             GROUP_KEY => return self.find_groups(caller, keys).await,
             // librdkafka retries after any code but a failure to authorize, until it times out.
             TRANSACTION_KEY => {
-                tracing::warn!("refused {caller}: {NO_TRANSACTIONS}");
+                if self.log_limit.allows(clock::monotonic()) {
+                    tracing::warn!("refused {caller}: {NO_TRANSACTIONS}");
+                }
                 (ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED, NO_TRANSACTIONS)
             }
             _ => (ErrorCode::INVALID_REQUEST, "this type of coordinator is not supported"),
@@ -59,7 +66,7 @@ impl FindCoordinator {
     }
 
     async fn find_groups(&self, caller: &Caller, keys: Vec<Str>) -> Vec<Coordinator> {
-        let brokers = self.0.find(&keys).await;
+        let brokers = self.groups.find(&keys).await;
         let coordinators = keys.into_iter().zip(brokers).map(|(key, broker)| {
             let unavailable = ErrorCode::COORDINATOR_NOT_AVAILABLE;
             match broker.as_ref().map(|broker| (broker.id, broker.endpoint(&caller.listener))) {

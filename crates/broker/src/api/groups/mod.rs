@@ -25,7 +25,10 @@ use crate::groups::Groups;
 pub(crate) fn register(table: &mut ApiTable, groups: &Groups) {
     table.add(delete_groups::DeleteGroups(groups.clone()));
     table.add(describe_groups::DescribeGroups(groups.clone()));
-    table.add(find_coordinator::FindCoordinator(groups.clone()));
+    table.add(find_coordinator::FindCoordinator {
+        groups: groups.clone(),
+        log_limit: Default::default(),
+    });
     table.add(heartbeat::Heartbeat(groups.clone()));
     table.add(join_group::JoinGroup(groups.clone()));
     table.add(leave_group::LeaveGroup(groups.clone()));
