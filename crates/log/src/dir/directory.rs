@@ -130,8 +130,13 @@ impl Directory {
     /// Takes the directory offline, and gives the first reason for that.
     pub(crate) fn go_offline(&self, fault: Fault) -> StorageError {
         let root = &self.root;
+        let remedy = match fault {
+            // Until then the page cache shows what was never written as if it had been.
+            Fault::Sync { .. } => "check the disk and mount it afresh",
+            _ => "check the disk",
+        };
         let message = format!(
-            "the data directory {root:?} is offline: {fault}; check the disk, then restart the node"
+            "the data directory {root:?} is offline: {fault}; {remedy}, then restart the node"
         );
         if self.failure.set(StorageError::Offline(message.as_str().into())).is_ok() {
             tracing::error!("{message}");

@@ -99,8 +99,9 @@ impl Log {
     /// Records that were appended under laxer settings are synced at once.
     pub(super) fn catch_up_on_syncs(&self, state: &mut State) {
         let syncs = state.config.flush_messages.is_some() || state.config.sync_interval().is_some();
-        if syncs && state.progress.synced < state.end {
-            state.listed.timer = true;
+        // A timer that is already set may be for a longer interval.
+        state.listed.timer = syncs && state.progress.synced < state.end;
+        if state.listed.timer {
             self.dir().agenda.sync_within(self.clone(), Duration::ZERO, Monotonic::default());
         }
     }

@@ -1,0 +1,13 @@
+//! The storage engine, through its public interface.
+
+mod appending;
+mod background;
+mod compaction;
+mod faults;
+mod identity;
+mod model;
+mod reading;
+mod recovery;
+mod retention;
+mod support;
+mod threads;
