@@ -122,9 +122,12 @@ impl<'a> Trial<'a> {
                 .with(&[("file.delete.delay.ms", "0")]);
             let report = self.stream(&topic, stream.at_rate(rate), None, warm_seconds)?;
             warm_seconds = warm_seconds.min(SETTLE_SECONDS);
-            let held = report.behind.is_empty() && report.p99_millis < P99_MILLIS_MAX;
-            ensure!(!held || report.wrong.is_empty(), "{}", report.wrong.join("; "));
-            Ok(held)
+            // Clients that fell behind may never finish, which says nothing against the broker.
+            if !report.behind.is_empty() {
+                return Ok(false);
+            }
+            ensure!(report.wrong.is_empty(), "{}", report.wrong.join("; "));
+            Ok(report.p99_millis < P99_MILLIS_MAX)
         })?;
         Ok([(Figure::RecordsPerSecond, rate.into())].into())
     }

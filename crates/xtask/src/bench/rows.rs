@@ -193,7 +193,10 @@ pub(super) const ROWS: &[Row] = {
         row("bulk-highest", Load::Highest(BULK), &[(RecordsPerSecond, None)]),
         row("scatter-highest", Load::Highest(SCATTER), &[(RecordsPerSecond, None)]),
         Row {
-            broker_settings: &["log.retention.check.interval.ms=1000"],
+            broker_settings: &[
+                "log.initial.task.delay.ms=0",
+                "log.retention.check.interval.ms=1000",
+            ],
             ..row("bulk-retention", Load::Steady(RETAINED), &[(CpuMicros, None), (P99Millis, None)])
         },
         row("bulk-backlog", Load::BesideBacklog(BULK), &[(CpuMicros, None), (P99Millis, None)]),
