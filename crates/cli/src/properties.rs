@@ -58,8 +58,9 @@ impl Properties {
             if let Some(meant) = VITAL.iter().find(|it| strsim::levenshtein(it, &name) <= 3) {
                 bail!("line {number}: {name:?} is not a setting; did you mean {meant}?");
             }
-            let is_name = name.contains('.') || name == "acks" || name == "retries";
             // A stray word may be half of a password.
+            let dotted = name.contains('.') || name == "acks" || name == "retries";
+            let is_name = dotted && !value.is_empty();
             properties.ignored.push(if is_name { name } else { format!("line {number}") });
         }
 
@@ -181,7 +182,7 @@ mod tests {
 
     #[test]
     fn other_settings_are_named_and_stray_words_are_not() {
-        let text = "security.protocol=PLAINTEXT\nsasl.password=half\nhunter2\nacks=1";
+        let text = "security.protocol=PLAINTEXT\nsasl.password=half\nhunter.2\nacks=1";
         let ignored = Properties::parse(text.as_bytes()).unwrap().ignored;
         assert_eq!(ignored, ["sasl.password", "line 3", "acks"]);
     }
