@@ -175,6 +175,7 @@ impl Reader {
             position = self.client.offsets_at(self.plan.start, &only).await?[&partition];
         }
         note!("There is no offset {offset} in {partition}; going on from offset {position}.");
+        self.printer.printed.insert(partition.clone(), position);
         self.read_from(partition, position);
         Ok(())
     }
