@@ -1,0 +1,155 @@
+//! `klamm group`, and `klamm consume` in a group.
+
+use rustix::process::Signal;
+use serde_json::{Value, json};
+
+use crate::harness::{Cli, Running, column, eventually, keyed, lines, sorted};
+
+fn committed(cli: &Cli) -> Value {
+    column(&cli.json("group describe g")["partitions"], "committed_offset")
+}
+
+/// Waits until the members of group `g` have these numbers of partitions, and have read them all.
+fn await_shares(cli: &Cli, shares: Value) {
+    eventually("the group settles", || {
+        let described = cli.run("group describe g -o json");
+        serde_json::from_slice(&described.stdout).is_ok_and(|group: Value| {
+            let lags = column(&group["partitions"], "lag");
+            group["state"] == "Stable"
+                && column(&group["members"], "partitions") == shares
+                && lags.as_array().unwrap().iter().all(|lag| lag == 0)
+        })
+    });
+}
+
+#[test]
+fn a_group_resumes_after_the_last_record_that_was_printed() {
+    let cli = Cli::new();
+    cli.text("topic create t");
+    cli.pipe(lines(0..10), "produce t").success();
+    assert_eq!(cli.text("consume t -g g --from-beginning -n 3"), lines(0..3));
+    let expected = [
+        "GROUP     g",
+        "STATE     Empty",
+        "ASSIGNOR  -",
+        "MEMBERS   0",
+        "LAG       7",
+        "",
+        "TOPIC  PARTITION  COMMITTED  END  LAG  MEMBER",
+        "t      0          3          10   7    -",
+    ];
+    assert_eq!(cli.text("group describe g"), lines(expected));
+    assert_eq!(cli.text("consume t -g g --from-beginning --until-end"), lines(3..10));
+    assert_eq!(cli.text("consume t -g g --until-end"), "");
+    assert_eq!(committed(&cli), json!([10]));
+}
+
+#[test]
+fn two_members_share_a_topic_and_one_takes_over_when_the_other_is_interrupted() {
+    let cli = Cli::new();
+    cli.text("topic create t -p 4");
+    let (first, second) = (cli.spawn("consume t -g g"), cli.spawn("consume t -g g"));
+    await_shares(&cli, json!([2, 2]));
+    cli.pipe(keyed(0..200), "produce t -K :").success();
+    await_shares(&cli, json!([2, 2]));
+    for change in ["group reset g --to start --yes", "group delete g --yes"] {
+        cli.run(change).fails(1, "group \"g\" has 2 members");
+    }
+
+    first.signal(Signal::INT);
+    let first = first.wait().success();
+    cli.pipe(keyed(200..400), "produce t -K :").success();
+    await_shares(&cli, json!([4]));
+    second.signal(Signal::TERM);
+    let second = second.wait().success();
+
+    assert!((1..200).contains(&first.lines().count()), "{first}");
+    assert_eq!(sorted(first.lines().chain(second.lines())), Vec::from_iter(0..400));
+    assert_eq!(cli.json("group describe g")["state"], "Empty");
+}
+
+#[test]
+fn a_group_takes_on_new_partitions() {
+    let cli = Cli::new();
+    cli.text("topic create t");
+    let member = cli.spawn("consume t -g g --from-beginning -n 20");
+    await_shares(&cli, json!([1]));
+    cli.text("topic alter t -p 3");
+    cli.pipe(keyed(0..20), "produce t -K :").success();
+    assert_eq!(sorted(member.wait().success().lines()), Vec::from_iter(0..20));
+}
+
+#[test]
+fn what_a_stalled_reader_never_took_is_not_committed() {
+    let cli = Cli::new();
+    cli.text("topic create t");
+    cli.pipe(lines(0..200_000), "produce t").success();
+    let mut member = cli.spawn("consume t -g g --from-beginning");
+    let mut printed = member.lines();
+    assert_eq!(printed.nth(30_000).unwrap(), "30000");
+    member.signal(Signal::INT);
+    member.wait().success();
+
+    let printed = 30_001 + printed.count() as u64;
+    let committed = committed(&cli)[0].as_u64().unwrap();
+    assert!(0 < committed && committed <= printed && printed < 200_000, "{committed} of {printed}");
+}
+
+#[test]
+fn reset_moves_a_group_to_the_start_the_end_or_the_nearest_offset() {
+    let cli = Cli::new();
+    cli.text("topic create t -p 2");
+    cli.pipe(lines(0..10), "produce t -k alice").success();
+    cli.run("group reset g --to end --yes").fails(1, "there is no group \"g\"");
+    cli.run("group reset g --to end -t t:2 --yes").fails(1, "no partition 2");
+
+    cli.text("group reset g --to end -t t --yes");
+    cli.run("group reset g --to start").fails(1, "pass --yes");
+    assert_eq!(committed(&cli), json!([0, 10]));
+    let moves =
+        ["TOPIC  PARTITION  FROM  TO", "t      0          0     0", "t      1          10    7"];
+    assert_eq!(cli.text("group reset g --to 7 --yes"), lines(moves));
+    assert_eq!(cli.text("consume t -g g --until-end"), lines(7..10));
+    assert_eq!(
+        cli.json("group reset g --to start -t t:1 --yes"),
+        json!([{ "topic": "t", "partition": 1, "from": 10, "to": 0 }])
+    );
+    assert_eq!(committed(&cli), json!([0, 0]));
+}
+
+#[test]
+fn a_group_that_retention_has_passed_goes_on_from_the_oldest_record() {
+    let soon = [("log.initial.task.delay.ms", "0"), ("log.retention.check.interval.ms", "50")];
+    let cli = Cli::with_settings(&soon);
+    cli.text("topic create t");
+    cli.pipe(lines(0..5), "produce t").success();
+    cli.text("group reset g --to 2 -t t --yes");
+    cli.text("topic alter t -c retention.ms=1");
+    eventually("retention acts", || {
+        cli.json("topic describe t")["partitions"][0]["start_offset"] == 5
+    });
+
+    let resumed = cli.run("consume t -g g --until-end");
+    assert!(resumed.stderr.contains("no offset 2 in partition 0 of \"t\"; going on from offset 5"));
+    assert_eq!(resumed.success(), "");
+    assert_eq!(committed(&cli), json!([5]));
+}
+
+#[test]
+fn groups_are_listed_with_their_names_escaped_and_deleted_only_on_request() {
+    let cli = Cli::new();
+    cli.text("topic create t");
+    let hostile = "a\x1b[2J\nb";
+    Running::start(cli.command("consume t --until-end -g").arg(hostile)).wait().success();
+    let expected = [r"NAME           STATE  TYPE", r"a\u{1b}[2J\nb  Empty  consumer"];
+    assert_eq!(cli.text("group list"), lines(expected));
+    assert_eq!(column(&cli.json("group list"), "name"), json!([hostile]));
+    assert_eq!(column(&cli.json("topic list"), "name"), json!(["t"]));
+    assert_eq!(column(&cli.json("topic list --all"), "name"), json!(["__consumer_offsets", "t"]));
+
+    let delete = |flags| Running::start(cli.command(flags).arg(hostile)).wait();
+    delete("group delete").fails(1, "pass --yes");
+    delete("group delete --yes").success();
+    delete("group delete --yes").fails(1, "there is no group");
+    assert_eq!(cli.json("group list"), json!([]));
+}
