@@ -12,6 +12,8 @@ const XERIAL_MAGIC_BYTES: usize = 8;
 const BLOCK_BYTES: usize = 32 << 10;
 /// At best, three bytes of a block stand for 64.
 const EXPANSION_MAX: usize = 22;
+/// A block can only be decompressed whole, and librdkafka makes one block of a batch.
+const BLOCK_BYTES_MAX: usize = 128 << 20;
 
 pub(super) struct Decoder<'a> {
     input: &'a [u8],
@@ -43,6 +45,9 @@ impl<'a> Decoder<'a> {
         let size = snap::raw::decompress_len(block)?;
         if size > block.len().saturating_mul(EXPANSION_MAX) {
             return Err(io::Error::other("a block claims more bytes than it can hold"));
+        }
+        if size > BLOCK_BYTES_MAX {
+            return Err(io::Error::other("a block is over 128 MiB; send smaller batches"));
         }
         Ok(Some(snap::raw::Decoder::new().decompress(block, window.room(size))?))
     }
