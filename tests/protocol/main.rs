@@ -1,0 +1,27 @@
+//! The built binary, seen from outside through raw Kafka requests.
+//!
+//! Each test starts a node of its own. A test that begins with `Broker::any()` needs no setting,
+//! restart or log, and expects only what Apache Kafka also does. To check that, name a Kafka
+//! broker in `KLAMM_TEST_BROKER`, and those tests use it instead:
+//!
+//! ```text
+//! KLAMM_TEST_BROKER=localhost:9092 cargo test --test protocol
+//! ```
+
+mod admin;
+mod bad_input;
+mod cleanup;
+mod committed_offsets;
+mod configs;
+mod connections;
+mod durability;
+mod fetch;
+mod fetch_sessions;
+mod groups;
+mod idempotence;
+mod list_offsets;
+mod metadata;
+mod produce;
+mod resources;
+mod support;
+mod versions;
