@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use klamm_wire::messages::produce::ProduceRequest;
 use klamm_wire::{ApiKey, Request};
-use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::resources::Resources;
 
@@ -23,7 +23,6 @@ impl Budget {
             replies: ReplyPool {
                 limit_bytes: resources.reply_bytes,
                 held_bytes: AtomicUsize::new(0),
-                released: Notify::new(),
             },
         }
     }
@@ -65,7 +64,7 @@ impl FramePool {
         if grant.overdraft.is_some() {
             return;
         }
-        let _waiting = Counted::among(&self.waiting);
+        let _waiting = Counted::add(&self.waiting, 1);
         tokio::select! {
             biased;
             Ok(permit) = self.bytes.clone().acquire_many_owned(more_bytes) => match &mut grant.bytes {
@@ -84,62 +83,39 @@ impl FramePool {
 
 /// Memory held by replies that did not fit in their sockets.
 ///
-/// A reply's size is not known until it exists, so this counts afterwards, and holds back new
-/// requests while it is over its limit.
+/// A reply's size is not known until it exists, so this counts afterwards. Nothing ever waits for
+/// it, which lets a client that reads its replies go on whatever the others do.
 pub(super) struct ReplyPool {
     limit_bytes: usize,
     held_bytes: AtomicUsize,
-    released: Notify,
 }
 
 impl ReplyPool {
-    /// Counts `bytes` until the result is dropped.
-    pub(super) fn hold(&self, bytes: usize) -> HeldReply<'_> {
-        self.held_bytes.fetch_add(bytes, Relaxed);
-        HeldReply { pool: self, bytes }
+    /// Counts `bytes` until the result is dropped, unless the pool is spent.
+    pub(super) fn hold(&self, bytes: usize) -> Option<Counted<'_>> {
+        let is_spent = self.held_bytes.load(Relaxed) > self.limit_bytes;
+        (!is_spent).then(|| Counted::add(&self.held_bytes, bytes))
     }
 
+    /// Whether half is gone. Fetch replies then shrink, and clients that do not read are closed.
     pub(super) fn is_short(&self) -> bool {
-        self.held_bytes.load(Relaxed) > self.limit_bytes
-    }
-
-    /// Waits until another reply may be made.
-    pub(super) async fn room(&self) {
-        while self.is_short() {
-            let released = self.released.notified();
-            if self.is_short() {
-                released.await;
-            }
-        }
+        self.held_bytes.load(Relaxed) > self.limit_bytes / 2
     }
 }
 
-pub(super) struct HeldReply<'a> {
-    pool: &'a ReplyPool,
-    bytes: usize,
-}
-
-impl Drop for HeldReply<'_> {
-    fn drop(&mut self) {
-        if self.pool.held_bytes.fetch_sub(self.bytes, Relaxed) > self.pool.limit_bytes {
-            self.pool.released.notify_waiters();
-        }
-    }
-}
-
-/// Adds one to a counter until dropped, which a cancelled wait also does.
-struct Counted<'a>(&'a AtomicUsize);
+/// Adds to a counter until dropped, which a cancelled wait also does.
+pub(super) struct Counted<'a>(&'a AtomicUsize, usize);
 
 impl Counted<'_> {
-    fn among(counter: &AtomicUsize) -> Counted<'_> {
-        counter.fetch_add(1, Relaxed);
-        Counted(counter)
+    fn add(counter: &AtomicUsize, amount: usize) -> Counted<'_> {
+        counter.fetch_add(amount, Relaxed);
+        Counted(counter, amount)
     }
 }
 
 impl Drop for Counted<'_> {
     fn drop(&mut self) {
-        self.0.fetch_sub(1, Relaxed);
+        self.0.fetch_sub(self.1, Relaxed);
     }
 }
 

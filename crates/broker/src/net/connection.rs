@@ -22,6 +22,8 @@ use crate::api::{Caller, ErasedApi, Handler, api_versions};
 
 /// A client that has this many Produce requests unanswered is not read from until one is.
 const PENDING_PRODUCES_MAX: usize = 64;
+/// Small enough for a socket's buffer, so that such a reply is not left waiting in memory.
+const FETCH_BYTES_UNDER_PRESSURE: i32 = 64 << 10;
 
 /// Serves `stream` until it ends, and logs why if something was wrong.
 pub(super) async fn serve(stream: TcpStream, caller: Caller, service: &Service) {
@@ -151,15 +153,21 @@ impl<'a> Connection<'a> {
         header: RequestHeader,
         frame: Frame,
     ) -> Result<(), Closed> {
-        self.service.budget.replies.room().await;
         let (id, version) = (header.correlation_id, header.api_version);
-        let started = fetch.start(&self.caller, version, decode::<FetchRequest>(&header, &frame)?);
+        let mut request = decode::<FetchRequest>(&header, &frame)?;
+        if self.service.budget.replies.is_short() {
+            request.max_bytes = request.max_bytes.min(FETCH_BYTES_UNDER_PRESSURE);
+        }
+        let started = fetch.start(&self.caller, version, request);
         drop((header, frame));
 
         // A long poll can last for days, so it must not outlive its client.
         let client_leaves = async {
-            if self.inbox.received() == 0 {
-                self.inbox.fill(&mut self.stream).await?;
+            while self.inbox.received() == 0 {
+                match self.inbox.fill(&mut self.stream).await {
+                    Err(Closed::Idle) => self.inbox.note_activity(),
+                    filled => filled?,
+                }
             }
             pending().await
         };
@@ -180,7 +188,6 @@ impl<'a> Connection<'a> {
         header: RequestHeader,
         frame: Frame,
     ) -> Result<(), Closed> {
-        self.service.budget.replies.room().await;
         let version = header.api_version;
         {
             let call = handler.call(&self.caller, header, frame.bytes, &mut self.outbox.output);

@@ -23,8 +23,10 @@ use crate::clock;
 /// Frames up to this size need nothing from the budget, so they are served whatever others hold.
 /// A connection holds at most twice this much that the budget does not count.
 const SMALL_FRAME_BYTES: usize = 8 << 10;
-/// The first memory that a large frame gets: enough for a batch of the default maximum size.
-const FIRST_STEP_BYTES: usize = (1 << 20) + (64 << 10);
+/// The memory that a large frame gets on its word alone. Most fit in it, and never move.
+const FIRST_STEP_BYTES: usize = 256 << 10;
+/// How many times over a full buffer grows. Twice gets a default-sized batch in.
+const GROWTH: usize = 3;
 /// Room beyond a large frame. If a read leaves it empty the socket is drained, which saves asking
 /// again; if a read fills it, it tells the size and API of the next frame.
 const LOOKAHEAD_BYTES: usize = SIZE_BYTES + size_of::<ApiKey>();
@@ -171,10 +173,10 @@ impl<'a> Inbox<'a> {
 }
 
 impl LargeFrame<'_> {
-    /// Doubles the buffer, so that its size is earned by bytes that have really arrived.
+    /// Enlarges the buffer in proportion to the bytes that have really arrived.
     async fn grow(&mut self) {
         let held = self.buffer.len();
-        let more = (2 * held).max(FIRST_STEP_BYTES).min(self.size) - held;
+        let more = (GROWTH * held).max(FIRST_STEP_BYTES).min(self.size) - held;
         self.pool.extend(&mut self.grant, more as u32).await;
         self.buffer.reserve_exact(more + LOOKAHEAD_BYTES);
         self.granted_at = clock::monotonic();

@@ -10,7 +10,7 @@ use tokio::io::Interest;
 use tokio::net::TcpStream;
 
 use super::PATIENCE_UNDER_PRESSURE;
-use super::budget::{HeldReply, ReplyPool};
+use super::budget::{Counted, ReplyPool};
 use super::closed::Closed;
 use crate::platform;
 
@@ -53,7 +53,7 @@ struct Sending<'a> {
     outbox: &'a Outbox<'a>,
     stream: &'a TcpStream,
     /// Set once the socket has been full, since only then does the reply outlast its turn.
-    held: Option<HeldReply<'a>>,
+    held: Option<Counted<'a>>,
 }
 
 impl Sending<'_> {
@@ -112,7 +112,9 @@ impl Sending<'_> {
 
     async fn wait_for_room(&mut self) -> Result<(), Closed> {
         let Outbox { output, pool, idle_timeout } = self.outbox;
-        self.held.get_or_insert_with(|| pool.hold(output.memory_bytes()));
+        if self.held.is_none() {
+            self.held = Some(pool.hold(output.memory_bytes()).ok_or(Closed::HoldingMemory)?);
+        }
         let mut waited = Duration::ZERO;
         while waited < *idle_timeout {
             match tokio::time::timeout(PATIENCE_UNDER_PRESSURE, self.stream.writable()).await {
