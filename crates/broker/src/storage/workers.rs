@@ -95,7 +95,7 @@ impl Bell {
         let is_silent = |call: &mut Call| *call == Call::None;
         match deadline {
             Some(deadline) => {
-                drop(self.rung.wait_while_until(&mut call, is_silent, clock::instant(deadline)))
+                self.rung.wait_while_until(&mut call, is_silent, clock::instant(deadline));
             }
             None => self.rung.wait_while(&mut call, is_silent),
         }
