@@ -29,7 +29,9 @@ impl Deletions {
 impl Directory {
     pub(super) fn delete(&self, log: &Log) {
         // Listed before the entry is staged, so that no checkpoint drops the entry unheeded.
-        log.mark_deleted(|| self.deletions.decided.lock().push(log.clone()));
+        if !log.mark_deleted(|| self.deletions.decided.lock().push(log.clone())) {
+            return;
+        }
         self.unregister(log);
         self.reporting(|progressed| self.write_staged(progressed));
         self.agenda.wake(Worker::Maintenance);

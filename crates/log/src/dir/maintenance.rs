@@ -15,6 +15,8 @@ use crate::error::StorageError;
 use crate::log::{Log, LogToken};
 
 const LOGS_PER_STEP: usize = 64;
+/// Removing a directory can take milliseconds, where the file system discards blocks as it goes.
+const REMOVALS_PER_STEP: usize = 4;
 /// How often a directory that is in use takes a checkpoint and frees what idle logs hold.
 const TIDY_INTERVAL: Duration = Duration::from_secs(60);
 /// How long to wait after space or file descriptors ran out.
@@ -47,7 +49,7 @@ impl Maintenance {
         }
 
         // Deleting comes first and is never put off, since it is what frees space.
-        let deleting = dir.finish_deletions().and_then(|()| dir.empty_trash(LOGS_PER_STEP));
+        let deleting = dir.finish_deletions().and_then(|()| dir.empty_trash(REMOVALS_PER_STEP));
         let mut busy = self.or_retry(deleting, now).unwrap_or(false);
         self.sync_due(dir, now, progressed);
         self.tend(dir, now);
@@ -157,7 +159,8 @@ impl Maintenance {
             running.abandon(dir);
         }
         dir.finish_deletions()?;
-        dir.empty_trash(usize::MAX)?;
+        // The next start removes any more than these.
+        dir.empty_trash(LOGS_PER_STEP)?;
         let mut checkpoint = Checkpoint::begin(dir, Scope::Final)?;
         let outcome =
             checkpoint.advance(usize::MAX).and_then(|_| checkpoint.commit(dir, &mut Vec::new()));

@@ -139,7 +139,7 @@ impl Loader<'_> {
         };
         let mut extent = Extent::empty(base);
         let first = Scanner::new(file, 0, size, 0).peek()?;
-        extent.first_timestamp = first.map_or(Timestamp::NONE, |header| header.max_timestamp);
+        extent.first_timestamp = first.as_ref().map_or(Timestamp::NONE, Extent::timestamp_of);
         extent.max_timestamp = time.map_or(Timestamp::NONE, |entry| entry.timestamp);
         (extent.size, extent.offset_entries, extent.time_entries) =
             (size, offset_entries, time_entries);

@@ -165,17 +165,19 @@ impl Log {
         Ok(())
     }
 
-    /// Closes the log and stages the entry that deletes it, calling `decided` just before.
-    pub(crate) fn mark_deleted(&self, decided: impl FnOnce()) {
+    /// Closes the log and stages the entry that deletes it, calling `decided` just before. Says
+    /// whether it did: a directory that is closing or offline keeps its logs.
+    pub(crate) fn mark_deleted(&self, decided: impl FnOnce()) -> bool {
         let mut state = self.state();
         if self.dir().check_open().is_err() || matches!(state.status, Status::Deleted) {
-            return;
+            return false;
         }
         state.status = Status::Deleted;
         if state.declared {
             decided();
             self.dir().journal.stage(Some(Entry::Delete { log: state.id }), None);
         }
+        true
     }
 
     /// Renames a deleted log's directory, and says whether it had one.

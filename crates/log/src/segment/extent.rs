@@ -68,13 +68,19 @@ impl Extent {
             || u64::from(self.time_entries + 2) * TimeEntry::BYTES > index_bytes
     }
 
+    /// A batch that compaction emptied keeps its largest timestamp, which no record now has.
+    pub(crate) fn timestamp_of(header: &BatchHeader) -> Timestamp {
+        if header.record_count == 0 { Timestamp::NONE } else { header.max_timestamp }
+    }
+
     /// Grows by one batch, and indexes it as Kafka would.
     pub(crate) fn add(&mut self, header: &BatchHeader, index_interval: u32, entries: &mut Entries) {
+        let timestamp = Extent::timestamp_of(header);
         if self.size == 0 {
-            self.first_timestamp = header.max_timestamp;
+            self.first_timestamp = timestamp;
         }
-        if header.max_timestamp > self.max_timestamp {
-            self.max_timestamp = header.max_timestamp;
+        if timestamp > self.max_timestamp {
+            self.max_timestamp = timestamp;
             self.max_timestamp_offset = header.last_offset();
         }
         if self.size - self.indexed_position > u64::from(index_interval) {

@@ -1,6 +1,7 @@
 //! Syncs, checkpoints, budgets and wake-ups.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use klamm_log::{DataDirConfig, LogConfig, Operation, Worker};
 use klamm_wire::Offset;
@@ -102,6 +103,23 @@ fn producers_pause_at_each_budget_until_maintenance_catches_up() {
         node.maintain();
         assert!(!node.dir.should_pause());
     }
+}
+
+#[test]
+fn a_checkpoint_does_not_vouch_for_records_that_were_truncated_while_it_ran() {
+    let mut node = Node::new();
+    let logs: Vec<_> = (0..100).map(|index| node.log(index, LogConfig::default())).collect();
+    logs.iter().for_each(|log| node.fill(log, 3, 200));
+    logs[0].advance_start(Offset(1)).unwrap();
+    node.now = node.now + Duration::from_secs(60);
+    node.dir.maintain(node.now, &mut Vec::new());
+    assert_eq!((node.names("t-0", ".log").len(), node.names("", "checkpoint").len()), (1, 0));
+
+    logs[0].truncate_to(Offset(2), node.now).unwrap();
+    node.maintain();
+    node.disk.lose_power();
+    let log = &node.try_restart().unwrap()[0];
+    assert_eq!((log.failure(), offsets(log)), (None, vec![1]));
 }
 
 #[test]

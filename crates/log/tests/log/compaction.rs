@@ -52,7 +52,8 @@ fn the_last_record_of_each_key_stays_at_its_offset() {
 #[test]
 fn a_tombstone_stays_for_its_time_from_the_first_cleaning_and_an_empty_value_for_ever() {
     let mut node = Node::new();
-    let log = node.log(0, LogConfig { delete_retention_ms: 500, ..compacted() });
+    let config = LogConfig { delete_retention_ms: 500, index_interval_bytes: 0, ..compacted() };
+    let log = node.log(0, config);
     for record in [("a", Some("v")), ("b", Some("")), ("a", None), ("z", Some("v"))] {
         put(&mut node, &log, &[record]);
     }
@@ -71,6 +72,7 @@ fn a_tombstone_stays_for_its_time_from_the_first_cleaning_and_an_empty_value_for
     assert_eq!(log.compaction_need(node.now, ALL), None);
     let emptied = &try_read_all(&log).unwrap()[1];
     assert_eq!((emptied.header.last_offset(), emptied.records.len()), (Offset(2), 0));
+    assert_eq!(log.offset_of_max_timestamp(Offset(3)).unwrap().unwrap().offset, Offset(1));
 }
 
 #[test]

@@ -16,7 +16,7 @@ const STEPS: usize = 150;
 
 #[test]
 fn logs_keep_their_promises_through_every_crash() {
-    let seeds = std::env::var("KLAMM_SEEDS").map_or(0..120, |range| {
+    let seeds = std::env::var("KLAMM_SEEDS").map_or(0..150, |range| {
         let (first, end) = range.split_once("..").expect("KLAMM_SEEDS is FIRST..END");
         first.parse().unwrap()..end.parse().unwrap()
     });
@@ -29,7 +29,7 @@ fn logs_keep_their_promises_through_every_crash() {
         tally.crashes.into_iter().for_each(|kind| *crashes.entry(kind).or_default() += 1);
     }
     println!("{seeds:?}: {restarts} restarts, with crashes in {crashes:?}");
-    if seeds.count() >= 120 {
+    if seeds.count() >= 150 {
         // Only Linux syncs a whole file system.
         let kinds = if cfg!(target_os = "linux") { 12 } else { 11 };
         assert_eq!(crashes.len(), kinds, "some kind of operation never crashed: {crashes:?}");
