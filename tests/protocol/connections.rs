@@ -108,3 +108,12 @@ fn produce_versions_that_are_advertised_but_gone_close_the_connection() {
 fn an_idle_connection_is_closed() {
     Node::start(&["connections.max.idle.ms=200"]).connect().assert_closed("idleness");
 }
+
+#[test]
+fn a_long_poll_is_not_idle() {
+    let mut node = Node::start(&[]);
+    let topic = node.connect().topic(&[]);
+    node.settings.push("connections.max.idle.ms=2000".into());
+    let poll = FetchRequest { max_wait_ms: 2500, min_bytes: 1, ..fetch_request(&topic, &[(0, 0)]) };
+    assert_eq!(fetched(node.crash_and_resume().ask(&poll)).error_code, ErrorCode::NONE);
+}
