@@ -15,7 +15,7 @@ const OTHER_FILES: usize = 64;
 /// can make an append fail for want of memory or of a descriptor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Resources {
-    /// Produce requests being received.
+    /// Produce requests, and huge ones of any kind, being received.
     pub(crate) produce_bytes: usize,
     /// Other requests being received. Produce cannot spend this.
     pub(crate) request_bytes: usize,

@@ -9,8 +9,13 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::resources::Resources;
 
+/// Clients with default settings send nothing larger.
+const HUGE_FRAME_BYTES: usize = 4 << 20;
+
 pub(crate) struct Budget {
     produce: FramePool,
+    /// Apart, so that ordinary frames never queue behind ones that can each fill a pool.
+    huge_frames: FramePool,
     other_requests: FramePool,
     pub(super) replies: ReplyPool,
 }
@@ -18,7 +23,8 @@ pub(crate) struct Budget {
 impl Budget {
     pub(crate) fn new(resources: &Resources) -> Budget {
         Budget {
-            produce: FramePool::new(resources.produce_bytes),
+            produce: FramePool::new(resources.produce_bytes / 2),
+            huge_frames: FramePool::new(resources.produce_bytes / 2),
             other_requests: FramePool::new(resources.request_bytes),
             replies: ReplyPool {
                 limit_bytes: resources.reply_bytes,
@@ -27,8 +33,12 @@ impl Budget {
         }
     }
 
-    pub(super) fn pool_for(&self, api: ApiKey) -> &FramePool {
-        if api == ProduceRequest::KEY { &self.produce } else { &self.other_requests }
+    pub(super) fn pool_for(&self, api: ApiKey, size: usize) -> &FramePool {
+        match api {
+            _ if size > HUGE_FRAME_BYTES => &self.huge_frames,
+            ProduceRequest::KEY => &self.produce,
+            _ => &self.other_requests,
+        }
     }
 }
 

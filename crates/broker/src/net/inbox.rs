@@ -92,7 +92,7 @@ impl<'a> Inbox<'a> {
         if size > SMALL_FRAME_BYTES
             && let Some(api) = body.first_chunk()
         {
-            let pool = self.budget.pool_for(ApiKey(i16::from_be_bytes(*api)));
+            let pool = self.budget.pool_for(ApiKey(i16::from_be_bytes(*api)), size);
             let (buffer, grant) = (body.to_vec(), Grant::default());
             self.large = Some(LargeFrame { size, buffer, pool, grant, granted_at: self.active_at });
             self.unread = Bytes::new();
