@@ -88,7 +88,7 @@ settings! {
     /// The level when the broker compresses with gzip. -1 is the codec's own choice.
     compression_gzip_level: i32 = "compression.gzip.level", Kind::GzipLevel, default("-1"),
         inherits(&["compression.gzip.level"]);
-    /// The level when the broker compresses with zstd.
+    /// The level when the broker compresses with zstd. Above 19 it is 19, to bound memory.
     compression_zstd_level: i32 = "compression.zstd.level", int_between(-131_072, 22),
         default("3"), inherits(&["compression.zstd.level"]);
 
