@@ -114,7 +114,7 @@ fn a_client_id_cannot_forge_a_log_line() {
     let node = Node::start(&[]);
     let mut client = node.connect();
     let id = "x\nERROR forged \u{1b}[31m";
-    client.write(&frame::encode_request(&MetadataRequest::default(), 99, 1, Some(id)));
+    client.write(&frame::encode_request(&MetadataRequest::default(), 99, 1, Some(id)).unwrap());
     client.assert_closed("an unknown version");
     assert_logged_once(&node, client.socket.local_addr().unwrap(), "version 99");
     assert!(!node.log().contains("\nERROR forged") && !node.log().contains('\u{1b}'));

@@ -61,7 +61,7 @@ fn a_frame_may_arrive_a_byte_at_a_time_and_have_bytes_left_over() {
 fn a_client_id_may_be_null() {
     let broker = Broker::any();
     let mut client = broker.connect();
-    client.write(&frame::encode_request(&ApiVersionsRequest::default(), 0, 77, None));
+    client.write(&frame::encode_request(&ApiVersionsRequest::default(), 0, 77, None).unwrap());
     assert_eq!(client.read_frame()[..6], [0, 0, 0, 77, 0, 0]);
 }
 

@@ -40,6 +40,9 @@ pub enum ConnectionError {
     /// The broker lacks the API, or has only versions that this client lacks.
     #[error("the broker has no version of {0} that this client can use")]
     Unsupported(&'static str),
+    /// The request cannot be encoded, and was not sent.
+    #[error(transparent)]
+    Unsendable(#[from] frame::StringTooLong),
 }
 
 impl ConnectionError {
@@ -158,7 +161,10 @@ impl Connection {
         let (reply, receiver) = oneshot::channel();
         let timeout = shared.request_timeout.saturating_add(wait);
         // If the task has ended, this drops `reply`, and the receiver reports the failure.
-        let _ = self.requests.send((frame, Awaited { correlation_id, timeout, reply }));
+        let receiver = frame.map(|frame| {
+            let _ = self.requests.send((frame, Awaited { correlation_id, timeout, reply }));
+            receiver
+        });
         Reply { receiver, version, shared, request: PhantomData }
     }
 
@@ -171,7 +177,7 @@ impl Connection {
 /// The reply to a submitted request.
 #[derive(Debug)]
 pub struct Reply<R> {
-    receiver: oneshot::Receiver<Bytes>,
+    receiver: Result<oneshot::Receiver<Bytes>, frame::StringTooLong>,
     version: i16,
     shared: Arc<Shared>,
     request: PhantomData<R>,
@@ -186,7 +192,7 @@ impl<R: Request> Reply<R> {
 
     async fn frame(self) -> Result<Bytes, ConnectionError> {
         let failure = |_| self.shared.failure.get().cloned().unwrap_or(ConnectionError::Closed);
-        self.receiver.await.map_err(failure)
+        self.receiver?.await.map_err(failure)
     }
 }
 

@@ -50,13 +50,18 @@ pub fn decode_request<R: Request>(header: &RequestHeader, frame: &Bytes) -> Resu
     R::decode(&mut decoder)
 }
 
+/// A request holds a string of this many bytes, which no frame can carry.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("a name or value of {0} bytes is over the Kafka protocol's limit of 32767: shorten it")]
+pub struct StringTooLong(pub usize);
+
 /// Encodes a whole request frame, size included.
 pub fn encode_request<R: Request>(
     request: &R,
     version: i16,
     correlation_id: i32,
     client_id: Option<&str>,
-) -> Bytes {
+) -> Result<Bytes, StringTooLong> {
     let mut output = Output::default();
     sized(&mut output, version, |encoder| {
         R::KEY.0.encode(encoder);
@@ -67,7 +72,9 @@ pub fn encode_request<R: Request>(
         encoder.tagged_fields(&[]);
         request.encode(encoder);
     });
-    output.into_bytes()
+    output
+        .cut_string_bytes
+        .map_or_else(|| Ok(output.into_bytes()), |bytes| Err(StringTooLong(bytes)))
 }
 
 /// Adds a whole response frame, size included, to `output`.
@@ -111,4 +118,23 @@ fn sized(output: &mut Output, version: i16, content: impl FnOnce(&mut Encoder<'_
     content(&mut Encoder::new(output, version, false));
     let size = i32::try_from(output.len() - before - SIZE_BYTES).expect("a frame is under 2 GiB");
     output.buffer[position..][..SIZE_BYTES].copy_from_slice(&size.to_be_bytes());
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::messages::heartbeat::HeartbeatRequest;
+
+    #[test]
+    fn a_request_is_refused_rather_than_sent_with_a_string_cut_short() {
+        let naming =
+            |bytes| HeartbeatRequest { group_id: "g".repeat(bytes).into(), ..Default::default() };
+        for version in HeartbeatRequest::VERSIONS {
+            assert!(encode_request(&naming(32_767), version, 1, None).is_ok());
+            assert_eq!(
+                encode_request(&naming(32_768), version, 1, None),
+                Err(StringTooLong(32_768))
+            );
+        }
+    }
 }

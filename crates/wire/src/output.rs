@@ -14,6 +14,8 @@ pub struct Output {
     /// Each chunk belongs before the buffer's byte at that position. Positions never fall.
     splices: Vec<(usize, Chunk)>,
     spliced_bytes: usize,
+    /// The size of a string that was too long for the protocol and had to be cut.
+    pub(crate) cut_string_bytes: Option<usize>,
 }
 
 /// A part of an [`Output`] that can be sent in one go.

@@ -36,7 +36,7 @@ pub(crate) fn sized(content: &[u8]) -> Vec<u8> {
 
 /// A request frame without its size.
 pub(crate) fn unsized_frame<R: Request>(version: i16, request: &R) -> Vec<u8> {
-    frame::encode_request(request, version, 0, Some(CLIENT_ID))[SIZE_BYTES..].to_vec()
+    frame::encode_request(request, version, 0, Some(CLIENT_ID)).unwrap()[SIZE_BYTES..].to_vec()
 }
 
 impl Client {
@@ -64,7 +64,9 @@ impl Client {
 
     pub(crate) fn send_at<R: Request>(&mut self, version: i16, request: &R) -> Sent<R> {
         self.correlation_id += 1;
-        self.write(&frame::encode_request(request, version, self.correlation_id, Some(CLIENT_ID)));
+        self.write(
+            &frame::encode_request(request, version, self.correlation_id, Some(CLIENT_ID)).unwrap(),
+        );
         Sent { version, correlation_id: self.correlation_id, request: PhantomData }
     }
 

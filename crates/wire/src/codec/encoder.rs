@@ -58,6 +58,7 @@ impl<'a> Encoder<'a> {
     fn tagged_field(&mut self, tag: u32, field: &dyn Field) {
         let mut content = Output::default();
         field.encode(&mut Encoder::new(&mut content, self.version, true));
+        self.output.cut_string_bytes = self.output.cut_string_bytes.or(content.cut_string_bytes);
         self.varint(tag as usize);
         self.varint(content.len());
         self.put(&content.into_bytes());

@@ -77,6 +77,9 @@ impl Nullable for Str {
     fn encode_nullable(value: Option<&Str>, encoder: &mut Encoder<'_>) {
         // An error message that quotes a long name can pass the limit, and is better cut than lost.
         let text = value.map(|text| &text[..text.floor_char_boundary(STRING_BYTES_MAX)]);
+        if let Some(whole) = value.filter(|whole| whole.len() > STRING_BYTES_MAX) {
+            encoder.output.cut_string_bytes = Some(whole.len());
+        }
         encoder.length(text.map(str::len), Int16);
         encoder.put(text.unwrap_or_default().as_bytes());
     }

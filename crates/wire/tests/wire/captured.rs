@@ -37,10 +37,11 @@ impl RequestVisitor for Replay {
         }
         let header = RequestHeader::decode(request).unwrap();
         assert_eq!((header.api_key, header.api_version), (R::KEY, version));
-        assert_eq!(header.client_id.as_deref(), Some(client));
+        assert_eq!(header.client_id.as_deref(), Some(client)).unwrap();
 
         let decoded: R = frame::decode_request(&header, request).unwrap();
-        let encoded = frame::encode_request(&decoded, version, header.correlation_id, Some(client));
+        let encoded =
+            frame::encode_request(&decoded, version, header.correlation_id, Some(client)).unwrap();
         assert_eq!(encoded.slice(SIZE_BYTES..), request, "{api} from {client}: {decoded:?}");
 
         let (id, decoded) = frame::decode_response::<R>(response.clone(), version).unwrap();

@@ -17,8 +17,10 @@ pub(crate) fn frame(input: &[u8]) -> bool {
             if header.api_key == R::KEY
                 && R::VERSIONS.contains(&version)
                 && let Ok(request) = frame::decode_request::<R>(header, bytes)
+                // Replacing bytes that are not UTF-8 can make a string too long to send on.
+                && let Ok(again) = frame::encode_request(&request, version, 1, None)
             {
-                let again = frame::encode_request(&request, version, 1, None).slice(SIZE_BYTES..);
+                let again = again.slice(SIZE_BYTES..);
                 let header = RequestHeader::decode(&again).expect("our own header");
                 assert_survived(&request, frame::decode_request(&header, &again));
                 *decoded = true;
