@@ -54,6 +54,7 @@ mod names;
 mod producers;
 mod segment;
 mod snapshot;
+mod turned_away;
 
 pub use claim::Claim;
 pub use config::{DataDirConfig, LogConfig};

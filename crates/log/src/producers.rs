@@ -45,9 +45,7 @@ impl Producers {
     ) -> Result<Option<Appended>, AppendError> {
         let Some(producer) = header.producer_id else { return Ok(None) };
         // An unknown producer may start anywhere: its earlier batches may simply have expired.
-        let Some(known) = self.0.get(&producer).filter(|known| known.last_seen > expired) else {
-            return Ok(None);
-        };
+        let Some(known) = self.live(producer, expired) else { return Ok(None) };
         if header.producer_epoch < known.epoch {
             let (current, found) = (known.epoch, header.producer_epoch);
             return Err(AppendError::StaleProducerEpoch { producer, current, found });
@@ -73,6 +71,15 @@ impl Producers {
             return Err(AppendError::OutOfOrderSequence { producer, expected, found });
         }
         Ok(None)
+    }
+
+    /// Whether the batch's producer has written here and has not expired.
+    pub(crate) fn knows(&self, header: &BatchHeader, expired: Timestamp) -> bool {
+        header.producer_id.is_some_and(|producer| self.live(producer, expired).is_some())
+    }
+
+    fn live(&self, producer: ProducerId, expired: Timestamp) -> Option<&Producer> {
+        self.0.get(&producer).map(Box::as_ref).filter(|known| known.last_seen > expired)
     }
 
     /// Notes a batch that is now in the log.

@@ -59,12 +59,20 @@ impl Log {
         if let Some(first_try) = state.derived.producers.check(batch.header(), expired)? {
             return Ok(first_try);
         }
+        state.turned_away.check(batch.header())?;
         let (size, limit) = (batch.size(), state.config.segment_bytes_max());
         if size as u64 > limit {
             return Err(AppendError::LargerThanSegment { size, limit });
         }
         batch.stamp(state.end, epoch);
-        Ok(self.place(&mut state, batch.view(), origin, now)?)
+        let placed = self.place(&mut state, batch.view(), origin, now);
+        Ok(placed.inspect_err(|_| state.turn_away(batch.header(), now.wall))?)
+    }
+
+    /// Tells the log of a batch that its caller refused for a reason that may pass, so that the
+    /// producer's later batches cannot get in ahead of it.
+    pub fn turn_away(&self, header: &BatchHeader, now: Now) {
+        self.state().turn_away(header, now.wall);
     }
 
     /// Appends a leader's batch at its own offsets and epoch, which may leave a gap. The caller
@@ -162,6 +170,7 @@ impl Log {
         let last = state.segments.len() - 1;
         state.segments[last].record(header, state.config.index_interval_bytes, now);
         state.derived.record(header, now);
+        state.turned_away.forget(header);
         state.bytes_since_snapshot += header.size as u64;
         state.end = header.next_offset();
     }

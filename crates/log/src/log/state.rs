@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::{process, thread};
 
+use klamm_records::BatchHeader;
 use klamm_wire::{Offset, Timestamp};
 use parking_lot::{Mutex, MutexGuard};
 use smallvec::SmallVec;
@@ -16,6 +17,7 @@ use crate::dir::Directory;
 use crate::names::LogId;
 use crate::segment::{Extent, Segment, Tail};
 use crate::snapshot::Derived;
+use crate::turned_away::TurnedAway;
 
 pub(super) struct State {
     pub id: LogId,
@@ -27,6 +29,7 @@ pub(super) struct State {
     pub end: Offset,
     pub progress: Progress,
     pub derived: Derived,
+    pub turned_away: TurnedAway,
 
     /// In order. The last takes the appends, and there is none before the first append.
     pub segments: Vec<Segment>,
@@ -90,6 +93,7 @@ impl State {
             end: start,
             progress: Progress::durable_to(start),
             derived: Derived::default(),
+            turned_away: TurnedAway::default(),
             segments: Vec::new(),
             on_disk: 0,
             storing: false,
@@ -136,6 +140,13 @@ impl State {
     /// Producers last seen at or before this time have expired.
     pub(super) fn producers_expired_at(&self, now: Timestamp) -> Timestamp {
         now.plus_millis(self.config.producer_id_expiration_ms.saturating_neg())
+    }
+
+    /// Notes that a batch was refused for a reason that may pass.
+    pub(super) fn turn_away(&mut self, header: &BatchHeader, now: Timestamp) {
+        if !self.derived.producers.knows(header, self.producers_expired_at(now)) {
+            self.turned_away.note(header);
+        }
     }
 
     /// Starts a segment in memory. Its files are made later, in order, by the holder of `io`.

@@ -46,6 +46,24 @@ fn a_nearly_full_disk_refuses_clients_and_serves_all_else() {
 }
 
 #[test]
+fn a_new_producer_whose_first_batch_met_a_full_disk_cannot_get_its_second_in_first() {
+    let node = Node::new();
+    let log = node.log(0, LogConfig::default());
+    node.disk.set_free_bytes(0);
+    for (producer, sequence) in [(1, 0), (1, 2), (2, 0)] {
+        assert!(node.try_append(&log, idempotent(producer, 0, sequence, 2)).is_err());
+    }
+
+    node.disk.set_free_bytes(1 << 30);
+    let second = node.try_append(&log, idempotent(1, 0, 2, 2));
+    assert!(matches!(second, Err(AppendError::OutOfOrderSequence { expected: 0, found: 2, .. })));
+    assert_eq!(node.append(&log, idempotent(1, 0, 0, 2)).base, Offset(0));
+    assert_eq!(node.append(&log, idempotent(1, 0, 2, 2)).base, Offset(2));
+    // One that gave up on its batch starts again in a new epoch.
+    assert_eq!(node.append(&log, idempotent(2, 1, 0, 1)).base, Offset(4));
+}
+
+#[test]
 fn a_batch_that_meets_a_disk_filled_by_others_leaves_no_trace() {
     let mut node = Node::new();
     let log = node.log(0, LogConfig::default());

@@ -47,6 +47,7 @@ impl Replica {
         let mut state = self.0.state.lock();
         let (leader_epoch, leadership) = state.lead(epoch)?;
         if acks == Acks::InSync && !leadership.has_enough_in_sync() {
+            self.0.log.turn_away(batch.header(), now);
             return Err(ReplicaError::NotEnoughReplicas);
         }
         let appended = self.0.log.append(batch, leader_epoch, origin, now)?;

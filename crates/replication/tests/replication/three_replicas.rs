@@ -174,6 +174,24 @@ fn with_too_few_in_sync_nothing_is_committed() {
 }
 
 #[test]
+fn a_first_batch_that_found_too_few_in_sync_is_not_overtaken_by_the_second() {
+    let mut cluster = Cluster::new();
+    cluster.elect(A, &[A]);
+    assert_eq!(
+        cluster.try_produce("x", Some(0), Acks::InSync),
+        Err(ErrorCode::NOT_ENOUGH_REPLICAS)
+    );
+    cluster.replicate(&[B]);
+    cluster.grant_proposal();
+
+    let second = cluster.try_produce("y", Some(1), Acks::InSync);
+    assert_eq!(second, Err(ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER));
+    cluster.try_produce("x", Some(0), Acks::InSync).unwrap();
+    cluster.try_produce("y", Some(1), Acks::InSync).unwrap();
+    assert_eq!(cluster.stored(A), ["x", "y"]);
+}
+
+#[test]
 fn a_new_leader_gives_no_latest_offset_until_it_cannot_be_lower_than_the_last() {
     let mut cluster = Cluster::new();
     cluster.produce("x");

@@ -1,0 +1,53 @@
+//! Keeps a new producer's batches in order when its first one has to be sent again.
+//!
+//! A producer that the log does not know may start at any sequence. So if its first batch is
+//! refused for a passing reason, the second, already in flight, would be taken for the first.
+
+use std::collections::VecDeque;
+
+use klamm_records::BatchHeader;
+use klamm_wire::{ProducerEpoch, ProducerId};
+
+use crate::error::AppendError;
+
+/// Past this many, the oldest is forgotten, and may then start anywhere.
+const PRODUCERS_MAX: usize = 1024;
+
+/// The sequence at which each new producer was refused. It is not stored: a restart closes the
+/// connections, and a producer then resends in order.
+#[derive(Default)]
+pub(crate) struct TurnedAway(VecDeque<(ProducerId, ProducerEpoch, i32)>);
+
+impl TurnedAway {
+    /// Notes the refusal of an unknown producer's batch, unless an earlier one is still awaited.
+    pub(crate) fn note(&mut self, header: &BatchHeader) {
+        let Some(producer) = header.producer_id else { return };
+        if self.awaited(header).is_none() {
+            if self.0.len() == PRODUCERS_MAX {
+                self.0.pop_front();
+            }
+            self.0.push_back((producer, header.producer_epoch, header.base_sequence));
+        }
+    }
+
+    /// Refuses an unknown producer's batch if another has to come before it.
+    pub(crate) fn check(&self, header: &BatchHeader) -> Result<(), AppendError> {
+        let found = header.base_sequence;
+        match header.producer_id.zip(self.awaited(header)) {
+            Some((producer, expected)) if expected != found => {
+                Err(AppendError::OutOfOrderSequence { producer, expected, found })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The producer of this batch is known from now on.
+    pub(crate) fn forget(&mut self, header: &BatchHeader) {
+        self.0.retain(|(producer, ..)| Some(*producer) != header.producer_id);
+    }
+
+    fn awaited(&self, header: &BatchHeader) -> Option<i32> {
+        let sender = (header.producer_id?, header.producer_epoch);
+        self.0.iter().find(|(id, epoch, _)| (*id, *epoch) == sender).map(|(.., sequence)| *sequence)
+    }
+}
