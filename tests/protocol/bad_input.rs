@@ -59,6 +59,21 @@ fn a_bad_frame_closes_its_connection_and_no_other() {
 }
 
 #[test]
+fn a_produce_of_little_but_empty_entries_is_refused_whole() {
+    let node = Node::start(&[]);
+    let mut client = node.connect();
+    let topic = client.topic(&[]);
+    let empty = |count| produce_request(&topic, &vec![(0, Bytes::new()); count]);
+    assert_eq!(only(client.ask(&empty(1000)).responses).partition_responses.len(), 1000);
+
+    let mut client = node.connect();
+    let peer = client.socket.local_addr().unwrap();
+    client.send(&empty(1001));
+    client.assert_closed("a Produce of empty entries");
+    assert_logged_once(&node, peer, "no batch");
+}
+
+#[test]
 fn a_bad_frame_is_logged_once_with_its_peer_and_cause() {
     let node = Node::start(&[]);
     let truncated = (sized(&[0; 100])[..50].to_vec(), "truncated");

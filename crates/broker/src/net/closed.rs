@@ -33,6 +33,10 @@ pub(super) enum Closed {
     UnknownApi(ApiKey),
     #[error("{api} version {version} is not served; use a client that speaks one of {served:?}")]
     UnknownVersion { api: &'static str, version: i16, served: RangeInclusive<i16> },
+    #[error(
+        "its Produce request lists too many topics or partitions with no batch; leave them out"
+    )]
+    EmptyProduce,
     #[error("a Produce with acks=0 failed with {0}, and closing is the only way to say so")]
     UnacknowledgedFailure(ErrorCode),
     #[error("the log that a Fetch reply was being sent from was truncated")]

@@ -138,6 +138,9 @@ impl<'a> Connection<'a> {
         }
         let (id, version) = (header.correlation_id, header.api_version);
         let request = decode::<ProduceRequest>(&header, &frame)?;
+        if !Produce::is_proportionate(&request) {
+            return Err(Closed::EmptyProduce);
+        }
         self.staged.0 = Some(produce);
         match produce.append(&self.caller, version, request).await {
             Ok(Some(pending)) => self.produces.push_back((id, version, pending)),

@@ -35,7 +35,7 @@ pub enum StartError {
     Cluster(#[from] ClusterError),
     /// The system refused a thread or a descriptor.
     #[error("cannot start the node's threads: {0}; raise the limits on processes and open files")]
-    Threads(#[from] io::Error),
+    Threads(io::Error),
 }
 
 fn bind_remedy(cause: &io::Error) -> &'static str {

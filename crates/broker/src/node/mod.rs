@@ -41,7 +41,10 @@ impl Node {
         let (report, started) = mpsc::channel();
         let (stop, stopped) = oneshot::channel();
         let run = move || run(Arc::new(settings), &count_offline, &report, stopped);
-        let thread = thread::Builder::new().name("klamm-net".into()).spawn(run)?;
+        let thread = thread::Builder::new()
+            .name("klamm-net".into())
+            .spawn(run)
+            .map_err(StartError::Threads)?;
 
         let mut node = Node {
             endpoints: Vec::new(),
@@ -93,7 +96,7 @@ fn run(
     stopped: oneshot::Receiver<()>,
 ) -> Result<(), StopError> {
     let started = runtime(&settings)
-        .map_err(StartError::from)
+        .map_err(StartError::Threads)
         .and_then(|runtime| Ok((runtime.block_on(Running::start(settings, offline))?, runtime)));
     let (running, runtime) = match started {
         Ok(started) => started,

@@ -37,7 +37,7 @@ impl RequestVisitor for Replay {
         }
         let header = RequestHeader::decode(request).unwrap();
         assert_eq!((header.api_key, header.api_version), (R::KEY, version));
-        assert_eq!(header.client_id.as_deref(), Some(client)).unwrap();
+        assert_eq!(header.client_id.as_deref(), Some(client));
 
         let decoded: R = frame::decode_request(&header, request).unwrap();
         let encoded =

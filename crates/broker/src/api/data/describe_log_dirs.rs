@@ -45,7 +45,9 @@ impl Api for DescribeLogDirs {
 }
 
 fn describe(directory: &Directory, replicas: &[ReplicaHandle]) -> DescribeLogDirsResult {
-    let log_dir = directory.data.path().to_string_lossy().into_owned().into();
+    let path = directory.data.path();
+    let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    let log_dir = path.to_string_lossy().into_owned().into();
     let blank = DescribeLogDirsResult { log_dir, ..Default::default() };
     let (None, Ok(space)) = (directory.data.failure(), directory.data.space()) else {
         return DescribeLogDirsResult { error_code: ErrorCode::KAFKA_STORAGE_ERROR, ..blank };

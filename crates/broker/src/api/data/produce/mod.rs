@@ -10,10 +10,11 @@ use std::time::Duration;
 use bytes::Bytes;
 use klamm_log::Origin;
 use klamm_metadata::is_internal_topic;
-use klamm_records::{Batch, InvalidBatch, Rules, TimestampType};
+use klamm_records::{Batch, HEADER_BYTES, InvalidBatch, Rules, TimestampType};
 use klamm_replication::{Acks, Replica, ReplicaError, Ticket};
 use klamm_wire::messages::produce::{
-    BatchIndexAndErrorMessage, PartitionProduceResponse, ProduceRequest, TopicProduceResponse,
+    BatchIndexAndErrorMessage, PartitionProduceData, PartitionProduceResponse, ProduceRequest,
+    TopicProduceResponse,
 };
 use klamm_wire::{ErrorCode, Now, Str, TopicId};
 use tokio::sync::Semaphore;
@@ -32,6 +33,7 @@ const TOPIC_IDS_FROM: i16 = 13;
 const ADMIN_CLIENT_ID: &str = "__admin_client";
 /// A request of many batches lets other connections have the thread this often.
 const TURN: Duration = Duration::from_millis(2);
+const EMPTY_ENTRIES_MAX: usize = 1000;
 
 pub(crate) struct Produce {
     replicas: Replicas,
@@ -75,6 +77,20 @@ impl Produce {
             validators: Semaphore::new(cores),
             log_limit: LogLimit::default(),
         }
+    }
+
+    /// Whether answering `request` takes memory in proportion to its size. An entry without a batch
+    /// is a few bytes long, while its error takes hundreds.
+    pub(crate) fn is_proportionate(request: &ProduceRequest) -> bool {
+        let lacks_batch = |partition: &&PartitionProduceData| {
+            partition.records.as_ref().is_none_or(|records| records.len() < HEADER_BYTES)
+        };
+        let empty_entries =
+            request.topic_data.iter().map(|topic| match &topic.partition_data[..] {
+                [] => 1,
+                partitions => partitions.iter().filter(lacks_batch).count(),
+            });
+        empty_entries.sum::<usize>() <= EMPTY_ENTRIES_MAX
     }
 
     /// Whether a disk is too far behind to take more.
