@@ -1,4 +1,4 @@
-//! Runs the targets in `fuzz/` under libFuzzer and AddressSanitizer.
+//! Runs the targets in `.fuzz/` under libFuzzer and AddressSanitizer.
 
 use std::fs;
 use std::process::Command;
@@ -40,15 +40,20 @@ pub(crate) fn run(args: &Args) -> Result<()> {
             continue;
         }
         // libFuzzer adds what it finds to the first directory, so a later run goes further.
-        let corpus = project_root().join("fuzz/corpus").join(target);
+        let corpus = project_root().join(".fuzz/corpus").join(target);
         fs::create_dir_all(&corpus)?;
         let mut command = cargo_fuzz();
-        command.args(["run", target]).arg(corpus).args(seeds).arg("--").args(LIMITS);
+        command
+            .args(["run", "--fuzz-dir", ".fuzz", target])
+            .arg(corpus)
+            .args(seeds)
+            .arg("--")
+            .args(LIMITS);
         command.arg(format!("-max_total_time={}", args.seconds));
         process::run(command.args(["-verbosity=0", "-print_final_stats=1"])).with_context(
             || {
                 format!(
-                    "the {target} target failed; any input at fault is in fuzz/artifacts/{target}"
+                    "the {target} target failed; any input at fault is in .fuzz/artifacts/{target}"
                 )
             },
         )?;
