@@ -4,7 +4,7 @@
 //!
 //! | To | Use |
 //! |---|---|
-//! | Accept a batch from a producer | [`validate`], which gives a [`Batch`] |
+//! | Accept a batch from a producer | [`validate()`], which gives a [`Batch`] |
 //! | Read a segment or a Fetch reply | [`batches`], then [`BatchView::records`] |
 //! | Make a batch | [`BatchBuilder`] |
 //! | Compact a batch | [`BatchView::retain`] |

@@ -28,7 +28,7 @@ pub(crate) fn write(out: &mut Vec<u8>, value: i64) {
     out.push(rest as u8);
 }
 
-/// How many bytes [`write`] makes of `value`.
+/// How many bytes [`write()`] makes of `value`.
 pub(crate) fn size(value: i64) -> usize {
     (zigzag(value) | 1).ilog2() as usize / 7 + 1
 }
