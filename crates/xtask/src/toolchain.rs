@@ -28,9 +28,9 @@ impl Binary {
     }
 }
 
-/// Cargo's target directory, wherever it is configured to be: this program is in its `debug`.
+/// Cargo's target directory, wherever it is configured to be: this program is in `debug/examples`.
 fn target_directory() -> Result<PathBuf> {
-    Ok(env::current_exe()?.ancestors().nth(2).context("run this as `cargo xtask`")?.to_owned())
+    Ok(env::current_exe()?.ancestors().nth(3).context("run this as `cargo xtask`")?.to_owned())
 }
 
 /// Where the tasks keep what they build and measure. Unlike `/tmp`, it is seldom in memory.
