@@ -70,6 +70,17 @@ class Listener(ConsumerRebalanceListener):
         driver.report("revoked", revoked)
 
 
+def resume_interrupted_join(consumer: KafkaConsumer) -> None:
+    """Work around a race in kafka-python 3.0.13.
+
+    If a poll times out during a rejoin that new metadata caused, the reason for rejoining is gone
+    by the next poll. The client then never takes its assignment, whatever the broker answered.
+    """
+    coordinator = consumer._coordinator
+    if coordinator.rejoining:
+        coordinator.request_rejoin()
+
+
 def consume(job: Job) -> None:
     assignor = CooperativeStickyAssignor if job["cooperative"] else RangePartitionAssignor
     consumer = KafkaConsumer(
@@ -89,6 +100,7 @@ def consume(job: Job) -> None:
         consumer.subscribe([job["topic"]], listener=Listener())
     while not driver.dismissed():
         polled = consumer.poll(timeout_ms=100)
+        resume_interrupted_join(consumer)
         if polled:
             consumer.commit()
         for records in polled.values():
