@@ -43,7 +43,8 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     let seed = args.seed.unwrap_or_else(|| fastrand::u64(..));
     eprintln!("Killing {broker} {} times, with seed {seed}", args.kills);
     let mut test = Test {
-        node: Node::new(&broker, &[])?,
+        // On a small machine the default is one thread, with no races between connections.
+        node: Node::new(&broker, &["klamm.network.threads=4"])?,
         clients: Dialogue::spawn(&mut Command::new(clients))?,
         start_time: Duration::ZERO,
     };
