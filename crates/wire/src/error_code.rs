@@ -3,7 +3,9 @@
 use std::fmt;
 
 /// The outcome of a request or of one item in it. Clients act on the exact code.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize,
+)]
 pub struct ErrorCode(pub i16);
 
 impl ErrorCode {

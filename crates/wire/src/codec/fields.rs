@@ -27,6 +27,7 @@ macro_rules! fixed_width {
 fixed_width! {
     i8: i8::to_be_bytes, i8::from_be_bytes;
     i16: i16::to_be_bytes, i16::from_be_bytes;
+    u16: u16::to_be_bytes, u16::from_be_bytes;
     i32: i32::to_be_bytes, i32::from_be_bytes;
     i64: i64::to_be_bytes, i64::from_be_bytes;
     bool: |value| [u8::from(value)], |[byte]| byte != 0;

@@ -1,6 +1,7 @@
 //! Every message that Klamm sends, receives or stores, a module for each API.
 //!
-//! `cargo xtask codegen` writes the modules from the schemas in Kafka's jars. Fields keep Kafka's
+//! Klamm's own APIs have keys from 10000. `cargo xtask codegen` writes the other modules from
+//! the schemas in Kafka's jars. Fields keep Kafka's
 //! names, and `Default` gives Kafka's defaults. The attributes mean:
 //!
 //! | Attribute | On | Meaning |
@@ -16,5 +17,7 @@
 #[rustfmt::skip]
 #[allow(missing_docs)]
 mod generated;
+pub mod klamm_admin;
+pub mod klamm_peer;
 
 pub use generated::*;

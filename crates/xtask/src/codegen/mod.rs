@@ -13,7 +13,10 @@ use schema::Schemas;
 
 /// The APIs that Klamm serves or calls.
 const APIS: &[&str] = &[
+    "AddRaftVoter",
     "AlterConfigs",
+    "AlterPartitionReassignments",
+    "AlterReplicaLogDirs",
     "ApiVersions",
     "ConsumerGroupDescribe",
     "CreateAcls",
@@ -28,7 +31,9 @@ const APIS: &[&str] = &[
     "DescribeConfigs",
     "DescribeGroups",
     "DescribeLogDirs",
+    "DescribeQuorum",
     "DescribeTopicPartitions",
+    "ElectLeaders",
     "Fetch",
     "FindCoordinator",
     "Heartbeat",
@@ -46,7 +51,9 @@ const APIS: &[&str] = &[
     "OffsetFetch",
     "OffsetForLeaderEpoch",
     "Produce",
+    "RemoveRaftVoter",
     "SyncGroup",
+    "UnregisterBroker",
 ];
 
 /// Messages that travel inside others or are stored: a module's name, its subject, its messages.

@@ -131,6 +131,7 @@ fn rust_type(kind: &str) -> String {
     }
     match kind {
         "int8" | "int16" | "int32" | "int64" => kind.replace("int", "i"),
+        "uint16" => "u16".to_owned(),
         "string" => "Str".to_owned(),
         "uuid" => "Uuid".to_owned(),
         "bytes" => "Bytes".to_owned(),

@@ -1,6 +1,9 @@
 // Written by `cargo xtask codegen`. Do not edit.
 
+pub mod add_raft_voter;
 pub mod alter_configs;
+pub mod alter_partition_reassignments;
+pub mod alter_replica_log_dirs;
 pub mod api_versions;
 pub mod consumer_group_describe;
 pub mod consumer_protocol;
@@ -16,7 +19,9 @@ pub mod describe_cluster;
 pub mod describe_configs;
 pub mod describe_groups;
 pub mod describe_log_dirs;
+pub mod describe_quorum;
 pub mod describe_topic_partitions;
+pub mod elect_leaders;
 pub mod fetch;
 pub mod find_coordinator;
 pub mod group_records;
@@ -35,7 +40,9 @@ pub mod offset_delete;
 pub mod offset_fetch;
 pub mod offset_for_leader_epoch;
 pub mod produce;
+pub mod remove_raft_voter;
 pub mod sync_group;
+pub mod unregister_broker;
 
 /// The types that the modules above are made of.
 mod prelude {
@@ -48,7 +55,10 @@ mod prelude {
 
 /// Calls `visitor` once for each request type.
 pub fn visit_requests(visitor: &mut impl crate::RequestVisitor) {
+    visitor.visit::<add_raft_voter::AddRaftVoterRequest>();
     visitor.visit::<alter_configs::AlterConfigsRequest>();
+    visitor.visit::<alter_partition_reassignments::AlterPartitionReassignmentsRequest>();
+    visitor.visit::<alter_replica_log_dirs::AlterReplicaLogDirsRequest>();
     visitor.visit::<api_versions::ApiVersionsRequest>();
     visitor.visit::<consumer_group_describe::ConsumerGroupDescribeRequest>();
     visitor.visit::<create_acls::CreateAclsRequest>();
@@ -63,7 +73,9 @@ pub fn visit_requests(visitor: &mut impl crate::RequestVisitor) {
     visitor.visit::<describe_configs::DescribeConfigsRequest>();
     visitor.visit::<describe_groups::DescribeGroupsRequest>();
     visitor.visit::<describe_log_dirs::DescribeLogDirsRequest>();
+    visitor.visit::<describe_quorum::DescribeQuorumRequest>();
     visitor.visit::<describe_topic_partitions::DescribeTopicPartitionsRequest>();
+    visitor.visit::<elect_leaders::ElectLeadersRequest>();
     visitor.visit::<fetch::FetchRequest>();
     visitor.visit::<find_coordinator::FindCoordinatorRequest>();
     visitor.visit::<heartbeat::HeartbeatRequest>();
@@ -81,5 +93,7 @@ pub fn visit_requests(visitor: &mut impl crate::RequestVisitor) {
     visitor.visit::<offset_fetch::OffsetFetchRequest>();
     visitor.visit::<offset_for_leader_epoch::OffsetForLeaderEpochRequest>();
     visitor.visit::<produce::ProduceRequest>();
+    visitor.visit::<remove_raft_voter::RemoveRaftVoterRequest>();
     visitor.visit::<sync_group::SyncGroupRequest>();
+    visitor.visit::<unregister_broker::UnregisterBrokerRequest>();
 }

@@ -1,0 +1,81 @@
+//! The admin APIs that Klamm has and Kafka lacks.
+
+use klamm_wire_derive::Wire;
+
+use crate::{ErrorCode, Str};
+
+/// Asks for every registered broker, live or not.
+#[derive(Clone, Debug, PartialEq, Wire)]
+#[wire(key = 10010, versions = 0..=0, flexible_from = 0)]
+pub struct DescribeBrokersRequest {}
+
+/// The brokers, in order of id.
+#[derive(Clone, Debug, PartialEq, Wire)]
+#[wire(versions = 0..=0, flexible_from = 0)]
+pub struct DescribeBrokersResponse {
+    /// Set if they cannot be described.
+    pub error_code: ErrorCode,
+    /// The brokers.
+    pub brokers: Vec<DescribedBroker>,
+}
+
+/// What DescribeCluster does not say about a broker.
+#[derive(Clone, Debug, PartialEq, Wire)]
+pub struct DescribedBroker {
+    /// Its `node.id`.
+    pub broker_id: i32,
+    /// Its `klamm.tags`.
+    pub tags: Vec<Str>,
+    /// Whether it is down, as far as the controller knows.
+    pub is_fenced: bool,
+    /// Whether it is handing over its partitions in order to stop.
+    pub is_stopping: bool,
+    /// As in [`DrainBrokerRequest::drain`].
+    pub drain: i8,
+    /// How many of its data directories work.
+    pub online_directories: i32,
+}
+
+/// Moves work away from a broker, and keeps it away.
+#[derive(Clone, Debug, PartialEq, Wire)]
+#[wire(key = 10011, versions = 0..=0, flexible_from = 0)]
+pub struct DrainBrokerRequest {
+    /// The broker, which may be dead.
+    pub broker_id: i32,
+    /// 0 undoes a drain, 1 moves leadership, and 2 moves replicas too.
+    pub drain: i8,
+    /// Answers as usual, but changes nothing.
+    pub validate_only: bool,
+}
+
+/// Whether the drain has begun.
+#[derive(Clone, Debug, PartialEq, Wire)]
+#[wire(versions = 0..=0, flexible_from = 0)]
+pub struct DrainBrokerResponse {
+    /// Set if it has not.
+    pub error_code: ErrorCode,
+    /// The cause and the remedy.
+    pub error_message: Option<Str>,
+}
+
+/// Gives every partition of a topic this many replicas, which the controller places.
+#[derive(Clone, Debug, PartialEq, Wire)]
+#[wire(key = 10012, versions = 0..=0, flexible_from = 0)]
+pub struct SetReplicationRequest {
+    /// The topic.
+    pub topic: Str,
+    /// How many.
+    pub replication_factor: i16,
+    /// Answers as usual, but changes nothing.
+    pub validate_only: bool,
+}
+
+/// Whether the reassignments have begun.
+#[derive(Clone, Debug, PartialEq, Wire)]
+#[wire(versions = 0..=0, flexible_from = 0)]
+pub struct SetReplicationResponse {
+    /// Set if they have not.
+    pub error_code: ErrorCode,
+    /// The cause and the remedy.
+    pub error_message: Option<Str>,
+}
