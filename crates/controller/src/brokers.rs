@@ -2,12 +2,13 @@
 
 use klamm_metadata::{Broker, Endpoint, Image, Partition, Record};
 use klamm_wire::{BrokerEpoch, NodeId, Uuid};
+use serde::{Deserialize, Serialize};
 
 use crate::refusal::refuse;
-use crate::{Draft, Refusal};
+use crate::{Draft, Operation, Refusal};
 
 /// What a broker says about itself each time it starts.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Registration {
     /// Its `node.id`.
     pub id: NodeId,
@@ -19,6 +20,15 @@ pub struct Registration {
     pub endpoints: Vec<Endpoint>,
     /// The ids of its data directories.
     pub directories: Vec<Uuid>,
+}
+
+impl Operation for Registration {
+    const NAME: &'static str = "Registration";
+    type Outcome = Result<BrokerEpoch, Refusal>;
+
+    fn decide(self, draft: &mut Draft<'_>) -> Self::Outcome {
+        draft.register_broker(self)
+    }
 }
 
 impl Draft<'_> {
@@ -50,7 +60,7 @@ impl Draft<'_> {
             rack,
             endpoints,
             directories,
-            fenced: false,
+            ..Broker::default()
         }));
 
         let image = self.image.clone();

@@ -3,14 +3,15 @@
 use klamm_metadata::settings::{self, Edit, Level};
 use klamm_metadata::{ConfigScope, Overrides, Record};
 use klamm_wire::NodeId;
+use serde::{Deserialize, Serialize};
 
 use crate::draft::repeated;
 use crate::in_sync::MIN_IN_SYNC;
 use crate::refusal::refuse;
-use crate::{Draft, Refusal};
+use crate::{Draft, Operation, Refusal};
 
 /// What a request wants to configure.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum ConfigResource {
     /// Every broker.
     Cluster,
@@ -21,12 +22,25 @@ pub enum ConfigResource {
 }
 
 /// How it wants the overrides changed.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ConfigChange {
     /// To exactly these, as AlterConfigs does.
     Replace(Overrides),
     /// By these steps, as IncrementalAlterConfigs does.
     Edit(Vec<Edit>),
+}
+
+/// Makes each change wholly or not at all.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct AlterConfigs(pub Vec<(ConfigResource, ConfigChange)>);
+
+impl Operation for AlterConfigs {
+    const NAME: &'static str = "AlterConfigs";
+    type Outcome = Vec<Result<(), Refusal>>;
+
+    fn decide(self, draft: &mut Draft<'_>) -> Self::Outcome {
+        draft.alter_configs(&self.0)
+    }
 }
 
 impl Draft<'_> {

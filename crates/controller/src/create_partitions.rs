@@ -1,15 +1,16 @@
 //! Adding partitions to topics.
 
 use klamm_wire::NodeId;
+use serde::{Deserialize, Serialize};
 
 use crate::draft::repeated;
 use crate::limits::check_request_size;
 use crate::placement::{check_assignment, place};
 use crate::refusal::refuse;
-use crate::{Draft, Refusal};
+use crate::{Draft, Operation, Refusal};
 
 /// A wish for a topic to have more partitions.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct NewPartitions {
     /// The topic's name.
     pub topic: String,
@@ -17,6 +18,19 @@ pub struct NewPartitions {
     pub count: i32,
     /// The replicas of each added partition, or `None` to have them placed.
     pub assignments: Option<Vec<Vec<NodeId>>>,
+}
+
+/// Grows each topic that can be grown.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CreatePartitions(pub Vec<NewPartitions>);
+
+impl Operation for CreatePartitions {
+    const NAME: &'static str = "CreatePartitions";
+    type Outcome = Vec<Result<(), Refusal>>;
+
+    fn decide(self, draft: &mut Draft<'_>) -> Self::Outcome {
+        draft.create_partitions(&self.0)
+    }
 }
 
 impl Draft<'_> {

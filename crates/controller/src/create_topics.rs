@@ -7,12 +7,13 @@ use klamm_metadata::{
     ConfigScope, OFFSETS_TOPIC, Overrides, Record, Topic, check_topic_name, is_internal_topic,
 };
 use klamm_wire::{NodeId, TopicId, Uuid};
+use serde::{Deserialize, Serialize};
 
 use crate::draft::repeated;
 use crate::limits::check_request_size;
 use crate::placement::{check_assignment, place};
 use crate::refusal::refuse;
-use crate::{Draft, Refusal};
+use crate::{Draft, Operation, Refusal};
 
 /// The name that the metadata log's directory has among the topics' directories.
 pub const METADATA_TOPIC: &str = "__cluster_metadata";
@@ -23,7 +24,7 @@ const DEFAULT_REPLICATION_MAX: usize = 3;
 const SEGMENT_BYTES_MIN: i32 = 1 << 20;
 
 /// A wish for a topic.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct NewTopic {
     /// Its name.
     pub name: String,
@@ -35,6 +36,51 @@ pub struct NewTopic {
     pub assignments: Vec<(i32, Vec<NodeId>)>,
     /// Its overrides. Of two with one name, the later counts.
     pub settings: Vec<(String, Option<String>)>,
+}
+
+/// A topic that was created, or would have been.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CreatedTopic {
+    /// Its id.
+    pub id: TopicId,
+    /// How many partitions it has.
+    pub partitions: i32,
+    /// How many replicas each has.
+    pub replication_factor: usize,
+    /// Its overrides.
+    pub overrides: Overrides,
+}
+
+/// Creates each topic that can be created.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CreateTopics(pub Vec<NewTopic>);
+
+impl Operation for CreateTopics {
+    const NAME: &'static str = "CreateTopics";
+    type Outcome = Vec<Result<CreatedTopic, Refusal>>;
+
+    fn decide(self, draft: &mut Draft<'_>) -> Self::Outcome {
+        let created = |topic: Arc<Topic>| CreatedTopic {
+            id: topic.id,
+            partitions: topic.partition_count(),
+            replication_factor: topic.partition(0).map_or(0, |first| first.replicas.len()),
+            overrides: topic.overrides.clone(),
+        };
+        draft.create_topics(&self.0).into_iter().map(|result| result.map(created)).collect()
+    }
+}
+
+/// Creates, with the defaults, those of these topics that do not exist.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct EnsureTopics(pub Vec<String>);
+
+impl Operation for EnsureTopics {
+    const NAME: &'static str = "EnsureTopics";
+    type Outcome = Vec<Result<(), Refusal>>;
+
+    fn decide(self, draft: &mut Draft<'_>) -> Self::Outcome {
+        self.0.iter().map(|name| draft.ensure_topic(name).map(drop)).collect()
+    }
 }
 
 impl Draft<'_> {

@@ -2,18 +2,32 @@
 
 use klamm_metadata::{DeletedTopic, Record};
 use klamm_wire::TopicId;
+use serde::{Deserialize, Serialize};
 
 use crate::draft::repeated;
 use crate::refusal::refuse;
-use crate::{Draft, Refusal};
+use crate::{Draft, Operation, Refusal};
 
 /// How a request names a topic.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum TopicRef {
     /// By name.
     Name(String),
     /// By id.
     Id(TopicId),
+}
+
+/// Deletes each topic that can be deleted.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct DeleteTopics(pub Vec<TopicRef>);
+
+impl Operation for DeleteTopics {
+    const NAME: &'static str = "DeleteTopics";
+    type Outcome = Vec<Result<DeletedTopic, Refusal>>;
+
+    fn decide(self, draft: &mut Draft<'_>) -> Self::Outcome {
+        draft.delete_topics(&self.0)
+    }
 }
 
 impl Draft<'_> {

@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use klamm_metadata::Record;
 use klamm_wire::{BrokerEpoch, NodeId, ProducerId};
+use serde::{Deserialize, Serialize};
 
-use crate::{Draft, Refusal};
+use crate::{Draft, Operation, Refusal};
 
 /// How many ids a broker takes at once. What it has not used when it stops is never used.
 pub const PRODUCER_ID_BLOCK: i64 = 1000;
@@ -13,6 +14,24 @@ pub const PRODUCER_ID_BLOCK: i64 = 1000;
 /// A cluster's ids start at random in here. That is far from those of Kafka, which start at 0, and
 /// of any other cluster whose records are mirrored in, yet exact in a client's double.
 const FIRST_ID: Range<i64> = 1 << 40..1 << 52;
+
+/// Gives a broker ids that nobody has had before.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct AllocateProducerIds {
+    /// The broker.
+    pub broker: NodeId,
+    /// Its registration.
+    pub epoch: BrokerEpoch,
+}
+
+impl Operation for AllocateProducerIds {
+    const NAME: &'static str = "AllocateProducerIds";
+    type Outcome = Result<Range<i64>, Refusal>;
+
+    fn decide(self, draft: &mut Draft<'_>) -> Self::Outcome {
+        draft.allocate_producer_ids(self.broker, self.epoch)
+    }
+}
 
 impl Draft<'_> {
     /// Gives a broker ids that nobody has had before.

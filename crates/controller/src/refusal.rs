@@ -2,9 +2,10 @@
 
 use klamm_metadata::settings::InvalidSetting;
 use klamm_wire::ErrorCode;
+use serde::{Deserialize, Serialize};
 
 /// An error as a client gets it.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[error("{message} ({code})")]
 pub struct Refusal {
     /// The code that Kafka gives in the same case.

@@ -13,7 +13,7 @@ use klamm_wire::TopicId;
 pub const DELETED_TOPICS_MAX: usize = 100_000;
 
 /// A topic that a committed record deleted.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct DeletedTopic {
     /// Its id.
     pub id: TopicId,

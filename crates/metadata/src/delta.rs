@@ -7,7 +7,7 @@ use klamm_wire::{NodeId, PartitionId, TopicId};
 use crate::{ConfigScope, DeletedTopic, Image};
 
 /// Names what changed; the new image has the values. Whatever it names, other than a deleted
-/// topic, is in that image.
+/// topic or a removed broker, is in that image.
 ///
 /// Act on `deleted_topics` first, since a name can be deleted and taken again in one step. A delta
 /// may repeat what its reader already knows (see [`Delta::everything`]).
@@ -21,7 +21,7 @@ pub struct Delta {
     pub changed_partitions: BTreeSet<PartitionId>,
     /// Where settings were set or removed.
     pub changed_configs: BTreeSet<ConfigScope>,
-    /// Brokers that registered.
+    /// Brokers that registered, changed or were removed.
     pub changed_brokers: BTreeSet<NodeId>,
 }
 

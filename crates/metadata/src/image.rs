@@ -82,6 +82,12 @@ impl Image {
         self.broker(id).is_some_and(|broker| !broker.fenced)
     }
 
+    /// Whether `partition` has a replica on `node`, and both that broker and its directory work.
+    pub fn is_online(&self, partition: &Partition, node: NodeId) -> bool {
+        let place = self.broker(node).zip(partition.directory_on(node));
+        place.is_some_and(|(broker, at)| !broker.fenced && broker.directories.contains(&at))
+    }
+
     /// The topic with this id.
     pub fn topic(&self, id: TopicId) -> Option<&Arc<Topic>> {
         self.by_id.get(&id)

@@ -8,19 +8,22 @@ mod deleted;
 mod delta;
 mod format;
 mod image;
+mod partition;
 mod record;
 mod replay;
+mod report;
 pub mod settings;
 mod topic;
 
-pub use broker::{Broker, Endpoint};
+pub use broker::{Broker, Drain, Endpoint};
 pub use deleted::{DELETED_TOPICS_MAX, DeletedTopic};
 pub use delta::Delta;
 pub use format::{FORMAT_VERSION, FormatError};
 pub use image::{ConfigScope, Image, ImageVersion, Overrides};
+pub use partition::{LogEnd, Partition, Reassignment, Survivor};
 pub use record::{Change, Entry, Origin, PartitionStates, Record};
 pub use replay::ReplayError;
+pub use report::{Finding, Report};
 pub use topic::{
-    OFFSETS_TOPIC, Partition, TRANSACTIONS_TOPIC, Topic, TopicNameError, check_topic_name,
-    is_internal_topic,
+    OFFSETS_TOPIC, TRANSACTIONS_TOPIC, Topic, TopicNameError, check_topic_name, is_internal_topic,
 };

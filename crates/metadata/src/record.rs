@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use klamm_wire::{ProducerId, Timestamp, TopicId};
+use klamm_wire::{NodeId, ProducerId, Timestamp, TopicId};
 
 use crate::{Broker, ConfigScope, DeletedTopic, ImageVersion, Overrides, Partition};
 
@@ -46,6 +46,8 @@ pub enum Record {
     ClusterId(String),
     /// A broker's registration is now this.
     Broker(Broker),
+    /// A broker is no longer registered, and its settings are gone.
+    BrokerRemoved(NodeId),
     /// There is a new topic, as yet with no partitions.
     Topic {
         /// Its id.

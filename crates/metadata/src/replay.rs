@@ -56,6 +56,10 @@ impl Image {
             Record::Broker(broker) => {
                 drop(self.brokers.insert(broker.id, Arc::new(broker.clone())))
             }
+            Record::BrokerRemoved(id) => {
+                self.brokers.remove(id);
+                self.overrides.remove(&ConfigScope::Broker(*id));
+            }
             Record::Topic { id, name } => self.add_topic(*id, name)?,
             Record::Partitions { topic, states } => self.set_partitions(*topic, states)?,
             Record::TopicDeleted(topic) => self.delete_topic(topic),
@@ -155,6 +159,7 @@ impl Delta {
         match record {
             Record::ClusterId(_) | Record::NextProducerId(_) => {}
             Record::Broker(broker) => self.changed_brokers.extend([broker.id]),
+            Record::BrokerRemoved(id) => self.changed_brokers.extend([*id]),
             Record::Topic { id, .. } => self.created_topics.extend([*id]),
             &Record::Partitions { topic, ref states } => {
                 let indexes = states.0.values().flatten();

@@ -1,11 +1,11 @@
-//! Topics and their partitions.
+//! Topics and their names.
 
 use std::sync::Arc;
 
 use imbl::Vector;
-use klamm_wire::{LeaderEpoch, NodeId, PartitionEpoch, TopicId, Uuid};
+use klamm_wire::TopicId;
 
-use crate::Overrides;
+use crate::{Overrides, Partition};
 
 /// The internal topic that holds groups and their committed offsets.
 pub const OFFSETS_TOPIC: &str = "__consumer_offsets";
@@ -84,34 +84,5 @@ impl Topic {
     /// Whether only a coordinator may write to it.
     pub fn is_internal(&self) -> bool {
         is_internal_topic(&self.name)
-    }
-}
-
-/// Where one partition lives and who leads it.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Partition {
-    /// `None` while no replica may lead.
-    pub leader: Option<NodeId>,
-    /// Rises when the leader changes or restarts.
-    pub leader_epoch: LeaderEpoch,
-    /// Rises with every change to this struct.
-    pub partition_epoch: PartitionEpoch,
-    /// The brokers that hold a copy. The first is the preferred leader.
-    pub replicas: Vec<NodeId>,
-    /// The data directory of each of `replicas`, in the same order.
-    pub directories: Vec<Uuid>,
-    /// The replicas that the high watermark waits for.
-    pub in_sync: Vec<NodeId>,
-    /// Replicas outside `in_sync` that still hold every committed record, and so may lead (KIP-966).
-    pub eligible: Vec<NodeId>,
-    /// The `min.insync.replicas` in force, which is never more than there are replicas.
-    pub min_in_sync: usize,
-}
-
-impl Partition {
-    /// The data directory of the replica on `node`, if there is one.
-    pub fn directory_on(&self, node: NodeId) -> Option<Uuid> {
-        let position = self.replicas.iter().position(|&replica| replica == node)?;
-        self.directories.get(position).copied()
     }
 }

@@ -80,6 +80,28 @@ impl Controller {
         (Controller { node, broker_epoch, images, jobs }, queue)
     }
 
+    /// Has the controller decide `operation`. After REQUEST_TIMED_OUT it may still take effect.
+    #[allow(dead_code)]
+    pub(crate) async fn run<O: klamm_controller::Operation>(
+        &self,
+        terms: Terms,
+        operation: O,
+    ) -> Result<O::Outcome, Refusal> {
+        self.decide(terms, |draft| operation.decide(draft)).await
+    }
+
+    /// The terms of a change that this node asks for on its own.
+    #[allow(dead_code)]
+    pub(crate) fn own_terms(&self) -> Terms {
+        own_origin(self.node).into()
+    }
+
+    /// This broker's registration.
+    #[allow(dead_code)]
+    pub(crate) fn broker_epoch(&self) -> BrokerEpoch {
+        self.broker_epoch
+    }
+
     pub(crate) async fn create_topics(
         &self,
         terms: Terms,

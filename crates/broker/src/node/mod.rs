@@ -1,5 +1,6 @@
 //! A running node, as its owner holds it.
 
+mod data_plane;
 mod directories;
 mod error;
 mod running;

@@ -6,25 +6,22 @@ use std::time::Duration;
 use klamm_log::StorageError;
 use klamm_metadata::settings::{BrokerSettings, Listener};
 use klamm_metadata::{Delta, Endpoint, Image};
-use klamm_replication::FetchLimits;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use super::StartError;
-use super::directories::{Claims, data_dir_config};
+use super::data_plane::DataPlane;
+use super::directories::Claims;
 use crate::api::{self, ApiTable};
 use crate::cluster::{self, Cluster, Startup, Subscriber};
 use crate::groups::{self, Groups};
 use crate::net::{Admission, BoundListener, Budget, Limits, Service, SocketOptions};
-use crate::replicas::Reconciler;
-use crate::replicas::upkeep::{self, Upkeep};
 use crate::resources::Resources;
-use crate::storage::Storage;
 
 pub(super) struct Running {
     pub(super) endpoints: Vec<Endpoint>,
     listeners: JoinSet<()>,
-    upkeep: Upkeep,
+    upkeep: Box<dyn Send>,
     groups: Groups,
     cluster: Cluster,
     directories: OpenDirectories,
@@ -32,7 +29,7 @@ pub(super) struct Running {
 
 /// What is left of a node once it has stopped serving.
 pub(super) struct OpenDirectories {
-    storage: Storage,
+    data: DataPlane,
     claims: Claims,
 }
 
@@ -58,11 +55,10 @@ impl Running {
         })
         .await?;
         let image = cluster.images.load();
-        let opened = claims.bind_cluster(image.cluster_id()).and_then(|()| {
-            let config = |path: &_| data_dir_config(path, &settings, &resources);
-            Ok(Storage::open(claims.data(), |claim| config(claim.path()), offline)?)
-        });
-        let (storage, recovered) = match opened {
+        let opened = claims
+            .bind_cluster(image.cluster_id())
+            .and_then(|()| DataPlane::open(&settings, &claims, &resources, offline));
+        let (data, reconciler) = match opened {
             Ok(opened) => opened,
             Err(error) => {
                 cluster.shutdown().await;
@@ -70,18 +66,13 @@ impl Running {
             }
         };
 
-        let (reconciler, replicas) =
-            Reconciler::new(settings.clone(), storage.directories.clone(), recovered);
-        let groups = groups::start(settings.clone(), cluster.controller.clone(), replicas.clone());
+        let groups =
+            groups::start(settings.clone(), cluster.controller.clone(), data.replicas.clone());
         cluster.serve(InOrder(reconciler, groups.clone())).await;
 
         let mut apis = ApiTable::default();
-        api::data::register(
-            &mut apis,
-            &replicas,
-            &storage.directories,
-            fetch_limits(&settings, &resources),
-        );
+        let upkeep = data.serve(&mut apis, &cluster.images, &cluster.controller);
+        api::admin::register(&mut apis, &cluster.images, &cluster.controller);
         api::cluster::register(&mut apis, &settings, &cluster.images, &cluster.controller);
         api::configs::register(&mut apis, &settings, &cluster.images, &cluster.controller);
         api::groups::register(&mut apis, &groups);
@@ -89,8 +80,7 @@ impl Running {
 
         let service = Arc::new(service(apis, &settings, &resources));
         let listeners = sockets.into_iter().map(|socket| socket.serve(service.clone())).collect();
-        let upkeep = upkeep::start(replicas, &settings);
-        let directories = OpenDirectories { storage, claims };
+        let directories = OpenDirectories { data, claims };
         Ok(Running { endpoints, listeners, upkeep, groups, cluster, directories })
     }
 
@@ -104,7 +94,7 @@ impl Running {
 
 impl OpenDirectories {
     pub(super) fn close(self) -> Result<(), StorageError> {
-        let closed = self.storage.close();
+        let closed = self.data.close();
         drop(self.claims);
         closed
     }
@@ -135,14 +125,6 @@ fn bind(
     let socket = BoundListener::bind(name, &bind.host, bind.port, options).map_err(failed)?;
     let port = if advertised.port == 0 { socket.port().map_err(failed)? } else { advertised.port };
     Ok((socket, Endpoint { listener: name.clone(), host: advertised.host.clone(), port }))
-}
-
-fn fetch_limits(settings: &BrokerSettings, resources: &Resources) -> FetchLimits {
-    FetchLimits {
-        sessions: settings.max_incremental_fetch_session_cache_slots,
-        response_bytes: settings.fetch_max_bytes,
-        open_files: resources.reply_files,
-    }
 }
 
 fn service(apis: ApiTable, settings: &BrokerSettings, resources: &Resources) -> Service {

@@ -2,17 +2,23 @@
 
 use std::sync::Arc;
 
-use klamm_wire::{BrokerEpoch, LeaderEpoch, NodeId, PartitionEpoch, ProducerId, TopicId, Uuid};
+use klamm_wire::{
+    BrokerEpoch, LeaderEpoch, NodeId, Offset, PartitionEpoch, ProducerId, TopicId, Uuid,
+};
 
 use super::FormatError;
 use super::schema::{self, Kind, Scope};
-use crate::{Broker, ConfigScope, DeletedTopic, Endpoint, Partition, PartitionStates, Record};
+use crate::{
+    Broker, ConfigScope, DeletedTopic, Drain, Endpoint, LogEnd, Partition, PartitionStates,
+    Reassignment, Record, Survivor,
+};
 
 pub(super) fn encode(record: &Record) -> schema::Record {
     let named = |id: &TopicId, name: &str| schema::Topic { id: id_bytes(&id.0), name: name.into() };
     let kind = match record {
         Record::ClusterId(id) => Kind::ClusterId(id.clone()),
         Record::Broker(broker) => Kind::Broker(encode_broker(broker)),
+        Record::BrokerRemoved(id) => Kind::BrokerRemoved(id.0),
         Record::Topic { id, name } => Kind::Topic(named(id, name)),
         Record::Partitions { topic, states } => Kind::Partitions(schema::Partitions {
             topic: id_bytes(&topic.0),
@@ -36,6 +42,7 @@ pub(super) fn decode(record: schema::Record) -> Result<Record, FormatError> {
     Ok(match record.kind.ok_or(FormatError::Invalid("kind of record"))? {
         Kind::ClusterId(id) => Record::ClusterId(id),
         Kind::Broker(broker) => Record::Broker(decode_broker(broker)?),
+        Kind::BrokerRemoved(id) => Record::BrokerRemoved(NodeId(id)),
         Kind::Topic(topic) => Record::Topic { id: TopicId(id(topic.id)?), name: topic.name.into() },
         Kind::Partitions(schema::Partitions { topic, states }) => Record::Partitions {
             topic: TopicId(id(topic)?),
@@ -70,6 +77,10 @@ fn encode_broker(broker: &Broker) -> schema::Broker {
         endpoints: endpoints.collect(),
         directories: broker.directories.iter().map(id_bytes).collect(),
         fenced: broker.fenced,
+        incarnation: id_bytes(&broker.incarnation),
+        tags: broker.tags.clone(),
+        stopping: broker.stopping,
+        drain: broker.drain.code().into(),
     }
 }
 
@@ -79,6 +90,7 @@ fn decode_broker(broker: schema::Broker) -> Result<Broker, FormatError> {
             let port = port.try_into().map_err(|_| FormatError::Invalid("port"))?;
             Ok(Endpoint { listener, host, port })
         });
+    let drain = broker.drain.try_into().ok().and_then(Drain::from_code);
     Ok(Broker {
         id: NodeId(broker.id),
         epoch: BrokerEpoch(broker.epoch),
@@ -86,11 +98,23 @@ fn decode_broker(broker: schema::Broker) -> Result<Broker, FormatError> {
         endpoints: endpoints.collect::<Result<_, FormatError>>()?,
         directories: broker.directories.into_iter().map(id).collect::<Result<_, _>>()?,
         fenced: broker.fenced,
+        incarnation: id(broker.incarnation)?,
+        tags: broker.tags,
+        stopping: broker.stopping,
+        drain: drain.ok_or(FormatError::Invalid("kind of drain"))?,
     })
 }
 
 fn encode_state(state: &Partition, indexes: &[i32]) -> schema::PartitionState {
     let numbers = |nodes: &[NodeId]| nodes.iter().map(|node| node.0).collect();
+    let survivors = state.survivors.iter().map(|Survivor { node, log_end }| schema::Survivor {
+        node: node.0,
+        last_epoch: log_end.and_then(|end| end.epoch).map(|epoch| epoch.0),
+        end_offset: log_end.map(|end| end.offset.0),
+    });
+    let directory_moves = state.directory_moves.iter();
+    let directory_moves = directory_moves
+        .map(|(node, target)| schema::DirectoryMove { node: node.0, target: id_bytes(target) });
     schema::PartitionState {
         indexes: indexes.to_vec(),
         leader: state.leader.map(|leader| leader.0),
@@ -101,6 +125,12 @@ fn encode_state(state: &Partition, indexes: &[i32]) -> schema::PartitionState {
         in_sync: numbers(&state.in_sync),
         eligible: numbers(&state.eligible),
         min_in_sync: state.min_in_sync as u32,
+        survivors: survivors.collect(),
+        reassignment: state.reassignment.as_ref().map(|change| schema::Reassignment {
+            original: numbers(&change.original),
+            target: numbers(&change.target),
+        }),
+        directory_moves: directory_moves.collect(),
     }
 }
 
@@ -109,6 +139,15 @@ fn decode_state(state: schema::PartitionState) -> Result<(Arc<Partition>, Vec<i3
         return Err(FormatError::Invalid("list of directories"));
     }
     let nodes = |numbers: Vec<i32>| numbers.into_iter().map(NodeId).collect();
+    let survivors = state.survivors.into_iter().map(|survivor| Survivor {
+        node: NodeId(survivor.node),
+        log_end: survivor.end_offset.map(|offset| LogEnd {
+            epoch: survivor.last_epoch.map(LeaderEpoch),
+            offset: Offset(offset),
+        }),
+    });
+    let directory_moves = state.directory_moves.into_iter();
+    let directory_moves = directory_moves.map(|it| Ok((NodeId(it.node), id(it.target)?)));
     let partition = Partition {
         leader: state.leader.map(NodeId),
         leader_epoch: LeaderEpoch(state.leader_epoch),
@@ -118,6 +157,12 @@ fn decode_state(state: schema::PartitionState) -> Result<(Arc<Partition>, Vec<i3
         in_sync: nodes(state.in_sync),
         eligible: nodes(state.eligible),
         min_in_sync: state.min_in_sync as usize,
+        survivors: survivors.collect(),
+        reassignment: state.reassignment.map(|change| Reassignment {
+            original: nodes(change.original),
+            target: nodes(change.target),
+        }),
+        directory_moves: directory_moves.collect::<Result<_, FormatError>>()?,
     };
     Ok((Arc::new(partition), state.indexes))
 }

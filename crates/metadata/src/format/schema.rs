@@ -50,7 +50,7 @@ pub(super) struct Change {
 
 #[derive(Clone, PartialEq, Message)]
 pub(super) struct Record {
-    #[prost(oneof = "Kind", tags = "1, 2, 3, 4, 5, 6, 7")]
+    #[prost(oneof = "Kind", tags = "1, 2, 3, 4, 5, 6, 7, 8")]
     pub kind: Option<Kind>,
 }
 
@@ -70,6 +70,8 @@ pub(super) enum Kind {
     Overrides(Overrides),
     #[prost(int64, tag = "7")]
     NextProducerId(i64),
+    #[prost(int32, tag = "8")]
+    BrokerRemoved(i32),
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -86,6 +88,14 @@ pub(super) struct Broker {
     pub directories: Vec<Vec<u8>>,
     #[prost(bool, tag = "6")]
     pub fenced: bool,
+    #[prost(bytes = "vec", tag = "7")]
+    pub incarnation: Vec<u8>,
+    #[prost(string, repeated, tag = "8")]
+    pub tags: Vec<String>,
+    #[prost(bool, tag = "9")]
+    pub stopping: bool,
+    #[prost(int32, tag = "10")]
+    pub drain: i32,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -135,6 +145,39 @@ pub(super) struct PartitionState {
     pub eligible: Vec<i32>,
     #[prost(uint32, tag = "9")]
     pub min_in_sync: u32,
+    #[prost(message, repeated, tag = "10")]
+    pub survivors: Vec<Survivor>,
+    #[prost(message, optional, tag = "11")]
+    pub reassignment: Option<Reassignment>,
+    #[prost(message, repeated, tag = "12")]
+    pub directory_moves: Vec<DirectoryMove>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct Survivor {
+    #[prost(int32, tag = "1")]
+    pub node: i32,
+    #[prost(int32, optional, tag = "2")]
+    pub last_epoch: Option<i32>,
+    /// Absent until the survivor has reported.
+    #[prost(int64, optional, tag = "3")]
+    pub end_offset: Option<i64>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct Reassignment {
+    #[prost(int32, repeated, tag = "1")]
+    pub original: Vec<i32>,
+    #[prost(int32, repeated, tag = "2")]
+    pub target: Vec<i32>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct DirectoryMove {
+    #[prost(int32, tag = "1")]
+    pub node: i32,
+    #[prost(bytes = "vec", tag = "2")]
+    pub target: Vec<u8>,
 }
 
 #[derive(Clone, PartialEq, Message)]

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use klamm_wire::ErrorCode;
+use serde::{Deserialize, Serialize};
 
 use super::kind::{Quoted, items};
 use super::table::{BROKER, Setting, TOPIC, Table, nearest};
@@ -10,6 +11,9 @@ use crate::Overrides;
 
 /// The longest value. Older versions of DescribeConfigs could not carry a longer one.
 const VALUE_BYTES_MAX: usize = i16::MAX as usize;
+
+/// The controller applies these to each partition, whichever broker leads it.
+const CLUSTER_WIDE: [&str; 2] = ["min.insync.replicas", "unclean.leader.election.enable"];
 
 /// What a set of overrides is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,7 +27,7 @@ pub enum Level {
 }
 
 /// One step of IncrementalAlterConfigs.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Edit {
     /// The setting.
     pub name: String,
@@ -32,7 +36,7 @@ pub struct Edit {
 }
 
 /// What an [`Edit`] does.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Operation {
     /// Overrides the setting.
     Set(String),
@@ -115,11 +119,10 @@ impl Level {
         match (self, self.table().get(name)) {
             (Level::Topic, Some(row)) => Ok(row),
             (Level::Topic, None) => Err(self.refuse(unknown_for_topic(name))),
-            // The controller works it out for each partition, whichever broker leads it.
-            (Level::Broker, Some(_)) if name == "min.insync.replicas" => Err(invalid_config(
+            (Level::Broker, Some(_)) if CLUSTER_WIDE.contains(&name) => Err(invalid_config(
                 format!("{name} cannot differ between brokers: set it for the cluster or a topic"),
             )),
-            (_, Some(row)) if row.default_of.is_some() => Ok(row),
+            (_, Some(row)) if row.is_live() => Ok(row),
             (_, row) => Err(self.refuse(not_live(name, row.is_some()))),
         }
     }

@@ -6,11 +6,13 @@ use std::time::Duration;
 use klamm_wire::NodeId;
 
 use super::kind::{Kind, int, int_between, long, short};
-use super::listeners::{Address, Listener, Voter};
+use super::listeners::{Address, Listener};
+use super::membership::Membership;
 use super::table::{Setting, rows, settings};
 use crate::Overrides;
 
 const NO_LIMIT: &str = "2147483647";
+const RACK_AWARE_SELECTOR: &str = "org.apache.kafka.common.replica.RackAwareReplicaSelector";
 
 settings! {
     /// What a node was started with. [`BrokerSettings::load`] makes it.
@@ -19,10 +21,10 @@ settings! {
     /// fields: read them through [`TopicSettings`](super::TopicSettings).
     #[derive(Clone, Debug, PartialEq)]
     pub struct BrokerSettings {
-        /// The listeners that serve clients. There is at least one.
+        /// The listeners that serve clients. A broker has at least one.
         pub listeners: Vec<Listener>,
-        /// `controller.quorum.voters`.
-        pub voters: Vec<Voter>,
+        /// What the node does in its cluster, and how it finds the rest.
+        pub membership: Membership,
         /// `klamm.http.listener`, or `None` if it is `off`.
         pub http_listener: Option<Address>,
         /// The canonical text of each setting that was given.
@@ -36,8 +38,10 @@ settings! {
     /// The id that a new cluster takes, and that an existing one must have. Unset, a new cluster
     /// gets a random one.
     cluster_id: Option<String> = "cluster.id", Kind::Text;
-    /// The rack or zone that clients are told this broker is in.
+    /// The rack or zone that this broker is in. A partition's replicas span as many as they can.
     broker_rack: Option<String> = "broker.rack", Kind::Text;
+    /// Words that a topic's `klamm.placement` can name, to keep its replicas on such brokers.
+    klamm_tags: Vec<String> = "klamm.tags", Kind::List, default("");
     /// The data directories, which are made if they are missing. Unset, `log.dir`.
     log_dirs: Vec<PathBuf> = "log.dirs", Kind::List;
     /// Where the cluster's metadata is kept. Unset, the first data directory.
@@ -45,6 +49,38 @@ settings! {
     /// Produce is refused once a disk has less than this free, so that reads, offset commits,
     /// retention and start-up still work. Unset, it follows the size of the disk.
     klamm_disk_reserve_bytes: Option<u64> = "klamm.disk.reserve.bytes", long(0);
+
+    /// How often a broker tells the controller that it is alive.
+    broker_heartbeat_interval: Duration = "broker.heartbeat.interval.ms", int(1), default("250");
+    /// The controller takes a broker's partitions away after it has been silent for this long.
+    broker_session_timeout: Duration = "broker.session.timeout.ms", int(1), default("3000");
+    /// A broker gives up its partitions while a disk or its request threads have been stuck for
+    /// this long.
+    klamm_stall_timeout: Duration = "klamm.stall.timeout.ms", int(1), default("10000");
+    /// Whether a broker that is told to stop first hands its partitions to others.
+    controlled_shutdown_enable: bool = "controlled.shutdown.enable", Kind::Boolean, default("true");
+    /// Whether leadership goes back to each partition's first replica when that is in sync.
+    auto_leader_rebalance_enable: bool = "auto.leader.rebalance.enable", Kind::Boolean,
+        default("true");
+    /// How often it does.
+    leader_imbalance_check_interval: Duration = "leader.imbalance.check.interval.seconds", long(1),
+        default("10");
+    /// A follower that has not caught up for this long leaves the in-sync set.
+    replica_lag_time_max: Duration = "replica.lag.time.max.ms", long(1), default("30000");
+    /// How long a follower's fetch waits at the leader when there is nothing new.
+    replica_fetch_wait_max_ms: i32 = "replica.fetch.wait.max.ms", int(0), default("500");
+    /// The most bytes that a follower asks for from one partition. A larger batch is still copied.
+    replica_fetch_max_bytes: i32 = "replica.fetch.max.bytes", int(0), default("1048576");
+    /// The most bytes that a follower asks for in one fetch.
+    replica_fetch_response_max_bytes: i32 = "replica.fetch.response.max.bytes", int(0),
+        default("10485760");
+    /// A follower connects again when its leader has not answered for this long.
+    replica_socket_timeout: Duration = "replica.socket.timeout.ms", int(1), default("30000");
+    /// Whether a consumer that gives its `client.rack` is sent to a replica in that rack, or always
+    /// reads from the leader.
+    replica_selector_class: String = "replica.selector.class",
+        Kind::OneOf(&[RACK_AWARE_SELECTOR, "org.apache.kafka.common.replica.LeaderSelector"]),
+        default(RACK_AWARE_SELECTOR);
 
     /// The partitions of a topic that is created without a number.
     num_partitions: i32 = "num.partitions", int(1), default("1");
@@ -133,7 +169,8 @@ settings! {
     offset_metadata_max_bytes: usize = "offset.metadata.max.bytes", int(0), default("4096");
     /// The partitions that `__consumer_offsets` is created with.
     offsets_topic_num_partitions: i32 = "offsets.topic.num.partitions", int(1), default("50");
-    /// The replicas of `__consumer_offsets`, or as many as there are brokers if that is fewer.
+    /// The replicas of `__consumer_offsets`. With fewer brokers it has fewer, and gains the rest as
+    /// brokers join.
     offsets_topic_replication_factor: i16 = "offsets.topic.replication.factor", short(1),
         default("3");
     /// The segment size that `__consumer_offsets` is created with.
@@ -154,16 +191,21 @@ pub(super) const STARTUP_ROWS: &[Setting] = rows! {
     "advertised.listeners", Kind::List;
     /// The protocol of each listener that is not named after one, as `NAME:PLAINTEXT`.
     "listener.security.protocol.map", Kind::Text;
-    /// The listeners that are for controllers. They are not served to clients.
-    "controller.listener.names", Kind::List;
+    /// The listener on which a controller hears from other nodes. It is not served to clients.
+    "controller.listener.names", Kind::List, default("CONTROLLER");
+    /// The listener through which brokers copy from each other. Unset, the one called PLAINTEXT,
+    /// or else the first.
+    "inter.broker.listener.name", Kind::Text;
     /// Where to serve HTTP, as `HOST:PORT`, or `off`. It may leave loopback only if a Kafka
     /// listener does.
     "klamm.http.listener", Kind::Text, default("localhost:8081");
-    /// What this node does. It must be both.
+    /// A broker holds data and serves clients, and a controller holds the cluster's metadata. Unset,
+    /// a node is both, unless the settings show that it is not among the controllers.
     "process.roles", Kind::ListOf(&["broker", "controller"]), default("broker,controller");
-    /// The cluster's controllers, each as `ID@HOST:PORT`. Only this node may be listed.
+    /// The cluster's controllers, each as `ID@HOST:PORT`. With neither this nor the bootstrap
+    /// servers, the node is a cluster of one.
     "controller.quorum.voters", Kind::List, default("");
-    /// The cluster's controllers, each as `HOST:PORT`. Only this node may be listed.
+    /// The cluster's controllers, each as `HOST:PORT`, if `controller.quorum.voters` is unset.
     "controller.quorum.bootstrap.servers", Kind::List, default("");
     /// Confirms that a file with `zookeeper.connect` is meant to start a cluster of one.
     "klamm.standalone", Kind::Boolean, default("false");
@@ -191,6 +233,11 @@ impl BrokerSettings {
     /// Whether the setting of this name was given, and not left to its default.
     pub fn is_given(&self, name: &str) -> bool {
         self.given.contains_key(name)
+    }
+
+    /// Whether a consumer may be sent to a follower in its rack (KIP-392).
+    pub fn selects_replicas_by_rack(&self) -> bool {
+        self.replica_selector_class == RACK_AWARE_SELECTOR
     }
 
     /// Makes `path` the only data directory. Unlike the text of `log.dirs`, it may be any path.

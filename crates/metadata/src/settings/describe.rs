@@ -100,7 +100,7 @@ impl<'a> Defaults<'a> {
             Described {
                 value: own.map(|own| own.value.into()),
                 source: own.map_or(Source::Default, |own| own.source),
-                ..described(row, row.default_of.is_none(), synonyms)
+                ..described(row, !row.is_live(), synonyms)
             }
         })
     }
@@ -144,7 +144,10 @@ impl<'a> Defaults<'a> {
     }
 
     /// The values of these broker settings, the strongest first.
-    fn broker_values(self, names: &'static [&'static str]) -> impl Iterator<Item = Synonym<'a>> {
+    pub(super) fn broker_values(
+        self,
+        names: &'static [&'static str],
+    ) -> impl Iterator<Item = Synonym<'a>> {
         let layers = [
             (Some(self.broker), Source::Broker),
             (Some(self.cluster), Source::Cluster),

@@ -13,9 +13,8 @@ pub(super) const JVM_REASON: &str = "there is no JVM";
 pub(super) const FAMILIES: &[Family] = &[
     Family {
         reason: JVM_REASON,
-        names:
-            "config.providers config.providers.* kafka.metrics.* metric.reporters metrics.*
-            auto.include.jmx.reporter security.providers replica.selector.class telemetry.max.bytes",
+        names: "config.providers config.providers.* kafka.metrics.* metric.reporters metrics.*
+            auto.include.jmx.reporter security.providers telemetry.max.bytes",
     },
     Family {
         reason: "there is no ZooKeeper",
@@ -41,21 +40,22 @@ pub(super) const FAMILIES: &[Family] = &[
             controller.performance.* server.max.startup.time.ms unstable.*",
     },
     Family {
-        reason: "a cluster has one node",
-        names: "inter.broker.listener.name security.inter.broker.protocol early.start.listeners
-            auto.leader.rebalance.enable leader.imbalance.* unclean.leader.election.interval.ms
-            broker.heartbeat.interval.ms broker.session.timeout.ms controlled.shutdown.*
-            initial.broker.registration.timeout.ms controller.quorum.append.linger.ms
-            controller.quorum.auto.join.enable controller.quorum.election.*
-            controller.quorum.fetch.* controller.quorum.request.timeout.ms
-            controller.quorum.retry.backoff.ms replica.fetch.* replica.socket.* request.timeout.ms
-            socket.connection.setup.* cordoned.log.dirs replica.lag.time.max.ms",
+        reason: "Klamm paces its own elections and connections between nodes",
+        names: "early.start.listeners leader.imbalance.per.broker.percentage
+            unclean.leader.election.interval.ms controlled.shutdown.max.retries
+            controlled.shutdown.retry.backoff.ms initial.broker.registration.timeout.ms
+            controller.quorum.append.linger.ms controller.quorum.auto.join.enable
+            controller.quorum.election.* controller.quorum.fetch.*
+            controller.quorum.request.timeout.ms controller.quorum.retry.backoff.ms
+            replica.fetch.backoff.ms replica.fetch.min.bytes replica.socket.receive.buffer.bytes
+            request.timeout.ms socket.connection.setup.*",
     },
+    Family { reason: "whole brokers are drained, not directories", names: "cordoned.log.dirs" },
     Family {
         reason: "no listener has TLS, SASL or settings of its own",
-        names: "ssl.* sasl.* listener.name.* delegation.token.* principal.builder.class
-            connections.max.reauth.ms connection.failed.authentication.delay.ms super.users
-            allow.everyone.if.no.acl.found",
+        names: "security.inter.broker.protocol ssl.* sasl.* listener.name.* delegation.token.*
+            principal.builder.class connections.max.reauth.ms
+            connection.failed.authentication.delay.ms super.users allow.everyone.if.no.acl.found",
     },
     Family {
         reason: "there are no quotas",

@@ -1,10 +1,8 @@
-//! Addresses: the listeners, what they advertise, and the quorum's voters.
+//! Addresses: the listeners and what they advertise.
 
 use std::fmt;
 use std::net::{IpAddr, Ipv6Addr};
 use std::str::FromStr;
-
-use klamm_wire::NodeId;
 
 use super::kind::{Quoted, items};
 
@@ -12,7 +10,7 @@ use super::kind::{Quoted, items};
 const PROTOCOLS: [&str; 4] = ["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"];
 
 /// A host and a port.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Address {
     /// A name or an IP address, without brackets.
     pub host: String,
@@ -62,7 +60,7 @@ impl fmt::Display for Address {
     }
 }
 
-/// A port that serves clients.
+/// A port that serves clients or other nodes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Listener {
     /// Its name, in upper case.
@@ -71,26 +69,6 @@ pub struct Listener {
     pub bind: Address,
     /// Where clients are told to connect. Port 0 is the port that was bound.
     pub advertised: Address,
-}
-
-/// A member of the metadata quorum.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Voter {
-    /// Its `node.id`.
-    pub id: NodeId,
-    /// Its controller listener.
-    pub address: Address,
-}
-
-/// Reads `controller.quorum.voters`.
-pub(super) fn voters(list: &str) -> Result<Vec<Voter>, String> {
-    let voter = |item: &str| {
-        let (id, address) = item.split_once('@')?;
-        let id = NodeId::from_wire(id.trim().parse().ok()?)?;
-        Some(Voter { id, address: address.parse().ok()? })
-    };
-    let refuse = |item| format!("controller.quorum.voters: {} is not ID@HOST:PORT", Quoted(item));
-    items(list).map(|item| voter(item).ok_or_else(|| refuse(item))).collect()
 }
 
 /// Reads the list of `NAME://HOST:PORT` that `setting` holds.
@@ -123,8 +101,12 @@ pub(super) struct ListenerSettings<'a> {
 }
 
 impl ListenerSettings<'_> {
-    /// The listeners for clients. `hostname` is advertised by those that name no host.
-    pub(super) fn for_clients(&self, hostname: &str) -> Result<Vec<Listener>, String> {
+    /// The listeners for clients, and the one for controllers. `hostname` is advertised by those
+    /// that name no host.
+    pub(super) fn resolve(
+        &self,
+        hostname: &str,
+    ) -> Result<(Vec<Listener>, Option<Listener>), String> {
         let bound = named_addresses("listeners", self.listeners)?;
         let advertised = named_addresses("advertised.listeners", self.advertised)?;
         let is_bound = |name: &String| bound.iter().any(|(bound, _)| bound == name);
@@ -134,14 +116,18 @@ impl ListenerSettings<'_> {
             ));
         }
 
-        let mut clients = Vec::new();
+        let (mut clients, mut controller) = (Vec::new(), None);
         for (name, bind) in &bound {
             self.check_protocol(name)?;
-            if self.is_for_controllers(name) {
-                continue;
-            }
-            let told = advertised.iter().find(|(advertised, _)| advertised == name);
-            let advertised = told.map_or(bind, |(_, address)| address).or_host(hostname);
+            let is_for_controllers = self.is_for_controllers(name);
+            let advertised = match advertised.iter().find(|(advertised, _)| advertised == name) {
+                Some((_, told)) => told.or_host(hostname),
+                // Files with static voters bind every interface and advertise nothing for it.
+                None if is_for_controllers && bind.is_wildcard() => {
+                    Address { host: hostname.into(), port: bind.port }
+                }
+                None => bind.or_host(hostname),
+            };
             if advertised.is_wildcard() {
                 return Err(format!(
                     "listener {name} would tell clients to connect to {advertised}, which is no \
@@ -150,16 +136,15 @@ impl ListenerSettings<'_> {
                     advertised.port
                 ));
             }
-            clients.push(Listener {
-                name: name.clone(),
-                bind: bind.or_host("0.0.0.0"),
-                advertised,
-            });
+            let listener =
+                Listener { name: name.clone(), bind: bind.or_host("0.0.0.0"), advertised };
+            if is_for_controllers {
+                controller.get_or_insert(listener);
+            } else {
+                clients.push(listener);
+            }
         }
-        if clients.is_empty() {
-            return Err("listeners has none for clients: add PLAINTEXT://HOST:PORT".into());
-        }
-        Ok(clients)
+        Ok((clients, controller))
     }
 
     pub(super) fn is_for_controllers(&self, name: &str) -> bool {

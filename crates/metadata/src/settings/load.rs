@@ -9,7 +9,8 @@ use super::kind::Quoted;
 use super::listeners::{self, Address, ListenerSettings};
 use super::startup_checks::{GUARD_CLASSES, check_protection};
 use super::table::{BROKER, TOPIC, nearest};
-use super::{BrokerSettings, file, ignored};
+use super::typed::Typed;
+use super::{BrokerSettings, Membership, file, ignored};
 use crate::Overrides;
 
 /// Everything that a node's settings come from, the weakest first.
@@ -202,15 +203,26 @@ fn build(sources: &Sources<'_>, gathered: &Gathered<'_>) -> Result<BrokerSetting
             format!("klamm.http.listener: {error}. To serve no HTTP, set it to off")
         })?),
     };
+    let (mut listeners, controller_listener) =
+        listener_settings(&given, &implied).resolve(sources.hostname)?;
+    let membership = Membership::resolve(
+        Typed::read("node.id", value("node.id")),
+        |name| given.get(name).map(String::as_str).filter(|value| !value.is_empty()),
+        &listeners,
+        controller_listener,
+    )?;
+    listeners.retain(|_| membership.is_broker);
     let settings = BrokerSettings::from_rows(
         |row| value(row.name).map(Into::into),
-        listener_settings(&given, &implied).for_clients(sources.hostname)?,
-        listeners::voters(value("controller.quorum.voters").unwrap_or_default())?,
+        listeners,
+        membership,
         http_listener.map(|address| address.or_host("0.0.0.0")),
         given.clone(),
         implied.clone(),
     );
-    settings.check_alone(raw("zookeeper.connect").is_some())?;
+    if raw("zookeeper.connect").is_some() {
+        settings.check_without_zookeeper()?;
+    }
     settings.check_together()?;
     Ok(settings)
 }

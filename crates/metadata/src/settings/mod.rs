@@ -17,18 +17,22 @@ mod ignored;
 mod kind;
 mod listeners;
 mod load;
+mod membership;
 #[cfg(test)]
 mod reference;
 mod startup_checks;
 mod table;
 #[cfg(test)]
 mod tests;
+mod throttles;
 mod topic;
 mod typed;
 
 pub use alter::{Edit, InvalidSetting, Level, Operation, apply_edits, validate};
 pub use broker::BrokerSettings;
 pub use describe::{Defaults, Described, Source, Synonym};
-pub use listeners::{Address, Listener, Voter};
+pub use listeners::{Address, Listener};
 pub use load::{LoadError, Notice, Sources};
-pub use topic::{CleanupPolicy, CompressionType, TimestampType, TopicSettings};
+pub use membership::{Membership, Seed};
+pub use throttles::Throttles;
+pub use topic::{CleanupPolicy, CompressionType, ThrottledReplicas, TimestampType, TopicSettings};

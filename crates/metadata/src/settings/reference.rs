@@ -2,7 +2,7 @@
 
 use super::kind::{Kind, Width};
 use super::table::Setting;
-use super::{broker, ignored, topic};
+use super::{broker, ignored, throttles, topic};
 
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/settings.md");
 const COMMAND: &str = "KLAMM_WRITE_DOCS=1 cargo test -p klamm-metadata reference";
@@ -25,6 +25,7 @@ fn tables() -> String {
     let mut text = table("Topic settings", topic::ROWS, true);
     text += &table("Topic settings with no effect", topic::INERT_ROWS, true);
     text += &table("Broker settings", &broker_rows, false);
+    text += &table("Throttles, which can be changed live", throttles::ROWS, false);
     text += "\n## Ignored settings\n\n| Because | Names |\n|---|---|\n";
     for family in ignored::FAMILIES {
         text += &format!("| {} | {} |\n", family.reason, code(family.names()));

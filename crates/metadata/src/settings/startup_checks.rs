@@ -1,7 +1,7 @@
 //! Settings that are each valid, but that a node must not start with.
 
-use super::kind::{Quoted, items};
-use super::{Address, BrokerSettings, Level};
+use super::kind::Quoted;
+use super::{BrokerSettings, Level};
 
 /// Java classes that protect a Kafka broker, and what would happen without each.
 pub(super) const GUARD_CLASSES: [(&str, &str); 4] = [
@@ -46,7 +46,16 @@ impl BrokerSettings {
         if self.log_dirs.is_empty() {
             return Err("log.dirs is empty: name a directory for the data".into());
         }
-        let kafka_is_local = self.listeners.iter().all(|listener| listener.bind.is_loopback());
+        if self.broker_heartbeat_interval >= self.broker_session_timeout {
+            return Err(format!(
+                "broker.heartbeat.interval.ms ({}) must be below broker.session.timeout.ms ({}), or \
+                 every broker would be taken for dead",
+                self.broker_heartbeat_interval.as_millis(),
+                self.broker_session_timeout.as_millis()
+            ));
+        }
+        let mut listeners = self.listeners.iter().chain(&self.membership.controller_listener);
+        let kafka_is_local = listeners.all(|listener| listener.bind.is_loopback());
         match &self.http_listener {
             Some(http) if kafka_is_local && !http.is_loopback() => Err(format!(
                 "klamm.http.listener ({http}) would be open to the network while the Kafka \
@@ -57,42 +66,18 @@ impl BrokerSettings {
         }
     }
 
-    /// Refuses the settings of one node among several. Each would start a cluster of its own, and
-    /// clients would spread their records over all of them.
-    pub(super) fn check_alone(&self, has_zookeeper: bool) -> Result<(), String> {
-        let given = |name| self.given.get(name).map(String::as_str);
-        let id = self.node_id;
-        let servers = items(given("controller.quorum.bootstrap.servers").unwrap_or_default())
-            .map(str::parse)
-            .collect::<Result<Vec<Address>, String>>()
-            .map_err(|error| format!("controller.quorum.bootstrap.servers: {error}"))?;
-
-        if has_zookeeper && self.voters.is_empty() && given("klamm.standalone") != Some("true") {
-            return Err(format!(
-                "zookeeper.connect is set, but Klamm does not use ZooKeeper, so each broker with \
-                 these settings would become a cluster of its own. If this is the only broker, \
-                 add\n    klamm.standalone=true\nor name it as the only controller:\n    \
-                 controller.quorum.voters={id}@localhost:9093"
-            ));
+    /// Refuses the settings of a broker that found its peers through ZooKeeper. Each would start a
+    /// cluster of its own, and clients would spread their records over all of them.
+    pub(super) fn check_without_zookeeper(&self) -> Result<(), String> {
+        let is_standalone = self.given.get("klamm.standalone").is_some_and(|it| it == "true");
+        if is_standalone || !self.membership.seeds.is_empty() {
+            return Ok(());
         }
-        if let Some(roles) = given("process.roles").filter(|roles| items(roles).count() == 1) {
-            return Err(format!(
-                "process.roles is only {roles}, but a cluster has one node, which must do both. \
-                 Use process.roles=broker,controller"
-            ));
-        }
-        if let Some(other) = self.voters.iter().find(|voter| voter.id != id) {
-            return Err(format!(
-                "controller.quorum.voters lists node {}, but a cluster has one node and this is \
-                 node {id}. List only this node, or remove the setting",
-                other.id
-            ));
-        }
-        if self.voters.is_empty() && servers.len() > 1 {
-            return Err("controller.quorum.bootstrap.servers lists several nodes, but a cluster \
-                        has one. List only this node, or remove the setting"
-                .into());
-        }
-        Ok(())
+        Err("zookeeper.connect is set, but Klamm does not use ZooKeeper, so each broker with these \
+             settings would become a cluster of its own. Choose one or three brokers to keep the \
+             metadata, and name them on every broker, each with a free port:\n    \
+             controller.quorum.voters=1@HOST1:9093,2@HOST2:9093,3@HOST3:9093\n\
+             If this is the only broker, add\n    klamm.standalone=true"
+            .into())
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use super::kind::{Kind, Quoted, long};
-use super::{broker, topic};
+use super::{broker, throttles, topic};
 
 /// One row.
 #[derive(Clone, Copy, Debug)]
@@ -45,6 +45,11 @@ impl Setting {
 
     pub(super) const fn internal(self) -> Setting {
         Setting { internal: true, ..self }
+    }
+
+    /// Whether it is a broker setting that can be changed while the broker runs.
+    pub(super) fn is_live(&self) -> bool {
+        self.default_of.is_some() || throttles::ROWS.iter().any(|row| row.name == self.name)
     }
 
     pub(super) fn help(&self) -> &'static str {
@@ -127,7 +132,7 @@ pub(super) static TOPIC: LazyLock<Table> = LazyLock::new(|| {
 
 /// Every broker setting: its own, and one for each topic setting that it gives a default.
 pub(super) static BROKER: LazyLock<Table> = LazyLock::new(|| {
-    let own = [broker::ROWS, broker::STARTUP_ROWS, broker::FALLBACK_ROWS].concat();
+    let own = [broker::ROWS, broker::STARTUP_ROWS, broker::FALLBACK_ROWS, throttles::ROWS].concat();
     let defaults = TOPIC.values().filter_map(default_for);
     own.into_iter().chain(defaults).map(|row| (row.name, row)).collect()
 });

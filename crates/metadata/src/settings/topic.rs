@@ -1,5 +1,9 @@
 //! The topic settings.
 
+use std::collections::BTreeSet;
+
+use klamm_wire::NodeId;
+
 use super::Defaults;
 use super::kind::{Kind, int, int_between, items, long};
 use super::table::{Setting, rows, settings};
@@ -96,6 +100,20 @@ settings! {
     /// three or more replicas, else 1.
     min_insync_replicas: Option<i32> = "min.insync.replicas", int(1),
         inherits(&["min.insync.replicas"]);
+    /// Whether a replica that lacks acknowledged records may lead when no other can. Those records
+    /// are then lost.
+    unclean_leader_election: bool = "unclean.leader.election.enable", Kind::Boolean,
+        default("false"), inherits(&["unclean.leader.election.enable"]);
+    /// The leaders that `leader.replication.throttled.rate` applies to, each as `PARTITION:BROKER`,
+    /// or `*`.
+    throttled_leaders: ThrottledReplicas = "leader.replication.throttled.replicas", Kind::Replicas,
+        default("");
+    /// The followers that `follower.replication.throttled.rate` applies to, each as
+    /// `PARTITION:BROKER`, or `*`.
+    throttled_followers: ThrottledReplicas = "follower.replication.throttled.replicas",
+        Kind::Replicas, default("");
+    /// Keeps replicas on the brokers whose `klamm.tags` include this tag. Changing it moves them.
+    placement: Option<String> = "klamm.placement", Kind::Text, internal();
 }
 
 /// Kafka's topic settings that are accepted and described, but change nothing. The help says why.
@@ -106,13 +124,6 @@ pub(super) const INERT_ROWS: &[Setting] = rows! {
     "file.delete.delay.ms", long(0), default("60000"), inherits(&["log.segment.delete.delay.ms"]);
     /// No effect: a segment takes disk space only as it is written.
     "preallocate", Kind::Boolean, default("false"), inherits(&["log.preallocate"]);
-    /// No effect: a partition has one replica, so there is no other to elect.
-    "unclean.leader.election.enable", Kind::Boolean, default("false"),
-        inherits(&["unclean.leader.election.enable"]);
-    /// No effect: a partition has one replica, so there is no copying to slow down.
-    "leader.replication.throttled.replicas", Kind::Replicas, default("");
-    /// No effect: a partition has one replica, so there is no copying to slow down.
-    "follower.replication.throttled.replicas", Kind::Replicas, default("");
     /// No effect: there are no share groups to send dead letters.
     "errors.deadletterqueue.group.enable", Kind::Boolean, default("false");
     /// There is no tiered storage, so `true` is refused.
@@ -153,6 +164,39 @@ impl Typed for CleanupPolicy {
     fn parse(_: &str, text: &str) -> Option<Self> {
         let has = |policy| items(text).any(|item| item == policy);
         Some(CleanupPolicy { delete: has("delete"), compact: has("compact") })
+    }
+}
+
+/// The replicas of a topic that one of Kafka's throttles applies to.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ThrottledReplicas {
+    /// Every one.
+    All,
+    /// These, by partition and broker.
+    Listed(BTreeSet<(i32, NodeId)>),
+}
+
+impl ThrottledReplicas {
+    /// Whether the replica of partition `index` on `node` is among them.
+    pub fn contains(&self, index: i32, node: NodeId) -> bool {
+        match self {
+            ThrottledReplicas::All => true,
+            ThrottledReplicas::Listed(replicas) => replicas.contains(&(index, node)),
+        }
+    }
+}
+
+impl Typed for ThrottledReplicas {
+    fn parse(_: &str, text: &str) -> Option<Self> {
+        // A number too large for a partition or a broker names no replica.
+        let replica = |item: &str| {
+            let (index, node) = item.split_once(':')?;
+            Some((index.parse().ok()?, NodeId(node.parse().ok()?)))
+        };
+        Some(match text {
+            "*" => ThrottledReplicas::All,
+            _ => ThrottledReplicas::Listed(items(text).filter_map(replica).collect()),
+        })
     }
 }
 

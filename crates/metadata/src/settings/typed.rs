@@ -66,6 +66,7 @@ pub(super) fn unit_ms(name: &str) -> u32 {
     match name.rsplit('.').next() {
         Some("hours") => 3_600_000,
         Some("minutes") => 60_000,
+        Some("seconds") => 1000,
         _ => 1,
     }
 }

@@ -7,7 +7,6 @@ mod delete_topics;
 mod describe_cluster;
 mod describe_topic_partitions;
 mod init_producer_id;
-mod list_partition_reassignments;
 mod metadata;
 #[cfg(test)]
 mod tests;
@@ -50,14 +49,13 @@ pub(crate) fn register(
     table.add(delete_topics::DeleteTopics { controller: controller() });
     table.add(create_partitions::CreatePartitions { controller: controller() });
     table.add(init_producer_id::InitProducerId { ids: ProducerIds::new(controller()) });
-    table.add(list_partition_reassignments::ListPartitionReassignments);
     table.add(acls::DescribeAcls);
     table.add(acls::CreateAcls);
     table.add(acls::DeleteAcls);
 }
 
 /// A result's error code and message.
-fn error_fields<T>(result: &Result<T, Refusal>) -> (ErrorCode, Option<Str>) {
+pub(super) fn error_fields<T>(result: &Result<T, Refusal>) -> (ErrorCode, Option<Str>) {
     match result {
         Ok(_) => (ErrorCode::NONE, None),
         Err(refusal) => (refusal.code, Some(refusal.message.as_str().into())),
@@ -65,7 +63,7 @@ fn error_fields<T>(result: &Result<T, Refusal>) -> (ErrorCode, Option<Str>) {
 }
 
 /// A filter that passes each key the first time. What a request repeats is answered once.
-fn first_time<K: Hash + Eq>() -> impl FnMut(K) -> bool {
+pub(super) fn first_time<K: Hash + Eq>() -> impl FnMut(K) -> bool {
     let mut seen = HashSet::new();
     move |key| seen.insert(key)
 }

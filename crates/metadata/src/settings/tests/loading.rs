@@ -185,10 +185,17 @@ fn what_would_be_unsafe_or_wrong_stops_start_up_with_the_remedy() {
         ("authorizer.class.name=a.B", "every client could do everything"),
         ("create.topic.policy.class.name=a.B", "Remove the setting"),
         ("zookeeper.connect=z:2181", "klamm.standalone=true"),
-        ("process.roles=broker", "process.roles=broker,controller"),
-        ("controller.quorum.voters=1@a:1,2@b:1", "lists node 2"),
+        ("process.roles=broker", "must join others"),
+        ("process.roles=controller", "add CONTROLLER://HOST:PORT"),
+        ("process.roles=controller\nlisteners=PLAINTEXT://:1,CONTROLLER://:2", "serve nobody"),
+        ("process.roles=broker\ncontroller.quorum.voters=1@a:1", "a node.id of its own"),
+        ("controller.quorum.voters=1@a:1,1@b:1", "lists node 1 twice"),
+        ("controller.quorum.voters=1@a:1,2@a:1", "lists a:1 twice"),
+        ("controller.quorum.voters=1@0.0.0.0:1,2@b:1", "no machine's address"),
+        ("inter.broker.listener.name=INSIDE", "no such listener"),
+        ("broker.heartbeat.interval.ms=3000", "taken for dead"),
         ("controller.quorum.voters=a:1", "ID@HOST:PORT"),
-        ("controller.quorum.bootstrap.servers=a:1,b:1", "several nodes"),
+        ("controller.quorum.bootstrap.servers=a", "HOST:PORT"),
         ("listeners=PLAINTEXT://0.0.0.0:1", "advertised.listeners=PLAINTEXT://HOST:1"),
         ("advertised.listeners=PLAINTEXT://[::]:1", "advertised.listeners=PLAINTEXT://HOST:1"),
         ("advertised.listeners=OTHER://a:1", "listeners does not"),
@@ -219,6 +226,23 @@ fn a_zookeeper_file_starts_once_it_says_that_it_is_alone() {
             format!("broker.id=0\nzookeeper.connect=z:2181\nauthorizer.class.name=\n{consent}");
         assert_eq!(load(&file(&contents)).node_id, NodeId(0));
     }
+}
+
+#[test]
+fn roles_and_the_controller_listener_follow_from_the_voters() {
+    let voters = "controller.quorum.voters=1@a:7,2@b:7,3@c:7";
+    let listed = load(&file(&format!("node.id=2\n{voters}"))).membership;
+    assert!(listed.is_broker && listed.is_controller);
+    assert_eq!(listed.controller_listener.unwrap().bind.to_string(), "b:7");
+
+    let other = load(&file(&format!("node.id=4\n{voters}"))).membership;
+    assert!(other.is_broker && !other.is_controller && other.controller_listener.is_none());
+
+    let contents = format!("process.roles=controller\nlisteners=CONTROLLER://0.0.0.0:7\n{voters}");
+    let controller = load(&file(&contents));
+    assert!(controller.listeners.is_empty() && !controller.membership.is_broker);
+    let listener = controller.membership.controller_listener.unwrap();
+    assert_eq!((&*listener.bind.host, &*listener.advertised.host), ("0.0.0.0", "a"));
 }
 
 #[test]

@@ -63,6 +63,7 @@ fn a_topic_inherits_the_default_that_its_own_row_states() {
 fn no_name_is_declared_twice_or_both_read_and_ignored() {
     assert_eq!(TOPIC.len(), topic::ROWS.len() + topic::INERT_ROWS.len());
     let own = broker::ROWS.len() + broker::STARTUP_ROWS.len() + broker::FALLBACK_ROWS.len();
+    let own = own + crate::settings::throttles::ROWS.len();
     assert_eq!(BROKER.len(), own + TOPIC.values().filter(|row| !row.synonyms.is_empty()).count());
     for name in BROKER.keys() {
         assert_eq!(ignored::reason(name), None, "{name}");

@@ -1,0 +1,1 @@
+//! The cores on a fake disk, network and clock.
