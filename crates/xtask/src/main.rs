@@ -1,6 +1,7 @@
 //! Development tasks: code generation, client suites and the benchmark.
 
 mod bench;
+mod cluster;
 mod codegen;
 mod crash;
 mod fuzz;

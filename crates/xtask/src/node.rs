@@ -1,10 +1,12 @@
 //! One node of either broker, as a real process on loopback with a temporary directory.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::fs::{self, File};
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -58,6 +60,7 @@ pub(crate) struct Node {
     broker: Broker,
     address: String,
     settings: Vec<String>,
+    data_directories: usize,
     /// Where the output of the latest process begins in the log.
     log_start: usize,
 }
@@ -65,12 +68,39 @@ pub(crate) struct Node {
 impl Node {
     /// A node that has not run yet. Each of `settings` is `name=value`.
     pub(crate) fn new(broker: &Broker, settings: &[&str]) -> Result<Self> {
+        let address = free_address()?;
+        let mut all = match broker {
+            Broker::Klamm(_) => vec![format!("listeners=PLAINTEXT://{address}")],
+            Broker::Kafka => {
+                let controller = free_address()?;
+                vec![
+                    "node.id=1".into(),
+                    "process.roles=broker,controller".into(),
+                    format!("listeners=PLAINTEXT://{address},CONTROLLER://{controller}"),
+                    "controller.listener.names=CONTROLLER".into(),
+                    format!("controller.quorum.voters=1@{controller}"),
+                    "offsets.topic.replication.factor=1".into(),
+                ]
+            }
+        };
+        all.extend(settings.iter().map(|&setting| setting.to_owned()));
+        Self::configured(broker, address, all, 1)
+    }
+
+    /// A node that is given `settings` and `log.dirs` alone, and that advertises `address`.
+    pub(crate) fn configured(
+        broker: &Broker,
+        address: String,
+        settings: Vec<String>,
+        data_directories: usize,
+    ) -> Result<Self> {
         Ok(Self {
             process: None,
             directory: toolchain::scratch_directory()?,
             broker: broker.clone(),
-            address: free_address()?,
-            settings: settings.iter().map(|&setting| setting.to_owned()).collect(),
+            address,
+            settings,
+            data_directories,
             log_start: 0,
         })
     }
@@ -79,8 +109,15 @@ impl Node {
         &self.address
     }
 
+    /// The first of its `log.dirs`.
     pub(crate) fn data_directory(&self) -> PathBuf {
         self.directory.path().join("data")
+    }
+
+    pub(crate) fn data_directories(&self) -> Vec<PathBuf> {
+        let rest =
+            (2..=self.data_directories).map(|n| self.directory.path().join(format!("data{n}")));
+        [self.data_directory()].into_iter().chain(rest).collect()
     }
 
     pub(crate) fn pid(&self) -> Result<u32> {
@@ -93,9 +130,8 @@ impl Node {
         let mut command = match &self.broker {
             Broker::Klamm(binary) => {
                 let mut command = Command::new(binary);
-                command.args(["serve", "--listen", &self.address, "--http", "off", "--data-dir"]);
-                command.arg(self.data_directory());
-                command.args(self.settings.iter().flat_map(|setting| ["--override", setting]));
+                command.args(["serve", "--http", "off"]);
+                command.args(self.all_settings().iter().flat_map(|it| ["--override", it]));
                 command
             }
             Broker::Kafka => self.kafka_command()?,
@@ -107,22 +143,16 @@ impl Node {
         Ok(())
     }
 
+    fn all_settings(&self) -> Vec<String> {
+        let paths: Vec<_> =
+            self.data_directories().iter().map(|path| path.display().to_string()).collect();
+        [&self.settings[..], &[format!("log.dirs={}", paths.join(","))]].concat()
+    }
+
     fn kafka_command(&self) -> Result<Command> {
         let file = self.directory.path().join("server.properties");
         if !file.exists() {
-            let (clients, controller) = (&self.address, free_address()?);
-            let properties = format!(
-                "node.id=1\n\
-                 process.roles=broker,controller\n\
-                 listeners=PLAINTEXT://{clients},CONTROLLER://{controller}\n\
-                 controller.listener.names=CONTROLLER\n\
-                 controller.quorum.voters=1@{controller}\n\
-                 offsets.topic.replication.factor=1\n\
-                 log.dirs={}\n{}\n",
-                self.data_directory().display(),
-                self.settings.join("\n"),
-            );
-            fs::write(&file, properties)?;
+            fs::write(&file, self.all_settings().join("\n"))?;
             let mut format = Program::Storage.command()?;
             format
                 .args(["format", "--cluster-id", "S2xhbW0ncyB5YXJkc3RpYw", "--config"])
@@ -138,6 +168,10 @@ impl Node {
     /// Starts the process and waits until it says that it serves.
     pub(crate) fn start(&mut self) -> Result<()> {
         self.launch()?;
+        self.await_serving()
+    }
+
+    pub(crate) fn await_serving(&mut self) -> Result<()> {
         process::poll(PATIENCE, "the node to serve", || {
             self.ensure_running()?;
             Ok(self.has_served()?.then_some(()))
@@ -151,6 +185,11 @@ impl Node {
             Broker::Kafka => "Kafka Server started",
         };
         Ok(self.log()?.contains(announcement))
+    }
+
+    /// Whether it has been launched, and not killed or stopped since.
+    pub(crate) fn is_launched(&self) -> bool {
+        self.process.is_some()
     }
 
     /// Fails, with the end of its log, if the process has ended by itself.
@@ -169,12 +208,26 @@ impl Node {
         Ok(())
     }
 
+    /// Sends SIGSTOP.
+    pub(crate) fn freeze(&mut self) -> Result<()> {
+        self.signal(Signal::STOP)
+    }
+
+    /// Sends SIGCONT.
+    pub(crate) fn thaw(&mut self) -> Result<()> {
+        self.signal(Signal::CONT)
+    }
+
+    fn signal(&mut self, signal: Signal) -> Result<()> {
+        self.ensure_running()?;
+        let process = self.process.as_ref().expect("it is running");
+        Ok(kill_process(Pid::from_child(&process.child), signal)?)
+    }
+
     /// Sends SIGTERM, and requires a clean end.
     pub(crate) fn stop(&mut self) -> Result<()> {
-        self.ensure_running()?;
-        let mut process = self.process.take().expect("it is running");
-        kill_process(Pid::from_child(&process.child), Signal::TERM)?;
-        let status = process.wait(PATIENCE)?;
+        self.signal(Signal::TERM)?;
+        let status = self.process.take().expect("it is running").wait(PATIENCE)?;
         let clean = match self.broker {
             Broker::Klamm(_) => 0,
             Broker::Kafka => 128 + Signal::TERM.as_raw(),
@@ -207,9 +260,14 @@ impl Node {
 
 /// A free port below the range that the kernel gives to outgoing connections, any of which could
 /// otherwise take it while the node is down.
-fn free_address() -> Result<String> {
+pub(crate) fn free_address() -> Result<String> {
+    // A port that was given out looks free until its node has started.
+    static GIVEN: Mutex<BTreeSet<u16>> = Mutex::new(BTreeSet::new());
+    let mut given = GIVEN.lock().expect("nothing panics while it is held");
     let listener = (0..100)
-        .find_map(|_| TcpListener::bind((Ipv4Addr::LOCALHOST, fastrand::u16(20_000..32_768))).ok())
+        .map(|_| fastrand::u16(20_000..32_768))
+        .filter(|&port| given.insert(port))
+        .find_map(|port| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).ok())
         .context("no loopback port is free")?;
     Ok(listener.local_addr()?.to_string())
 }
