@@ -79,3 +79,28 @@ pub struct SetReplicationResponse {
     /// The cause and the remedy.
     pub error_message: Option<Str>,
 }
+
+/// Asks for the `min.insync.replicas` in force on every partition. Where it is not set it depends
+/// on the partition, so DescribeConfigs cannot say.
+#[derive(Clone, Debug, PartialEq, Wire)]
+#[wire(key = 10013, versions = 0..=0, flexible_from = 0)]
+pub struct DescribeMinInSyncRequest {}
+
+/// The topics, in order of name.
+#[derive(Clone, Debug, PartialEq, Wire)]
+#[wire(versions = 0..=0, flexible_from = 0)]
+pub struct DescribeMinInSyncResponse {
+    /// Set if they cannot be described.
+    pub error_code: ErrorCode,
+    /// The topics.
+    pub topics: Vec<TopicMinInSync>,
+}
+
+/// How many replicas each partition of a topic needs in sync.
+#[derive(Clone, Debug, PartialEq, Wire)]
+pub struct TopicMinInSync {
+    /// The topic.
+    pub name: Str,
+    /// One number for each partition, in order.
+    pub partitions: Vec<i32>,
+}
