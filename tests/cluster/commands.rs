@@ -1,0 +1,1 @@
+//! The `klamm cluster` commands, and changing a topic's replicas.

@@ -1,0 +1,1 @@
+//! Nodes with several data directories, and disks that fail.

@@ -1,0 +1,16 @@
+//! Clusters of real `klamm serve` processes on loopback, seen from outside.
+//!
+//! Each test starts a cluster of its own and checks several things on it. None asserts a speed.
+//! When one fails, it prints the log of every node. `KLAMM_LOG` reaches the nodes.
+
+mod commands;
+mod disks;
+mod forming;
+#[allow(dead_code, unused_imports)]
+mod harness;
+mod moving;
+mod replication;
+#[allow(dead_code, unused_imports, reason = "the protocol tests use the rest")]
+#[path = "../protocol/support/mod.rs"]
+mod support;
+mod throttles;

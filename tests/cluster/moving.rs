@@ -1,0 +1,1 @@
+//! Placing replicas, moving them, and electing leaders on request.

@@ -1,0 +1,1 @@
+//! Leaders and followers: what is copied, and what clients may see of it.

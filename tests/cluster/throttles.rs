@@ -1,0 +1,1 @@
+//! Limits on how fast replicas catch up.
