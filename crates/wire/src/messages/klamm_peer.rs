@@ -29,7 +29,7 @@ pub struct QuorumMessageResponse {
 pub struct DecideRequest {
     /// The sender's cluster, or empty if it does not know yet.
     pub cluster_id: Str,
-    /// The operation's name.
+    /// The operation's name. With none, the request only asks for the controller's version.
     pub operation: Str,
     /// The operation, as the controller encodes it.
     pub arguments: Bytes,
@@ -43,7 +43,7 @@ pub struct DecideRequest {
     pub asked_at: i64,
     /// Answers as usual, but changes nothing.
     pub validate_only: bool,
-    /// Holds the answer until every live broker shows the change.
+    /// Holds the answer until every live broker shows the controller's present version.
     pub await_brokers: bool,
 }
 

@@ -92,7 +92,10 @@ fn both_codecs_agree_on_every_api_and_version() {
     }
 
     let compared = compare! {
+        add_raft_voter::AddRaftVoterRequest: AddRaftVoterRequestData, AddRaftVoterResponseData;
         alter_configs::AlterConfigsRequest: AlterConfigsRequestData, AlterConfigsResponseData;
+        alter_partition_reassignments::AlterPartitionReassignmentsRequest: AlterPartitionReassignmentsRequestData, AlterPartitionReassignmentsResponseData;
+        alter_replica_log_dirs::AlterReplicaLogDirsRequest: AlterReplicaLogDirsRequestData, AlterReplicaLogDirsResponseData;
         api_versions::ApiVersionsRequest: ApiVersionsRequestData, ApiVersionsResponseData;
         consumer_group_describe::ConsumerGroupDescribeRequest:
             ConsumerGroupDescribeRequestData, ConsumerGroupDescribeResponseData;
@@ -108,7 +111,9 @@ fn both_codecs_agree_on_every_api_and_version() {
         describe_configs::DescribeConfigsRequest: DescribeConfigsRequestData, DescribeConfigsResponseData;
         describe_groups::DescribeGroupsRequest: DescribeGroupsRequestData, DescribeGroupsResponseData;
         describe_log_dirs::DescribeLogDirsRequest: DescribeLogDirsRequestData, DescribeLogDirsResponseData;
+        describe_quorum::DescribeQuorumRequest: DescribeQuorumRequestData, DescribeQuorumResponseData;
         describe_topic_partitions::DescribeTopicPartitionsRequest: DescribeTopicPartitionsRequestData, DescribeTopicPartitionsResponseData;
+        elect_leaders::ElectLeadersRequest: ElectLeadersRequestData, ElectLeadersResponseData;
         fetch::FetchRequest: FetchRequestData, FetchResponseData;
         find_coordinator::FindCoordinatorRequest: FindCoordinatorRequestData, FindCoordinatorResponseData;
         heartbeat::HeartbeatRequest: HeartbeatRequestData, HeartbeatResponseData;
@@ -126,7 +131,9 @@ fn both_codecs_agree_on_every_api_and_version() {
         offset_fetch::OffsetFetchRequest: OffsetFetchRequestData, OffsetFetchResponseData;
         offset_for_leader_epoch::OffsetForLeaderEpochRequest: OffsetForLeaderEpochRequestData, OffsetForLeaderEpochResponseData;
         produce::ProduceRequest: ProduceRequestData, ProduceResponseData;
+        remove_raft_voter::RemoveRaftVoterRequest: RemoveRaftVoterRequestData, RemoveRaftVoterResponseData;
         sync_group::SyncGroupRequest: SyncGroupRequestData, SyncGroupResponseData;
+        unregister_broker::UnregisterBrokerRequest: UnregisterBrokerRequestData, UnregisterBrokerResponseData;
     };
     let mut all = Names(BTreeSet::new());
     visit_requests(&mut all);

@@ -70,11 +70,11 @@ impl Structs {
         let text = format!(
             "\n#[derive(Clone, Debug, PartialEq, Wire)]\n{attribute}pub struct {name} {{\n{lines}}}\n"
         );
-        if let Some((_, earlier)) = self.0.iter().find(|(earlier, _)| earlier == name) {
-            ensure!(*earlier == text, "two different structs are named {name}");
-            return Ok(());
+        // Twins can differ further down, so the structs inside both are checked too.
+        match self.0.iter().find(|(earlier, _)| earlier == name) {
+            Some((_, earlier)) => ensure!(*earlier == text, "two structs are named {name}"),
+            None => self.0.push((name.to_owned(), text)),
         }
-        self.0.push((name.to_owned(), text));
         for field in present() {
             if let Some(fields) = &field.fields {
                 let name = field.kind.trim_start_matches("[]");

@@ -11,6 +11,12 @@ use serde::Deserialize;
 const JAR_PREFIXES: [&str; 2] = ["kafka-clients-", "kafka-group-coordinator-"];
 const RECORDS_TYPE: &str = r#""type": "records""#;
 
+/// A request and its response share a module, so these structs of a response take another name.
+const RENAMED: [(&str, &str, &str); 2] = [
+    ("DescribeQuorumResponse", "[]TopicData", "[]TopicQuorum"),
+    ("DescribeQuorumResponse", "[]PartitionData", "[]PartitionQuorum"),
+];
+
 /// The text of each schema, by message name.
 pub(super) struct Schemas(HashMap<String, String>);
 
@@ -40,7 +46,10 @@ impl Schemas {
         let text = self.0.get(name).with_context(|| format!("Kafka has no message {name}"))?;
         // Only a response can send records from a file; those of a request are plain bytes.
         let records = if name.ends_with("Request") { r#""type": "bytes""# } else { RECORDS_TYPE };
-        let text = text.replace(RECORDS_TYPE, records);
+        let renamed = RENAMED.iter().filter(|(message, ..)| *message == name);
+        let text = renamed.fold(text.replace(RECORDS_TYPE, records), |text, (_, old, new)| {
+            text.replace(old, new)
+        });
         serde_json_lenient::from_str(&text).with_context(|| format!("cannot read {name}'s schema"))
     }
 }

@@ -26,8 +26,26 @@ pub struct PartitionData {
 pub struct DescribeQuorumResponse {
     pub error_code: ErrorCode,
     #[wire(versions = 2.., default = empty())] pub error_message: Option<Str>,
-    pub topics: Vec<TopicData>,
+    pub topics: Vec<TopicQuorum>,
     #[wire(versions = 2..)] pub nodes: Vec<Node>,
+}
+
+#[derive(Clone, Debug, PartialEq, Wire)]
+pub struct TopicQuorum {
+    pub topic_name: Str,
+    pub partitions: Vec<PartitionQuorum>,
+}
+
+#[derive(Clone, Debug, PartialEq, Wire)]
+pub struct PartitionQuorum {
+    pub partition_index: i32,
+    pub error_code: ErrorCode,
+    #[wire(versions = 2.., default = empty())] pub error_message: Option<Str>,
+    pub leader_id: i32,
+    pub leader_epoch: i32,
+    pub high_watermark: i64,
+    pub current_voters: Vec<ReplicaState>,
+    pub observers: Vec<ReplicaState>,
 }
 
 #[derive(Clone, Debug, PartialEq, Wire)]
