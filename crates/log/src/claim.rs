@@ -8,8 +8,8 @@ use klamm_wire::{NodeId, Uuid};
 use parking_lot::Mutex;
 
 use crate::codec::property;
-use crate::disk::{Disk, Fs};
-use crate::error::OpenError;
+use crate::disk::{Disk, Fs, OpenMode};
+use crate::error::{Fault, OpenError};
 use crate::names::{self, CHECKPOINT, IDENTITY, JOURNAL};
 
 /// Covers every file that this crate writes.
@@ -113,6 +113,16 @@ impl Claim {
     /// Where the directory is.
     pub fn path(&self) -> &Path {
         &self.0.path
+    }
+
+    /// Checks that the path still leads to this directory, and that its files open for writing.
+    pub(crate) fn check_in_place(&self) -> Result<(), Fault> {
+        let file = self.0.fs.open(self.0.path.join(IDENTITY), OpenMode::Existing)?;
+        let text = file.read(0, file.stat()?.len as usize)?;
+        if property(&text, "directory.id") == Some(self.directory_id()) {
+            return Ok(());
+        }
+        Err(Fault::damage(&file.path, 0, "it no longer names this directory"))
     }
 
     pub(crate) fn fs(&self) -> &Fs {

@@ -95,6 +95,8 @@ pub(crate) enum Fault {
     Sync { path: PathBuf, source: io::Error },
     #[error("{path:?} is damaged at position {position}: {cause}")]
     Damage { path: PathBuf, position: u64, cause: String },
+    #[error("its batch at or after offset {offset} is damaged: {cause}")]
+    Batch { offset: Offset, cause: String },
     #[error(transparent)]
     Decided(#[from] StorageError),
 }

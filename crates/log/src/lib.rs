@@ -59,9 +59,12 @@ mod turned_away;
 pub use claim::Claim;
 pub use config::{DataDirConfig, LogConfig};
 pub use dir::{DataDir, Worker};
-pub use disk::{DirEntry, Disk, DiskFile, FileStat, OpenMode, Operation, OsDisk, SimDisk, Space};
+pub use disk::{
+    DirEntry, Disk, DiskFile, FileStat, OpenMode, Operation, OsDisk, SimDisk, Space, Stopwatches,
+    WatchedDisk,
+};
 pub use error::{AppendError, OpenError, ReadError, StorageError};
 pub use log::{
-    Appended, Chunk, Compacted, Fetched, FileRange, Log, LogToken, Offsets, Origin, ReadLimits,
-    TimedOffset,
+    Appended, Chunk, Compacted, CopyStep, Fetched, FileRange, Log, LogCopy, LogToken, Offsets,
+    Origin, ReadLimits, TimedOffset,
 };

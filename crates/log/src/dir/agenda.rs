@@ -30,7 +30,6 @@ pub(crate) struct Agenda {
     waker: OnceLock<Waker>,
     /// For each worker, whether it has been woken since its step last began.
     woken: [AtomicBool; 2],
-    release_tails: AtomicBool,
 }
 
 #[derive(Default)]
@@ -150,15 +149,6 @@ impl Agenda {
 
     pub(super) fn take_reports(&self, progressed: &mut Vec<LogToken>) {
         progressed.extend(mem::take(&mut self.lists.lock().reports));
-    }
-
-    pub(super) fn release_tails(&self) {
-        self.release_tails.store(true, SeqCst);
-        self.wake(Worker::Maintenance);
-    }
-
-    pub(super) fn take_release_tails(&self) -> bool {
-        self.release_tails.swap(false, SeqCst)
     }
 
     pub(super) fn clear(&self) {

@@ -1,5 +1,7 @@
 //! A checkpoint, taken a few logs at a time: store, sync, record, and only then drop the journal.
 
+use klamm_wire::BrokerEpoch;
+
 use super::Directory;
 use crate::disk::{OpenMode, SyncSet};
 use crate::error::{Fault, StorageError};
@@ -14,12 +16,13 @@ pub(super) enum Scope {
     /// Every changed log, so that the journal's older files can go.
     Journal,
     /// As `Journal`, when nothing more will be written, so that all its files can go.
-    Final,
+    Final(Option<BrokerEpoch>),
 }
 
 pub(super) struct Checkpoint {
     /// Where replay will start, if that moves.
     advance_to: Option<Cursor>,
+    closed_in: Option<BrokerEpoch>,
     unsynced_bytes: u64,
     waiting: Vec<Log>,
     visited: Vec<(Log, Option<Visit>)>,
@@ -31,7 +34,7 @@ impl Checkpoint {
         let advance_to = match scope {
             Scope::Segments => None,
             Scope::Journal => Some(rotate_journal(dir).map_err(|fault| dir.judge(fault))?),
-            Scope::Final => {
+            Scope::Final(_) => {
                 dir.commit_journal()?;
                 let file = dir.journal.current_file().file + 1;
                 Some(Cursor { file, position: dir.journal.position() })
@@ -46,7 +49,8 @@ impl Checkpoint {
         }
         waiting.reverse();
         let (visited, files) = Default::default();
-        Ok(Checkpoint { advance_to, unsynced_bytes, waiting, visited, files })
+        let closed_in = if let Scope::Final(epoch) = scope { epoch } else { None };
+        Ok(Checkpoint { advance_to, closed_in, unsynced_bytes, waiting, visited, files })
     }
 
     /// Visits up to `count` logs, and says whether that was all of them.
@@ -70,7 +74,7 @@ impl Checkpoint {
             progressed.extend(visit.and_then(|visit| log.confirm_visit(visit)));
         }
         dir.finish_deletions()?;
-        dir.write_checkpoint(self.advance_to)?;
+        dir.write_checkpoint(self.advance_to, self.closed_in)?;
         if let Some(cursor) = self.advance_to {
             drop_journal_files(dir, cursor.file).map_err(|fault| dir.judge(fault))?;
             dir.budget.set_journal_start(cursor.position);

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use bytes::BufMut;
-use klamm_wire::{Offset, PartitionId, Timestamp};
+use klamm_wire::{BrokerEpoch, Offset, PartitionId, Timestamp};
 
 use super::Directory;
 use crate::codec::{Fields, put_partition, put_text, seal, unseal};
@@ -23,12 +23,18 @@ pub(crate) struct Checkpointed {
     pub start: Offset,
     /// Its segments hold everything below this. Anything wrong there is damage.
     pub synced_to: Offset,
+    /// It is never past `synced_to`.
+    pub high_watermark: Offset,
     pub cleaned_to: Offset,
     pub tombstones_due: Option<Timestamp>,
+    pub moved_in: bool,
 }
 
 pub(super) struct CheckpointFile {
     pub replay_from: Cursor,
+    /// The broker epoch of the clean stop that wrote this. It counts only while there is no
+    /// journal to replay, and an open starts one before it changes any log.
+    pub closed_in: Option<BrokerEpoch>,
     pub logs: Vec<Checkpointed>,
 }
 
@@ -46,6 +52,7 @@ impl CheckpointFile {
 
     fn decode(mut fields: Fields<'_>) -> Option<CheckpointFile> {
         let replay_from = Cursor { file: fields.u64()?, position: fields.u64()? };
+        let closed_in = BrokerEpoch::from_wire(fields.i64()?);
         let mut logs = Vec::new();
         while !fields.0.is_empty() {
             logs.push(Checkpointed {
@@ -55,11 +62,13 @@ impl CheckpointFile {
                 home: fields.text()?.into(),
                 start: fields.offset()?,
                 synced_to: fields.offset()?,
+                high_watermark: fields.offset()?,
                 cleaned_to: fields.offset()?,
                 tombstones_due: Some(fields.timestamp()?).filter(|&due| due != Timestamp::NONE),
+                moved_in: fields.u8()? != 0,
             });
         }
-        Some(CheckpointFile { replay_from, logs })
+        Some(CheckpointFile { replay_from, closed_in, logs })
     }
 }
 
@@ -71,19 +80,26 @@ impl Checkpointed {
         put_text(out, &self.home);
         out.put_i64(self.start.0);
         out.put_i64(self.synced_to.0);
+        out.put_i64(self.high_watermark.0);
         out.put_i64(self.cleaned_to.0);
         out.put_i64(self.tombstones_due.unwrap_or(Timestamp::NONE).0);
+        out.put_u8(self.moved_in.into());
     }
 }
 
 impl Directory {
     /// Writes every log's entry as it now stands, and if given, a new start for replay.
-    pub(crate) fn write_checkpoint(&self, advance_to: Option<Cursor>) -> Result<(), StorageError> {
+    pub(crate) fn write_checkpoint(
+        &self,
+        advance_to: Option<Cursor>,
+        closed_in: Option<BrokerEpoch>,
+    ) -> Result<(), StorageError> {
         let mut replay_from = self.replay_from.lock();
         let cursor = advance_to.unwrap_or(*replay_from);
         let mut out = Vec::new();
         out.put_u64(cursor.file);
         out.put_u64(cursor.position);
+        out.put_i64(BrokerEpoch::to_wire(closed_in));
         for entry in self.logs().iter().filter_map(|log| log.checkpoint_entry()) {
             entry.encode(&mut out);
         }

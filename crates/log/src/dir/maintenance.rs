@@ -7,7 +7,7 @@ use std::mem;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
-use klamm_wire::Monotonic;
+use klamm_wire::{BrokerEpoch, Monotonic};
 
 use super::checkpoint::{Checkpoint, Scope};
 use super::{Directory, Worker};
@@ -97,10 +97,7 @@ impl Maintenance {
     }
 
     fn tend(&mut self, dir: &Directory, now: Monotonic) {
-        if dir.agenda.take_release_tails() {
-            free_tails(dir, u64::MAX);
-        } else if let Some(excess) = dir.budget.tail_excess().filter(|_| !dir.agenda.has_tending())
-        {
+        if let Some(excess) = dir.budget.tail_excess().filter(|_| !dir.agenda.has_tending()) {
             free_tails(dir, excess);
         }
         for _ in 0..LOGS_PER_STEP {
@@ -148,7 +145,11 @@ impl Maintenance {
         outcome.map(drop)
     }
 
-    pub(super) fn close(&mut self, dir: &Directory) -> Result<(), StorageError> {
+    pub(super) fn close(
+        &mut self,
+        dir: &Directory,
+        epoch: Option<BrokerEpoch>,
+    ) -> Result<(), StorageError> {
         if self.closed {
             return Ok(());
         }
@@ -161,7 +162,9 @@ impl Maintenance {
         dir.finish_deletions()?;
         // The next start removes any more than these.
         dir.empty_trash(LOGS_PER_STEP)?;
-        let mut checkpoint = Checkpoint::begin(dir, Scope::Final)?;
+        // The next open does not read enough to find all damage again.
+        let epoch = epoch.filter(|_| !dir.logs().iter().any(Log::is_damaged));
+        let mut checkpoint = Checkpoint::begin(dir, Scope::Final(epoch))?;
         let outcome =
             checkpoint.advance(usize::MAX).and_then(|_| checkpoint.commit(dir, &mut Vec::new()));
         if outcome.is_err() {

@@ -15,7 +15,7 @@ mod sync;
 use std::path::Path;
 use std::sync::Arc;
 
-use klamm_wire::{Monotonic, Now, PartitionId};
+use klamm_wire::{BrokerEpoch, Monotonic, Now, PartitionId};
 
 use crate::claim::Claim;
 use crate::config::{DataDirConfig, LogConfig};
@@ -38,7 +38,8 @@ pub struct DataDir(Arc<Owner>);
 /// Logs point to their directory and it lists them, so someone has to break the circle.
 struct Owner {
     dir: Arc<Directory>,
-    _claim: Claim,
+    claim: Claim,
+    clean_epoch: Option<BrokerEpoch>,
 }
 
 impl Drop for Owner {
@@ -58,10 +59,16 @@ impl DataDir {
     ) -> Result<(DataDir, Vec<Log>), OpenError> {
         let recovery = recovery::Recovery::survey(claim.fs(), claim.path())?;
         let dir = Arc::new(recovery.directory(claim.fs(), claim.path(), config, now)?);
-        let dir = DataDir(Arc::new(Owner { dir, _claim: claim.clone() }));
-        recovery.restore_logs(&dir.0.dir, now)?;
-        let logs = dir.0.dir.logs();
-        Ok((dir, logs))
+        let mut owner = Owner { dir, claim: claim.clone(), clean_epoch: None };
+        owner.clean_epoch = recovery.restore_logs(&owner.dir, now)?;
+        let logs = owner.dir.logs();
+        Ok((DataDir(Arc::new(owner)), logs))
+    }
+
+    /// The epoch that [`DataDir::close_in_epoch`] was given, if this is the first open since and
+    /// every log is as it was left.
+    pub fn clean_epoch(&self) -> Option<BrokerEpoch> {
+        self.0.clean_epoch
     }
 
     /// Sets, once, how to wake the two workers, and wakes both. `wake` is called only when a
@@ -113,9 +120,12 @@ impl DataDir {
         dir.budget.is_spent(dir.journal.position()) && dir.failure().is_none()
     }
 
-    /// Asks maintenance to move the tails to their segments, which frees their memory.
-    pub fn release_tails(&self) {
-        self.0.dir.agenda.release_tails();
+    /// Takes the directory offline if it has been removed, unmounted or made read-only, which it
+    /// would otherwise learn only from its next write. It blocks.
+    pub fn probe(&self) {
+        if let Err(fault) = self.0.claim.check_in_place() {
+            self.0.dir.judge(fault);
+        }
     }
 
     /// The size of the file system.
@@ -136,7 +146,13 @@ impl DataDir {
 
     /// Stops cleanly: every record goes to its segment and is synced, and the journal is emptied.
     pub fn close(&self) -> Result<(), StorageError> {
+        self.close_in_epoch(None)
+    }
+
+    /// As [`DataDir::close`], and vouches to the next open for all that was written up to and in
+    /// the broker epoch `epoch`, unless a log is damaged.
+    pub fn close_in_epoch(&self, epoch: Option<BrokerEpoch>) -> Result<(), StorageError> {
         let dir = &self.0.dir;
-        dir.maintenance.lock().close(dir)
+        dir.maintenance.lock().close(dir, epoch)
     }
 }

@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use klamm_records::BatchView;
-use klamm_wire::{Now, Offset};
+use klamm_wire::{BrokerEpoch, Now, Offset};
 
 use super::checkpoint_file::CheckpointFile;
 use super::discovery::discover;
@@ -22,6 +22,7 @@ use crate::names::{self, JOURNAL, LogId};
 
 pub(super) struct Recovery {
     checkpointed: Vec<Checkpointed>,
+    closed_in: Option<BrokerEpoch>,
     replay: Replay,
     history: History,
 }
@@ -77,8 +78,9 @@ impl Recovery {
             )),
             other => other.into(),
         })?;
+        let closed_in = checkpoint.as_ref().and_then(|checkpoint| checkpoint.closed_in);
         let checkpointed = checkpoint.map(|checkpoint| checkpoint.logs).unwrap_or_default();
-        Ok(Recovery { checkpointed, replay, history })
+        Ok(Recovery { checkpointed, closed_in, replay, history })
     }
 
     /// Opens the journal, which from now on shows that the directory was not stopped cleanly.
@@ -95,7 +97,12 @@ impl Recovery {
         Ok(Directory::new(fs.clone(), root, config, journal, self.replay.first))
     }
 
-    pub(super) fn restore_logs(self, dir: &Arc<Directory>, now: Now) -> Result<(), Fault> {
+    /// Gives the broker epoch of the last stop, if that was clean and no log has lost anything.
+    pub(super) fn restore_logs(
+        self,
+        dir: &Arc<Directory>,
+        now: Now,
+    ) -> Result<Option<BrokerEpoch>, Fault> {
         let mut files = SyncSet::default();
         files.add_directory(&dir.root);
         let mut logs = BTreeMap::new();
@@ -109,8 +116,13 @@ impl Recovery {
         if !self.replay.was_clean() {
             dir.sync_files(&files)?;
             dir.commit_journal()?;
+            return Ok(None);
         }
-        Ok(())
+        let is_whole = |entry: &Checkpointed| {
+            let log = logs.get(&entry.id).filter(|log| !log.is_damaged());
+            log.is_some_and(|log| log.offsets().start <= entry.start)
+        };
+        Ok(self.closed_in.filter(|_| self.checkpointed.iter().all(is_whole)))
     }
 
     /// Joins what the checkpoint, the journal and the directories each know of every live log.

@@ -27,6 +27,11 @@ impl Directory {
         self.after_write(self.journal.write(|receipt| progressed.push(receipt.deliver())))
     }
 
+    /// As [`Directory::write_journal`], outside the three steps.
+    pub(crate) fn write_journal_now(&self) -> Result<(), StorageError> {
+        self.reporting(|progressed| self.write_journal(progressed))
+    }
+
     fn after_write(&self, outcome: Result<Backlog, Fault>) -> Result<(), StorageError> {
         if outcome.map_err(|fault| self.go_offline(fault))? == Backlog::Left {
             self.agenda.wake(Worker::Sync);

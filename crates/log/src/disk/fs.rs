@@ -100,8 +100,13 @@ impl Fs {
         unless_missing(self.0.remove_file(path).map_err(failed("remove", path))).map(drop)
     }
 
-    /// Removes a directory, if it is there.
+    /// Removes a directory, if it is there. Its segments go one by one, so that no single call is
+    /// long enough to pass for a hung disk.
     pub(crate) fn remove_dir_all(&self, path: &Path) -> Result<(), Fault> {
+        let entries = unless_missing(self.list(path))?.unwrap_or_default();
+        for entry in entries.iter().filter(|entry| !entry.is_dir && entry.name.ends_with(".log")) {
+            self.remove(&path.join(&entry.name))?;
+        }
         unless_missing(self.0.remove_dir_all(path).map_err(failed("remove", path))).map(drop)
     }
 

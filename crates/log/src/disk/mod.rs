@@ -5,6 +5,7 @@ mod os;
 mod platform;
 mod sim;
 mod sim_nodes;
+mod watched;
 mod window;
 
 use std::io::{self, IoSlice};
@@ -17,6 +18,7 @@ use klamm_wire::Timestamp;
 pub(crate) use fs::{File, Fs, SyncSet};
 pub use os::OsDisk;
 pub use sim::{Operation, SimDisk};
+pub use watched::{Stopwatches, WatchedDisk};
 pub(crate) use window::Window;
 
 /// A file system. No change is durable until the file, or for a name its directory, is synced.

@@ -1,5 +1,6 @@
 //! Appending: through the tail and the journal, or for a large batch straight to the segment.
 
+use std::mem;
 use std::sync::Arc;
 
 use klamm_records::{Batch, BatchHeader, BatchView};
@@ -75,6 +76,12 @@ impl Log {
         self.state().turn_away(header, now.wall);
     }
 
+    /// Whether a batch was refused for lack of space since this was last asked. The first such
+    /// refusal has [`crate::DataDir::maintain`] name the log.
+    pub fn take_lack_of_space(&self) -> bool {
+        mem::take(&mut self.state().lacked_space)
+    }
+
     /// Appends a leader's batch at its own offsets and epoch, which may leave a gap. The caller
     /// has verified its checksum. If the leader's log starts inside the batch, [`Log::reset`] to
     /// the batch's base offset first.
@@ -104,7 +111,14 @@ impl Log {
         if matches!(state.status, Status::Truncating) {
             return Err(StorageError::Unavailable("the log is being truncated".into()));
         }
-        dir.claim_space(header.size as u64, origin, now.monotonic)?;
+        state.copying.check_unfrozen()?;
+        if let Err(error) = dir.claim_space(header.size as u64, origin, now.monotonic) {
+            if matches!(error, StorageError::DiskFull { .. }) && !state.lacked_space {
+                state.lacked_space = true;
+                dir.agenda.report(&mut vec![self.token()]);
+            }
+            return Err(error);
+        }
         self.note_change(state);
         if !state.declared {
             self.declare(state, None);

@@ -2,6 +2,7 @@
 
 mod append;
 mod compaction;
+mod copy;
 mod durability;
 mod label;
 mod load;
@@ -17,6 +18,7 @@ mod visit;
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use klamm_wire::{LeaderEpoch, Offset, PartitionId};
 use parking_lot::{Mutex, MutexGuard, RwLock};
@@ -27,6 +29,7 @@ use crate::error::{Fault, StorageError};
 use crate::names::LogId;
 pub use append::{Appended, Origin};
 pub use compaction::Compacted;
+pub use copy::{CopyStep, LogCopy};
 pub(crate) use durability::Receipt;
 pub(crate) use label::Label;
 pub use read::{Chunk, Fetched, FileRange, ReadLimits};
@@ -70,6 +73,8 @@ struct Inner {
     /// Shared by readers who open files by name, and taken to change what those names hold.
     files: RwLock<()>,
     compacting: Mutex<()>,
+    /// Outside `state`, since it moves with every commit.
+    high_watermark: AtomicI64,
 }
 
 impl Log {
@@ -85,6 +90,7 @@ impl Log {
                 io: Mutex::new(()),
                 files: RwLock::new(()),
                 compacting: Mutex::new(()),
+                high_watermark: AtomicI64::new(0),
             }))
         })
     }
@@ -109,6 +115,27 @@ impl Log {
         self.open_state().err()
     }
 
+    /// Whether the log is offline for a fault in its own files.
+    pub fn is_damaged(&self) -> bool {
+        matches!(self.state().status, Status::Damaged(_))
+    }
+
+    /// Whether the log is damaged because its directory is gone, so that deleting it erases nothing.
+    pub fn is_missing(&self) -> bool {
+        self.state().home_is_lost
+    }
+
+    /// Whether someone put the log's files in this data directory by hand, and it has not been
+    /// [settled](Log::settle_in) since.
+    pub fn was_moved_in(&self) -> bool {
+        self.state().moved_in
+    }
+
+    /// Notes that this is where the log belongs.
+    pub fn settle_in(&self) {
+        self.state().moved_in = false;
+    }
+
     /// Applies new settings from now on.
     pub fn set_config(&self, config: Arc<LogConfig>) {
         let mut state = self.state();
@@ -125,6 +152,22 @@ impl Log {
         let state = self.state();
         let (start, end, written) = (state.start, state.end, state.progress.written);
         Offsets { start, end, written, progress: state.progress.shown().max(start) }
+    }
+
+    /// Notes that the records below `offset` are committed. The next checkpoint stores that,
+    /// though none is taken for it, and taking records back lowers it.
+    pub fn note_high_watermark(&self, offset: Offset) {
+        self.0.high_watermark.store(offset.0, Relaxed);
+    }
+
+    /// The high watermark that was last noted, or after a restart an earlier one.
+    pub fn high_watermark(&self) -> Offset {
+        let state = self.state();
+        self.noted_high_watermark().min(state.end).max(state.start)
+    }
+
+    fn noted_high_watermark(&self) -> Offset {
+        Offset(self.0.high_watermark.load(Relaxed))
     }
 
     /// The bytes in its segments and its tail.
@@ -200,8 +243,8 @@ impl Log {
 
     fn go_offline(&self, fault: &Fault) -> StorageError {
         let message: Arc<str> = format!(
-            "partition {} of {:?} is offline: {fault}; restore its directory and restart the \
-             node, or delete the topic",
+            "partition {} of {:?} is offline: {fault}. It is rebuilt if another replica can \
+             lead; otherwise restore its directory and restart the node, or delete the topic",
             self.0.partition.index, self.0.topic
         )
         .into();

@@ -66,9 +66,11 @@ impl Log {
         (state.start, state.end) = (start, origin.unwrap_or(start));
         (state.declared, state.labelled, state.checkpointed) = (true, home.is_some(), synced_to);
         state.home_is_lost = home.is_none() && listed_home.is_some();
+        state.moved_in = checkpointed.as_ref().map_or(origin.is_none(), |entry| entry.moved_in);
         state.home = home.or(listed_home).map(Arc::from);
         if let Some(entry) = checkpointed {
             (state.cleaned_to, state.tombstones_due) = (entry.cleaned_to, entry.tombstones_due);
+            log.note_high_watermark(entry.high_watermark);
         }
         state.jitter = dir.random() as u32;
         match loaded {
@@ -89,6 +91,8 @@ impl Log {
     pub(crate) fn replay(&self, end: Offset, batch: BatchView<'_>, now: Timestamp) -> Replayed {
         let (mut state, header) = (self.state(), batch.header());
         if !matches!(state.status, Status::Open) {
+            // A copy of the log that ends below this is no substitute for it.
+            state.end = state.end.max(header.next_offset());
             return Replayed::Offline;
         }
         // A segment that starts after a gap moves the end before it holds its first batch.

@@ -2,6 +2,7 @@
 
 use klamm_wire::{Now, Offset};
 
+use super::copy::Copying;
 use super::{Log, State};
 use crate::error::{Fault, StorageError};
 use crate::journal::Entry;
@@ -24,7 +25,7 @@ impl Log {
         high_watermark: Offset,
     ) -> Result<Offset, StorageError> {
         let state = self.open_state()?;
-        if state.expendable(now, high_watermark) == 0 {
+        if state.copying == Copying::Frozen || state.expendable(now, high_watermark) == 0 {
             return Ok(state.start);
         }
         drop(state);
@@ -65,6 +66,7 @@ impl Log {
         let mut state = self.open_state()?;
         let (log, start) = (state.id, offset.min(state.progress.written).max(state.start));
         if start > state.start {
+            state.copying.check_unfrozen()?;
             self.note_change(&mut state);
             let is_synced = state.progress.synced >= start;
             drop(state);

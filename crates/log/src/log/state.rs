@@ -11,6 +11,7 @@ use parking_lot::{Mutex, MutexGuard};
 use smallvec::SmallVec;
 
 use super::Log;
+use super::copy::Copying;
 use super::durability::Progress;
 use crate::config::LogConfig;
 use crate::dir::Directory;
@@ -30,6 +31,7 @@ pub(super) struct State {
     pub progress: Progress,
     pub derived: Derived,
     pub turned_away: TurnedAway,
+    pub lacked_space: bool,
 
     /// In order. The last takes the appends, and there is none before the first append.
     pub segments: Vec<Segment>,
@@ -47,6 +49,8 @@ pub(super) struct State {
     pub labelled: bool,
     /// Whether `home` is only where the checkpoint says that a damaged log should be.
     pub home_is_lost: bool,
+    /// Whether recovery found `home` with no mention of it in the checkpoint or the journal.
+    pub moved_in: bool,
     /// Whether the directory, its label and the names of its segments are all durable.
     pub home_is_synced: bool,
 
@@ -63,6 +67,7 @@ pub(super) struct State {
     /// When the first of the tombstones below `cleaned_to` may go.
     pub tombstones_due: Option<Timestamp>,
 
+    pub copying: Copying,
     pub listed: Listed,
 }
 
@@ -94,6 +99,7 @@ impl State {
             progress: Progress::durable_to(start),
             derived: Derived::default(),
             turned_away: TurnedAway::default(),
+            lacked_space: false,
             segments: Vec::new(),
             on_disk: 0,
             storing: false,
@@ -102,6 +108,7 @@ impl State {
             home: None,
             labelled: false,
             home_is_lost: false,
+            moved_in: false,
             home_is_synced: false,
             checkpointed: None,
             snapshots: SmallVec::new(),
@@ -109,6 +116,7 @@ impl State {
             grown_on_disk: false,
             cleaned_to: start,
             tombstones_due: None,
+            copying: Copying::No,
             listed: Listed::default(),
         }
     }

@@ -33,6 +33,7 @@ impl Log {
             state.derived.epochs.cut_end(offset.max(end));
             return Ok(end);
         }
+        state.copying.check_unfrozen()?;
         state.status = Status::Truncating;
         drop(state);
 
@@ -89,6 +90,7 @@ impl Log {
         state.generation += 1;
         (state.end, state.progress) = (end, Progress::durable_to(end));
         state.cleaned_to = state.cleaned_to.min(end);
+        self.note_high_watermark(self.noted_high_watermark().min(end));
         state.derived.epochs.cut_end(end);
         let lowers_checkpoint = state.checkpointed > Some(end);
         state.checkpointed = state.checkpointed.map(|synced_to| synced_to.min(end));
@@ -98,7 +100,7 @@ impl Log {
         drop(state);
 
         if lowers_checkpoint {
-            dir.write_checkpoint(None)?;
+            dir.write_checkpoint(None, None)?;
         }
         dir.journal.stage(Some(Entry::Void { log, from: end }), None);
         dir.commit_journal()?;
@@ -136,6 +138,7 @@ impl Log {
     /// epoch. This also brings a damaged log back. It blocks.
     pub fn reset(&self, start: Offset) -> Result<(), StorageError> {
         let _io = self.lock_io()?;
+        self.state().copying.check_unfrozen()?;
         self.start_afresh(start)
     }
 
@@ -150,10 +153,12 @@ impl Log {
         }
         let fresh = State {
             generation: state.generation + 1,
+            copying: state.copying,
             listed: state.listed,
             ..State::new(dir.new_log_id(), state.config.clone(), start)
         };
         let mut old = mem::replace(&mut *state, fresh);
+        self.note_high_watermark(start);
         self.note_change(&mut state);
         self.declare(&mut state, Some(old.id));
         drop((state, files));

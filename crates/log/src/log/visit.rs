@@ -138,8 +138,10 @@ impl Log {
             home: state.home.as_ref()?.file_name()?.to_string_lossy().into_owned(),
             start: state.start,
             synced_to,
+            high_watermark: self.noted_high_watermark().min(synced_to),
             cleaned_to: state.cleaned_to.min(synced_to),
             tombstones_due: state.tombstones_due,
+            moved_in: state.moved_in,
         })
     }
 

@@ -123,15 +123,6 @@ fn a_checkpoint_does_not_vouch_for_records_that_were_truncated_while_it_ran() {
 }
 
 #[test]
-fn tails_yield_their_memory_on_demand() {
-    let node = Node::new();
-    node.fill(&node.log(0, LogConfig::default()), 2, 200);
-    node.dir.release_tails();
-    node.maintain();
-    assert_eq!(node.read_file(&part(0, "log")).len(), 400);
-}
-
-#[test]
 fn a_deleted_log_gives_its_name_to_its_successor() {
     let mut node = Node::new();
     let old = node.log(0, LogConfig::default());

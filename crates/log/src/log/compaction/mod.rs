@@ -124,6 +124,7 @@ impl State {
     /// How many of the first segments a round may touch. They are sealed, so a record is removed
     /// only in favour of one that is synced.
     fn cleanable(&self, now: Timestamp, below: Offset) -> usize {
+        let below = self.copying.limit_compaction(below);
         let sealed = &self.segments[..self.on_disk.saturating_sub(1)];
         let cleanable = sealed.iter().enumerate().take_while(|&(index, segment)| {
             self.base_after(index) <= below && self.is_past_min_lag(segment, now)

@@ -43,7 +43,7 @@ impl World {
                 self.slots[slot].epoch.0 += 1;
                 self.slots[slot].log.begin_epoch(self.slots[slot].epoch);
             }
-            98 => self.dir.release_tails(),
+            98 => self.dir.probe(),
             _ => self.stop_cleanly()?,
         }
         Ok(())
