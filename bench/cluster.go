@@ -1,13 +1,17 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // A cluster is the bootstrap addresses of the brokers under load.
@@ -33,11 +37,11 @@ func beginWait() wait { return wait{time.Now()} }
 
 func (w wait) pause() time.Duration { return max(time.Since(w.began)/50, time.Millisecond) }
 
-// until repeats attempt until it succeeds, or returns its last error after waitMax.
-func (w wait) until(attempt func() error) error {
+// until repeats attempt until it succeeds, or returns its last error after waitMax or once ctx ends.
+func (w wait) until(ctx context.Context, attempt func() error) error {
 	for {
 		err := attempt()
-		if err == nil || time.Since(w.began) > waitMax {
+		if err == nil || ctx.Err() != nil || time.Since(w.began) > waitMax {
 			return err
 		}
 		time.Sleep(w.pause())
@@ -47,7 +51,7 @@ func (w wait) until(attempt func() error) error {
 // connectOnceOpen waits for the cluster's port to open, and makes a client that retries at the
 // wait's pace, since franz-go's own back-off is longer than some of the times to be measured.
 func (c cluster) connectOnceOpen(w wait, options ...kgo.Opt) (*kgo.Client, error) {
-	err := w.until(func() error {
+	err := w.until(context.Background(), func() error {
 		connection, err := net.Dial("tcp", c[0])
 		if err != nil {
 			return err
@@ -80,10 +84,17 @@ func (t topic) create(ctx context.Context, admin *kadm.Client, w wait) error {
 	return t.awaitRecords(ctx, admin, w, 0)
 }
 
+func (t topic) delete(ctx context.Context, admin *kadm.Client) error {
+	if _, err := admin.DeleteTopic(ctx, t.Name); err != nil {
+		return fmt.Errorf("deleting topic %q: %w", t.Name, err)
+	}
+	return nil
+}
+
 // awaitRecords returns once every partition answers, and checks how many records they have in all.
 func (t topic) awaitRecords(ctx context.Context, admin *kadm.Client, w wait, expected int64) error {
 	var found int64
-	err := w.until(func() (err error) {
+	err := w.until(ctx, func() (err error) {
 		found, err = t.sumOffsets(ctx, admin.ListEndOffsets)
 		return err
 	})
@@ -112,17 +123,50 @@ func (t topic) sumOffsets(
 	return sum, nil
 }
 
-// partitionsOutOfSync counts the partitions that lack some replica in their in-sync set.
-func (t topic) partitionsOutOfSync(ctx context.Context, admin *kadm.Client) (int, error) {
-	topics, err := admin.ListTopics(ctx, t.Name)
-	if err != nil {
-		return 0, fmt.Errorf("describing topic %q: %w", t.Name, err)
+// describe gives the topic as one broker sees it, with all of its partitions in order.
+func (t topic) describe(ctx context.Context, broker kmsg.Requestor) (described kmsg.MetadataResponseTopic, err error) {
+	request := kmsg.NewPtrMetadataRequest()
+	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &t.Name}}
+	response, err := request.RequestWith(ctx, broker)
+	if err == nil {
+		described = response.Topics[0]
+		err = kerr.ErrorForCode(described.ErrorCode)
 	}
-	lagging := int(t.Partitions)
-	for _, partition := range topics[t.Name].Partitions {
-		if len(partition.ISR) == int(t.Replicas) {
-			lagging--
+	if err != nil {
+		return described, fmt.Errorf("describing topic %q: %w", t.Name, err)
+	}
+	if found := len(described.Partitions); found != int(t.Partitions) {
+		return described, fmt.Errorf("topic %q has %d partitions, not %d", t.Name, found, t.Partitions)
+	}
+	slices.SortFunc(described.Partitions, func(a, b kmsg.MetadataResponseTopicPartition) int {
+		return cmp.Compare(a.Partition, b.Partition)
+	})
+	return described, nil
+}
+
+// partitionsOutOfSync counts the partitions that lack some replica in their in-sync set.
+func (t topic) partitionsOutOfSync(described kmsg.MetadataResponseTopic) (lagging int) {
+	for _, partition := range described.Partitions {
+		if len(partition.ISR) != int(t.Replicas) {
+			lagging++
 		}
 	}
-	return lagging, nil
+	return lagging
+}
+
+// awaitInSync returns once all of nodes show every replica in sync. One node's word is not enough,
+// since one that was frozen may not know yet that it fell out.
+func (t topic) awaitInSync(ctx context.Context, client *kgo.Client, nodes []int32) (described kmsg.MetadataResponseTopic, err error) {
+	err = beginWait().until(ctx, func() (err error) {
+		for _, node := range nodes {
+			if described, err = t.describe(ctx, client.Broker(int(node))); err != nil {
+				return err
+			}
+			if lagging := t.partitionsOutOfSync(described); lagging > 0 {
+				return fmt.Errorf("node %d shows %d partitions out of sync", node, lagging)
+			}
+		}
+		return nil
+	})
+	return described, err
 }

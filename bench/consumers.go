@@ -27,7 +27,7 @@ type member struct {
 }
 
 // joinGroup returns once the topic's partitions are shared out, so that no rebalance is measured.
-func joinGroup(c cluster, t topic, size int) (*group, error) {
+func joinGroup(ctx context.Context, c cluster, t topic, size int) (*group, error) {
 	g := &group{}
 	for range size {
 		m := &member{}
@@ -49,7 +49,7 @@ func joinGroup(c cluster, t topic, size int) (*group, error) {
 		}
 		g.members = append(g.members, m)
 	}
-	return g, beginWait().until(func() error {
+	return g, beginWait().until(ctx, func() error {
 		var owned int32
 		for _, m := range g.members {
 			if m.partitions.Load() < t.Partitions/int32(size) {

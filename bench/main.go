@@ -1,7 +1,8 @@
 // Command bench is the load generator behind `cargo xtask bench`.
 //
 // It reads one job from standard input as a line of JSON, runs it with franz-go, and answers with
-// one line of JSON. It knows nothing of which broker it faces.
+// one line of JSON. A failover exchanges more lines on the way. It knows nothing of which broker
+// it faces.
 package main
 
 import (
@@ -17,13 +18,27 @@ import (
 type job struct {
 	Bootstrap []string `json:"bootstrap"`
 	Task      struct {
-		Fill   *fill   `json:"fill"`
-		Await  *await  `json:"await"`
-		Stream *stream `json:"stream"`
+		Fill     *fill     `json:"fill"`
+		Await    *await    `json:"await"`
+		Stream   *stream   `json:"stream"`
+		Failover *failover `json:"failover"`
 	} `json:"task"`
 }
 
-func (j job) run(ctx context.Context) (any, error) {
+// A dialogue is the lines of JSON that pass between the generator and its caller.
+type dialogue struct {
+	from *json.Decoder
+	to   *json.Encoder
+}
+
+func (d dialogue) ask(message, answer any) error {
+	if err := d.to.Encode(message); err != nil {
+		return err
+	}
+	return d.from.Decode(answer)
+}
+
+func (j job) run(ctx context.Context, caller dialogue) (any, error) {
 	cluster := cluster(j.Bootstrap)
 	switch {
 	case j.Task.Fill != nil:
@@ -32,20 +47,23 @@ func (j job) run(ctx context.Context) (any, error) {
 		return nil, j.Task.Await.run(ctx, cluster)
 	case j.Task.Stream != nil:
 		return j.Task.Stream.run(ctx, cluster)
+	case j.Task.Failover != nil:
+		return nil, j.Task.Failover.run(ctx, cluster, caller)
 	}
-	return nil, errors.New("the job has none of fill, await and stream")
+	return nil, errors.New("the job has none of fill, await, stream and failover")
 }
 
 func run() error {
+	caller := dialogue{json.NewDecoder(os.Stdin), json.NewEncoder(os.Stdout)}
 	var j job
-	if err := json.NewDecoder(os.Stdin).Decode(&j); err != nil {
+	if err := caller.from.Decode(&j); err != nil {
 		return fmt.Errorf("reading the job: %w", err)
 	}
-	answer, err := j.run(context.Background())
+	answer, err := j.run(context.Background(), caller)
 	if err != nil {
 		return err
 	}
-	return json.NewEncoder(os.Stdout).Encode(answer)
+	return caller.to.Encode(answer)
 }
 
 func main() {

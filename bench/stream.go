@@ -47,10 +47,12 @@ func (s stream) run(ctx context.Context, c cluster) (report, error) {
 	if err != nil {
 		return report{}, err
 	}
-	if _, err := admin.DeleteTopic(ctx, s.Topic.Name); err != nil {
-		return report{}, fmt.Errorf("deleting topic %q: %w", s.Topic.Name, err)
+	described, err := s.Topic.describe(ctx, client)
+	if err != nil {
+		return report{}, err
 	}
-	return s.report(observed), nil
+	observed.partitionsOutOfSync = s.Topic.partitionsOutOfSync(described)
+	return s.report(observed), s.Topic.delete(ctx, admin)
 }
 
 // observe runs the load. What a broker does wrong under it is an observation, not an error.
@@ -59,13 +61,13 @@ func (s stream) observe(ctx context.Context, c cluster, admin *kadm.Client) (o o
 	if err != nil {
 		return o, err
 	}
-	readers, err := joinGroup(c, s.Topic, s.Consumers)
+	readers, err := joinGroup(ctx, c, s.Topic, s.Consumers)
 	if err != nil {
 		return o, err
 	}
 	backlog := &group{}
 	if s.Backlog != nil {
-		if backlog, err = joinGroup(c, *s.Backlog, 1); err != nil {
+		if backlog, err = joinGroup(ctx, c, *s.Backlog, 1); err != nil {
 			return o, err
 		}
 	}
@@ -124,6 +126,5 @@ func (s stream) observe(ctx context.Context, c cluster, admin *kadm.Client) (o o
 	o.read = readers.read.records.Load()
 	o.sameStamps = readers.read.stamps.Load() == writers.acknowledged.stamps.Load()
 	o.readError = errors.Join(readers.fault.err(), backlog.fault.err())
-	o.partitionsOutOfSync, err = s.Topic.partitionsOutOfSync(ctx, admin)
-	return o, err
+	return o, nil
 }

@@ -5,15 +5,54 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::rows::Stream;
+use super::rows::{Figure, Figures, Stream};
+use crate::cluster::Cluster;
 use crate::node::Node;
 use crate::process::Dialogue;
 use crate::toolchain;
+
+/// The size of the single records of the rows that are not streams.
+pub(super) const PROBE_BYTES: u32 = 200;
+
+/// The processes under load.
+pub(super) trait Brokers {
+    fn addresses(&self) -> Vec<&str>;
+    fn pids(&self) -> Result<Vec<u32>>;
+    fn ensure_running(&mut self) -> Result<()>;
+}
+
+impl Brokers for Node {
+    fn addresses(&self) -> Vec<&str> {
+        vec![self.address()]
+    }
+
+    fn pids(&self) -> Result<Vec<u32>> {
+        Ok(vec![self.pid()?])
+    }
+
+    fn ensure_running(&mut self) -> Result<()> {
+        Node::ensure_running(self)
+    }
+}
+
+impl Brokers for Cluster {
+    fn addresses(&self) -> Vec<&str> {
+        Cluster::addresses(self)
+    }
+
+    fn pids(&self) -> Result<Vec<u32>> {
+        self.nodes().iter().map(Node::pid).collect()
+    }
+
+    fn ensure_running(&mut self) -> Result<()> {
+        Cluster::ensure_running(self)
+    }
+}
 
 #[derive(Serialize)]
 pub(super) struct Topic {
@@ -28,10 +67,21 @@ impl Topic {
         Self { name: name.to_owned(), partitions, replicas: 1, settings: BTreeMap::new() }
     }
 
+    pub(super) fn with_replicas(self, replicas: u16) -> Self {
+        Self { replicas, ..self }
+    }
+
     pub(super) fn with(mut self, settings: &[(&'static str, &'static str)]) -> Self {
         self.settings.extend(settings.iter().copied());
         self
     }
+}
+
+/// How long a stream runs before it is measured, and while it is.
+#[derive(Clone, Copy, Serialize)]
+pub(super) struct Window {
+    pub(super) warm_seconds: u32,
+    pub(super) measure_seconds: u32,
 }
 
 #[derive(Serialize)]
@@ -47,27 +97,45 @@ pub(super) enum Task<'a> {
         #[serde(flatten)]
         stream: Stream,
         backlog: Option<&'a Topic>,
-        warm_seconds: u32,
-        measure_seconds: u32,
+        #[serde(flatten)]
+        window: Window,
         broker_pids: &'a [u32],
     },
+    /// Create the topic, write to each partition, and answer. Told which node is lost, write to each
+    /// again, and answer with how many that node led. Told that it is back, wait until it is in
+    /// sync, count the records, delete the topic, and answer.
+    Failover { topic: &'a Topic, record_bytes: u32 },
 }
 
 /// The figures of a stream's measured window.
 #[derive(Deserialize)]
 pub(super) struct Report {
-    pub(super) records_per_second: f64,
-    pub(super) cpu_micros: f64,
-    pub(super) p50_millis: f64,
+    records_per_second: f64,
+    cpu_micros: f64,
+    p50_millis: f64,
     pub(super) p99_millis: f64,
-    pub(super) broker_cores: f64,
-    pub(super) generator_cores: f64,
+    broker_cores: f64,
+    generator_cores: f64,
     /// The clients that did not hold the rate.
     #[serde(default)]
     pub(super) behind: Vec<String>,
     /// Every other reason why the figures do not count.
     #[serde(default)]
     pub(super) wrong: Vec<String>,
+}
+
+impl Report {
+    /// Its figures, if they count.
+    pub(super) fn figures(self) -> Result<Figures> {
+        let faults = [self.wrong, self.behind].concat();
+        ensure!(faults.is_empty(), "{}", faults.join("; "));
+        Ok([
+            (Figure::CpuMicros, self.cpu_micros),
+            (Figure::P99Millis, self.p99_millis),
+            (Figure::RecordsPerSecond, self.records_per_second),
+        ]
+        .into())
+    }
 }
 
 pub(super) struct Generator(PathBuf);
@@ -81,17 +149,56 @@ impl Generator {
     pub(super) fn spawn(&self) -> Result<Standby> {
         Dialogue::spawn(&mut Command::new(&self.0)).map(Standby)
     }
+
+    pub(super) fn stream(
+        &self,
+        brokers: &mut impl Brokers,
+        topic: &Topic,
+        stream: Stream,
+        backlog: Option<&Topic>,
+        window: Window,
+    ) -> Result<Report> {
+        let (broker_pids, Window { warm_seconds, measure_seconds }) = (&brokers.pids()?, window);
+        eprintln!(
+            "  processes {broker_pids:?}: warming for {warm_seconds} s, measuring for \
+             {measure_seconds} s"
+        );
+        let task = Task::Stream { topic, stream, backlog, window, broker_pids };
+        let report: Report = self.spawn()?.run(brokers, &task)?;
+        eprintln!(
+            "  {:.0} records/s, p50 {:.2} ms, p99 {:.2} ms; cores: brokers {:.2}, clients {:.2}",
+            report.records_per_second,
+            report.p50_millis,
+            report.p99_millis,
+            report.broker_cores,
+            report.generator_cores,
+        );
+        Ok(report)
+    }
 }
 
 pub(super) struct Standby(Dialogue);
 
 impl Standby {
-    /// Waits for the answer as long as the node lives: the generator bounds its own waits.
-    pub(super) fn run<T: DeserializeOwned>(&mut self, node: &mut Node, task: &Task) -> Result<T> {
-        self.0.send(&json!({ "bootstrap": [node.address()], "task": task }))?;
+    pub(super) fn run<T: DeserializeOwned>(
+        &mut self,
+        brokers: &mut impl Brokers,
+        task: &Task,
+    ) -> Result<T> {
+        let job = json!({ "bootstrap": brokers.addresses(), "task": task });
+        self.tell(brokers, &job)
+    }
+
+    /// Waits for the answer as long as the brokers live: the generator bounds its own waits.
+    pub(super) fn tell<T: DeserializeOwned>(
+        &mut self,
+        brokers: &mut impl Brokers,
+        message: &impl Serialize,
+    ) -> Result<T> {
+        self.0.send(message)?;
         loop {
             let answer = self.0.try_receive(Duration::from_secs(1));
-            node.ensure_running()?;
+            brokers.ensure_running()?;
             if let Some(answer) = answer? {
                 return Ok(answer);
             }

@@ -1,9 +1,10 @@
 //! `cargo xtask bench`: the same loads on Klamm and on Kafka, as `docs/performance.md` describes.
 
 mod generator;
-mod measure;
+mod one_node;
 mod results;
 mod rows;
+mod three_nodes;
 
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -16,10 +17,11 @@ use serde_json::json;
 
 use crate::node::{Broker, Kind};
 use crate::toolchain::{self, Binary};
-use generator::Generator;
-use measure::Trial;
+use generator::{Generator, Window};
+use one_node::NodeTrial;
 use results::{Measured, Results, Run};
-use rows::{Load, ROWS, Row};
+use rows::{ClusterLoad, Figures, Load, ROWS, Row};
+use three_nodes::{ClusterTrial, WarmUp};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -39,6 +41,9 @@ pub(crate) struct Args {
     /// Run each row this many times, and give the median
     #[arg(long, default_value_t = 1, value_parser = value_parser!(u32).range(1..))]
     repeats: u32,
+    /// How many times each run of `frozen` and `killed` loses a node
+    #[arg(long, default_value_t = 3, value_parser = value_parser!(u32).range(1..))]
+    failovers: u32,
     /// Change a row's records a second
     #[arg(long, value_name = "ROW=N", value_parser = parse_change)]
     rate: Vec<(String, u32)>,
@@ -48,7 +53,8 @@ pub(crate) struct Args {
     /// How long Klamm is under load before it is measured
     #[arg(long, value_name = "SECONDS", default_value_t = 35)]
     warm_klamm: u32,
-    /// How long Kafka is under load before it is measured
+    /// How long Kafka is under load before it is measured. Three nodes get twice this before their
+    /// first row, and half of it before the next
     #[arg(long, value_name = "SECONDS", default_value_t = 120)]
     warm_kafka: u32,
     /// How long each load is measured
@@ -86,7 +92,27 @@ impl Args {
             .collect()
     }
 
-    fn conditions(&self) -> Result<String> {
+    fn window(&self, broker: &Broker) -> Window {
+        let warm_seconds = match broker {
+            Broker::Klamm(_) => self.warm_klamm,
+            Broker::Kafka => self.warm_kafka,
+        };
+        Window { warm_seconds, measure_seconds: self.measure }
+    }
+
+    fn cluster_warm_up(&self, broker: &Broker) -> WarmUp {
+        match broker {
+            Broker::Klamm(_) => {
+                WarmUp { first_seconds: self.warm_klamm, later_seconds: self.warm_klamm }
+            }
+            // Three compilers share the cores, but what they did for one row serves the next.
+            Broker::Kafka => {
+                WarmUp { first_seconds: self.warm_kafka * 2, later_seconds: self.warm_kafka / 2 }
+            }
+        }
+    }
+
+    fn conditions(&self, rows: &[Row]) -> Result<String> {
         let cpus = fs::read_to_string("/proc/cpuinfo").context("the benchmark needs Linux")?;
         let model = cpus.lines().find_map(|line| line.strip_prefix("model name\t: "));
         let Self { warm_klamm, warm_kafka, measure, repeats, .. } = self;
@@ -97,6 +123,14 @@ impl Args {
             model.unwrap_or(std::env::consts::ARCH),
             fs::read_to_string("/proc/sys/kernel/osrelease")?.trim(),
         );
+        if rows.iter().any(|row| matches!(row.load, Load::Cluster(_))) {
+            let WarmUp { first_seconds, later_seconds } = self.cluster_warm_up(&Broker::Kafka);
+            text += &format!(
+                " Kafka's warm-up on three nodes: {first_seconds} s, then {later_seconds} s. \
+                 Failovers in each run: {}.",
+                self.failovers
+            );
+        }
         for (row, rate) in &self.rate {
             text += &format!(" {row} ran at {rate} records/s.");
         }
@@ -126,7 +160,7 @@ fn change(
 
 pub(crate) fn run(args: &Args) -> Result<()> {
     let rows = args.selected_rows()?;
-    let mut results = Results { conditions: args.conditions()?, ..Results::default() };
+    let mut results = Results { conditions: args.conditions(&rows)?, ..Results::default() };
     for row in &rows {
         let measured = Measured { load: json!(row.load), ..Measured::default() };
         results.rows.insert(row.name.to_owned(), measured);
@@ -143,30 +177,82 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     };
     let (brokers, generator) = (args.brokers()?, Generator::build()?);
 
-    for row in &rows {
-        for repeat in 1..=args.repeats {
-            for broker in &brokers {
-                eprintln!("{} on {broker}, run {repeat} of {}", row.name, args.repeats);
-                let measured = results.rows.get_mut(row.name).expect("every row was entered");
-                let (runs, warm_seconds) = match broker {
-                    Broker::Klamm(_) => (&mut measured.klamm, args.warm_klamm),
-                    Broker::Kafka => (&mut measured.kafka, args.warm_kafka),
-                };
-                // One bad run fails the benchmark, but the other rows are still worth having.
-                let run = Trial::run(&generator, broker, row, warm_seconds, args.measure)
-                    .map_err(|error| format!("{error:#}"));
-                eprintln!("  {}", describe(&run));
-                runs.push(run);
-                results.save(&path)?;
-            }
-        }
-    }
+    let mut bench = Bench { args, generator: &generator, brokers: &brokers, results, path: &path };
+    bench.run_on_one_node(&rows)?;
+    bench.run_on_three_nodes(&rows)?;
+    let results = bench.results;
 
     let (table, failures) = results.judge(&rows);
     eprintln!("The results are in {}\n", path.display());
     println!("{table}\n{}", results.conditions);
     ensure!(failures.is_empty(), "the benchmark failed:\n{}", failures.join("\n"));
     Ok(())
+}
+
+/// A benchmark under way.
+struct Bench<'a> {
+    args: &'a Args,
+    generator: &'a Generator,
+    brokers: &'a [Broker],
+    results: Results,
+    /// Where the results are saved after each run.
+    path: &'a Path,
+}
+
+impl Bench<'_> {
+    fn run_on_one_node(&mut self, rows: &[Row]) -> Result<()> {
+        let Self { args, generator, brokers, .. } = *self;
+        for row in rows {
+            let Load::Node(load) = row.load else { continue };
+            for _ in 0..args.repeats {
+                for broker in brokers {
+                    let (settings, window) = (row.broker_settings, args.window(broker));
+                    self.measure(row, broker, || {
+                        NodeTrial::run(generator, broker, settings, load, window)
+                    })?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn run_on_three_nodes(&mut self, rows: &[Row]) -> Result<()> {
+        let Self { args, generator, brokers, .. } = *self;
+        for broker in (0..args.repeats).flat_map(|_| brokers) {
+            let warm_up = args.cluster_warm_up(broker);
+            let mut trial = ClusterTrial::new(generator, broker, warm_up, args.measure)?;
+            for row in rows {
+                let Load::Cluster(load) = row.load else { continue };
+                let runs = match load {
+                    ClusterLoad::Replicated(_) => 1,
+                    ClusterLoad::Failover { .. } => args.failovers,
+                };
+                for _ in 0..runs {
+                    self.measure(row, broker, || trial.run(load))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// One bad run fails the benchmark, but the others are still worth having.
+    fn measure(
+        &mut self,
+        row: &Row,
+        broker: &Broker,
+        run: impl FnOnce() -> Result<Figures>,
+    ) -> Result<()> {
+        let measured = self.results.rows.get_mut(row.name).expect("every row was entered");
+        let runs = match broker {
+            Broker::Klamm(_) => &mut measured.klamm,
+            Broker::Kafka => &mut measured.kafka,
+        };
+        eprintln!("{} on {broker}, run {}", row.name, runs.len() + 1);
+        let run = run().map_err(|error| format!("{error:#}"));
+        eprintln!("  {}", describe(&run));
+        runs.push(run);
+        self.results.save(self.path)
+    }
 }
 
 fn reuse_kafka_figures(results: &mut Results, path: &Path) -> Result<()> {

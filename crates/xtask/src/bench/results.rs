@@ -7,8 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::measure::Figures;
-use super::rows::{Figure, Row};
+use super::rows::{Figure, Figures, Row};
 use crate::kafka;
 
 /// A run's figures, or why they do not count.

@@ -1,5 +1,7 @@
 //! The rows of the benchmark: each one's load, its figures, and their targets.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 /// Something that a row measures.
@@ -8,17 +10,21 @@ use serde::{Deserialize, Serialize};
 pub(super) enum Figure {
     Seconds,
     RestartSeconds,
+    PauseSeconds,
     CpuMicros,
     P99Millis,
     RecordsPerSecond,
     MemoryMib,
 }
 
+pub(super) type Figures = BTreeMap<Figure, f64>;
+
 impl Figure {
     pub(super) fn name_and_unit(self) -> (&'static str, &'static str) {
         match self {
             Self::Seconds => ("time", "s"),
             Self::RestartSeconds => ("restart", "s"),
+            Self::PauseSeconds => ("pause", "s"),
             Self::CpuMicros => ("CPU", "µs"),
             Self::P99Millis => ("p99", "ms"),
             Self::RecordsPerSecond => ("rate", "records/s"),
@@ -62,7 +68,7 @@ impl Stream {
 /// What is done to a new node.
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Load {
+pub(super) enum NodeLoad {
     /// From an empty directory to the first acknowledged record.
     Start,
     /// Create partitions and write to each; then SIGKILL, until all answer again.
@@ -76,24 +82,52 @@ pub(super) enum Load {
     Highest(Stream),
 }
 
+/// What is done to a cluster of three, on a topic of three replicas.
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum ClusterLoad {
+    Replicated(Stream),
+    /// The quorum's leader is lost, until every partition takes a write again.
+    Failover {
+        partitions: u32,
+        fault: Fault,
+    },
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Fault {
+    Kill,
+    Freeze,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(untagged)]
+pub(super) enum Load {
+    Node(NodeLoad),
+    Cluster(ClusterLoad),
+}
+
 impl Load {
     /// The records a second, for a load that has a rate.
     pub(super) fn rate_mut(&mut self) -> Option<&mut u32> {
-        match self {
-            Self::Start | Self::Wide { .. } => None,
-            Self::Steady(stream) | Self::BesideBacklog(stream) | Self::Highest(stream) => {
-                Some(&mut stream.rate).filter(|rate| **rate > 0)
-            }
-        }
+        self.stream_mut().map(|stream| &mut stream.rate).filter(|rate| **rate > 0)
     }
 
     pub(super) fn partitions_mut(&mut self) -> Option<&mut u32> {
         match self {
-            Self::Start => None,
-            Self::Wide { partitions } => Some(partitions),
-            Self::Steady(stream) | Self::BesideBacklog(stream) | Self::Highest(stream) => {
-                Some(&mut stream.partitions)
-            }
+            Self::Node(NodeLoad::Wide { partitions })
+            | Self::Cluster(ClusterLoad::Failover { partitions, .. }) => Some(partitions),
+            _ => self.stream_mut().map(|stream| &mut stream.partitions),
+        }
+    }
+
+    fn stream_mut(&mut self) -> Option<&mut Stream> {
+        use NodeLoad::{BesideBacklog, Highest, Start, Steady, Wide};
+        match self {
+            Self::Node(Start | Wide { .. }) | Self::Cluster(ClusterLoad::Failover { .. }) => None,
+            Self::Node(Steady(stream) | BesideBacklog(stream) | Highest(stream))
+            | Self::Cluster(ClusterLoad::Replicated(stream)) => Some(stream),
         }
     }
 }
@@ -103,7 +137,7 @@ pub(super) struct Row {
     pub(super) name: &'static str,
     pub(super) load: Load,
     pub(super) broker_settings: &'static [&'static str],
-    pub(super) figures: &'static [(Figure, Option<Target>)],
+    pub(super) figures: Targets,
 }
 
 impl Row {
@@ -156,17 +190,27 @@ const fn target(first: f64, goal: f64) -> Option<Target> {
     Some(Target { first, goal })
 }
 
-const fn row(name: &'static str, load: Load, figures: &'static [(Figure, Option<Target>)]) -> Row {
-    Row { name, load, broker_settings: &[], figures }
+type Targets = &'static [(Figure, Option<Target>)];
+
+const fn row(name: &'static str, load: NodeLoad, figures: Targets) -> Row {
+    Row { name, load: Load::Node(load), broker_settings: &[], figures }
+}
+
+const fn cluster_row(name: &'static str, load: ClusterLoad, figures: Targets) -> Row {
+    Row { name, load: Load::Cluster(load), broker_settings: &[], figures }
 }
 
 pub(super) const ROWS: &[Row] = {
-    use Figure::{CpuMicros, MemoryMib, P99Millis, RecordsPerSecond, RestartSeconds, Seconds};
+    use ClusterLoad::{Failover, Replicated};
+    use Figure::{
+        CpuMicros, MemoryMib, P99Millis, PauseSeconds, RecordsPerSecond, RestartSeconds, Seconds,
+    };
+    use NodeLoad::{BesideBacklog, Highest, Start, Steady, Wide};
     &[
-        row("start", Load::Start, &[(Seconds, target(0.03, 0.01)), (MemoryMib, target(0.1, 0.05))]),
+        row("start", Start, &[(Seconds, target(0.03, 0.01)), (MemoryMib, target(0.1, 0.05))]),
         row(
             "wide",
-            Load::Wide { partitions: 9000 },
+            Wide { partitions: 9000 },
             &[
                 (Seconds, target(0.2, 0.05)),
                 (MemoryMib, target(0.25, 0.1)),
@@ -175,30 +219,52 @@ pub(super) const ROWS: &[Row] = {
         ),
         row(
             "bulk",
-            Load::Steady(BULK),
+            Steady(BULK),
             &[(CpuMicros, target(0.7, 0.4)), (MemoryMib, target(0.1, 0.05)), (P99Millis, None)],
         ),
-        row("lz4", Load::Steady(Stream { lz4: true, ..BULK }), &[(CpuMicros, target(0.6, 0.3))]),
+        row("lz4", Steady(Stream { lz4: true, ..BULK }), &[(CpuMicros, target(0.6, 0.3))]),
         row(
             "scatter",
-            Load::Steady(SCATTER),
+            Steady(SCATTER),
             &[(CpuMicros, target(0.25, 0.1)), (P99Millis, target(0.5, 0.25))],
         ),
         row(
             "chatty",
-            Load::Steady(CHATTY),
+            Steady(CHATTY),
             &[(CpuMicros, target(0.4, 0.2)), (P99Millis, target(1.0, 0.6))],
         ),
-        row("durable", Load::Steady(DURABLE), &[(RecordsPerSecond, target(3.0, 6.0))]),
-        row("bulk-highest", Load::Highest(BULK), &[(RecordsPerSecond, None)]),
-        row("scatter-highest", Load::Highest(SCATTER), &[(RecordsPerSecond, None)]),
+        row("durable", Steady(DURABLE), &[(RecordsPerSecond, target(3.0, 6.0))]),
+        // These share a cluster, in this order. The long warm-up is under the load that writes
+        // least, and a kill comes last because it leaves a new process that is not warm.
+        cluster_row(
+            "scatter-3",
+            Replicated(Stream { partitions: 100, rate: 300, producers: 5, ..SCATTER }),
+            &[(CpuMicros, target(0.3, 0.12)), (P99Millis, target(0.5, 0.2))],
+        ),
+        cluster_row(
+            "bulk-3",
+            Replicated(Stream { rate: 10_000, ..BULK }),
+            &[(CpuMicros, target(0.4, 0.2)), (P99Millis, None)],
+        ),
+        cluster_row(
+            "frozen",
+            Failover { partitions: 12, fault: Fault::Freeze },
+            &[(PauseSeconds, target(0.45, 0.3))],
+        ),
+        cluster_row(
+            "killed",
+            Failover { partitions: 12, fault: Fault::Kill },
+            &[(PauseSeconds, target(0.2, 0.1))],
+        ),
+        row("bulk-highest", Highest(BULK), &[(RecordsPerSecond, None)]),
+        row("scatter-highest", Highest(SCATTER), &[(RecordsPerSecond, None)]),
         Row {
             broker_settings: &[
                 "log.initial.task.delay.ms=0",
                 "log.retention.check.interval.ms=1000",
             ],
-            ..row("bulk-retention", Load::Steady(RETAINED), &[(CpuMicros, None), (P99Millis, None)])
+            ..row("bulk-retention", Steady(RETAINED), &[(CpuMicros, None), (P99Millis, None)])
         },
-        row("bulk-backlog", Load::BesideBacklog(BULK), &[(CpuMicros, None), (P99Millis, None)]),
+        row("bulk-backlog", BesideBacklog(BULK), &[(CpuMicros, None), (P99Millis, None)]),
     ]
 };

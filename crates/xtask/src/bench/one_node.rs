@@ -1,6 +1,5 @@
 //! One run of one row on a new node.
 
-use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::Path;
 use std::process::Command;
@@ -8,12 +7,10 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
-use super::generator::{Generator, Report, Task, Topic};
-use super::rows::{Figure, Load, Row, Stream};
+use super::generator::{Generator, PROBE_BYTES, Task, Topic, Window};
+use super::rows::{Figure, Figures, NodeLoad, Stream};
 use crate::node::{Broker, Node};
 use crate::process;
-
-pub(super) type Figures = BTreeMap<Figure, f64>;
 
 /// A rate is held, in the search for the highest, while its p99 stays under this.
 const P99_MILLIS_MAX: f64 = 100.0;
@@ -21,37 +18,33 @@ const P99_MILLIS_MAX: f64 = 100.0;
 /// How long each rate of that search runs before its window, on a node that is warm already.
 const SETTLE_SECONDS: u32 = 5;
 
-/// The size of the single records that `start` and `wide` write.
-const PROBE_BYTES: u32 = 200;
-
-pub(super) struct Trial<'a> {
+pub(super) struct NodeTrial<'a> {
     generator: &'a Generator,
     node: Node,
-    warm_seconds: u32,
-    measure_seconds: u32,
+    window: Window,
 }
 
-impl<'a> Trial<'a> {
+impl<'a> NodeTrial<'a> {
     pub(super) fn run(
         generator: &'a Generator,
         broker: &Broker,
-        row: &Row,
-        warm_seconds: u32,
-        measure_seconds: u32,
+        settings: &[&str],
+        load: NodeLoad,
+        window: Window,
     ) -> Result<Figures> {
         // What the last run left for the kernel to write or discard must not slow this one.
         rustix::fs::sync();
-        let node = Node::new(broker, row.broker_settings)?;
-        let mut trial = Self { generator, node, warm_seconds, measure_seconds };
-        match row.load {
-            Load::Start => trial.start(),
-            Load::Wide { partitions } => trial.wide(partitions),
-            Load::Steady(stream) => {
+        let node = Node::new(broker, settings)?;
+        let mut trial = Self { generator, node, window };
+        match load {
+            NodeLoad::Start => trial.start(),
+            NodeLoad::Wide { partitions } => trial.wide(partitions),
+            NodeLoad::Steady(stream) => {
                 trial.node.start()?;
                 trial.steady(stream, None)
             }
-            Load::BesideBacklog(stream) => trial.beside_backlog(stream),
-            Load::Highest(stream) => trial.highest(stream),
+            NodeLoad::BesideBacklog(stream) => trial.beside_backlog(stream),
+            NodeLoad::Highest(stream) => trial.highest(stream),
         }
     }
 
@@ -89,21 +82,15 @@ impl<'a> Trial<'a> {
 
     fn steady(&mut self, stream: Stream, backlog: Option<&Topic>) -> Result<Figures> {
         let topic = Topic::new("stream", stream.partitions).with(stream.topic_settings);
-        let report = self.stream(&topic, stream, backlog, self.warm_seconds)?;
-        let faults = [report.wrong, report.behind].concat();
-        ensure!(faults.is_empty(), "{}", faults.join("; "));
-        Ok([
-            (Figure::CpuMicros, report.cpu_micros),
-            (Figure::P99Millis, report.p99_millis),
-            (Figure::RecordsPerSecond, report.records_per_second),
-            (Figure::MemoryMib, self.peak_memory_mib()?),
-        ]
-        .into())
+        let report = self.generator.stream(&mut self.node, &topic, stream, backlog, self.window)?;
+        let mut figures = report.figures()?;
+        figures.insert(Figure::MemoryMib, self.peak_memory_mib()?);
+        Ok(figures)
     }
 
     fn beside_backlog(&mut self, stream: Stream) -> Result<Figures> {
         let topic = &Topic::new("backlog", stream.partitions);
-        let records = u64::from(stream.rate) * u64::from(self.measure_seconds);
+        let records = u64::from(stream.rate) * u64::from(self.window.measure_seconds);
         self.node.start()?;
         let fill = Task::Fill { topic, records, record_bytes: stream.record_bytes };
         self.generator.spawn()?.run::<()>(&mut self.node, &fill)?;
@@ -115,13 +102,19 @@ impl<'a> Trial<'a> {
 
     fn highest(&mut self, stream: Stream) -> Result<Figures> {
         self.node.start()?;
-        let mut warm_seconds = self.warm_seconds;
+        let mut window = self.window;
         let rate = highest_rate(stream.rate, |rate| {
             // Each rate's records go at once, or the search would fill the disk.
             let topic = Topic::new(&format!("stream-{rate}"), stream.partitions)
                 .with(&[("file.delete.delay.ms", "0")]);
-            let report = self.stream(&topic, stream.at_rate(rate), None, warm_seconds)?;
-            warm_seconds = warm_seconds.min(SETTLE_SECONDS);
+            let report = self.generator.stream(
+                &mut self.node,
+                &topic,
+                stream.at_rate(rate),
+                None,
+                window,
+            )?;
+            window.warm_seconds = window.warm_seconds.min(SETTLE_SECONDS);
             // Clients that fell behind may never finish, which says nothing against the broker.
             if !report.behind.is_empty() {
                 return Ok(false);
@@ -130,32 +123,6 @@ impl<'a> Trial<'a> {
             Ok(report.p99_millis < P99_MILLIS_MAX)
         })?;
         Ok([(Figure::RecordsPerSecond, rate.into())].into())
-    }
-
-    fn stream(
-        &mut self,
-        topic: &Topic,
-        stream: Stream,
-        backlog: Option<&Topic>,
-        warm_seconds: u32,
-    ) -> Result<Report> {
-        let (pid, measure_seconds) = (self.node.pid()?, self.measure_seconds);
-        eprintln!(
-            "  process {pid}: warming for {warm_seconds} s, measuring for {measure_seconds} s"
-        );
-        let broker_pids = &[pid];
-        let task =
-            Task::Stream { topic, stream, backlog, warm_seconds, measure_seconds, broker_pids };
-        let report: Report = self.generator.spawn()?.run(&mut self.node, &task)?;
-        eprintln!(
-            "  {:.0} records/s, p50 {:.2} ms, p99 {:.2} ms; cores: broker {:.2}, clients {:.2}",
-            report.records_per_second,
-            report.p50_millis,
-            report.p99_millis,
-            report.broker_cores,
-            report.generator_cores,
-        );
-        Ok(report)
     }
 
     fn peak_memory_mib(&self) -> Result<f64> {
