@@ -10,7 +10,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"math/rand/v2"
 	"os"
 	"slices"
 	"time"
@@ -19,6 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"klamm/suites/driver"
+	"klamm/suites/stream"
 )
 
 const (
@@ -41,89 +41,53 @@ type job struct {
 	Seed      uint64 `json:"seed"`
 }
 
-type status struct {
-	Acknowledged int      `json:"acknowledged"`
-	Faults       []string `json:"faults,omitempty"`
-}
-
-// connect makes a client that comes back within moments of the node.
-func connect(bootstrap string, options ...kgo.Opt) *kgo.Client {
-	client, err := kgo.NewClient(append(options,
-		kgo.SeedBrokers(bootstrap),
-		kgo.RetryBackoffFn(func(int) time.Duration { return 20 * time.Millisecond }),
-		kgo.RequestRetries(1000),
-		kgo.MetadataMinAge(20*time.Millisecond),
-		kgo.AlwaysRetryEOF(),
-	)...)
-	driver.Must(err)
-	return client
-}
-
-func (w *writer) status() (s status) {
-	var err error
-	if s.Acknowledged, err = w.progress(); err != nil {
-		s.Faults = []string{fmt.Sprint("a write failed: ", err)}
-	}
-	return s
-}
-
 func main() {
 	ctx := context.Background()
 	input := json.NewDecoder(os.Stdin)
 	var j job
 	driver.Must(input.Decode(&j))
 
-	admin := kadm.NewClient(connect(j.Bootstrap))
-	var partitions []partition
+	node := kgo.SeedBrokers(j.Bootstrap)
+	admin := kadm.NewClient(stream.Connect(nil, node))
+	// This fills a segment in a second or so.
+	load := stream.Load{Interval: time.Millisecond, LargeOneIn: 20, LargeRecordsMax: 60, Seed: j.Seed}
 	for _, topic := range topics {
 		_, err := admin.CreateTopic(ctx, partitionsEach, 1, topicSettings[topic], topic)
 		driver.Must(err)
 		for index := range int32(partitionsEach) {
-			partitions = append(partitions, partition{topic, index})
+			load.Partitions = append(load.Partitions, stream.Partition{Topic: topic, Index: index})
 		}
 	}
 
-	w, follower := newWriter(j.Bootstrap), newReader(ctx, j.Bootstrap, topics)
-	stop, stopWriting := context.WithCancel(ctx)
-	written := make(chan error)
-	go func() {
-		w.write(ctx, stop, partitions, rand.New(rand.NewPCG(j.Seed, 0)))
-		written <- w.client.Flush(ctx)
-	}()
+	w, follower := stream.NewWriter(ctx, load, node), stream.NewReader(ctx, topics, node)
 	for {
 		var request string
 		driver.Must(input.Decode(&request))
 		if request == "finish" {
 			break
 		}
-		driver.Say(w.status())
+		driver.Say(w.Progress())
 	}
-	stopWriting()
-	select {
-	case err := <-written:
-		driver.Must(err)
-	case <-time.After(patience):
-		driver.Must(fmt.Errorf("writes are still unacknowledged after %v", patience))
-	}
+	driver.Must(w.Finish(patience))
 
 	reading, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	ends, err := admin.ListEndOffsets(reading, topics...)
 	driver.Must(err)
 	driver.Must(ends.Error())
-	verdict := w.status()
-	judge := func(name string, r *reader) {
-		read, err := r.stopAt(reading, ends)
+	verdict := w.Progress()
+	judge := func(name string, r *stream.Reader) {
+		read, err := r.StopAt(reading, ends)
 		if err != nil {
 			verdict.Faults = append(verdict.Faults, fmt.Sprintf("%s failed: %v", name, err))
 		}
-		for _, p := range partitions {
-			for _, fault := range check(w.sent[p], w.acknowledged[p], read[p]) {
+		for _, p := range load.Partitions {
+			for _, fault := range stream.Check(w.Sent[p], w.Acknowledged[p], read[p]) {
 				verdict.Faults = append(verdict.Faults, fmt.Sprintf("%v, for %s: %s", p, name, fault))
 			}
 		}
 	}
-	judge("the reader that started afterwards", newReader(ctx, j.Bootstrap, topics))
+	judge("the reader that started afterwards", stream.NewReader(ctx, topics, node))
 	judge("the reader that followed along", follower)
 	driver.Say(verdict)
 }

@@ -1,41 +1,41 @@
-package main
+package stream
 
 import (
 	"fmt"
 	"slices"
 )
 
-// An entry places one record of a partition's numbered stream at an offset.
-type entry struct{ number, offset int64 }
+// An Entry places one record of a partition's numbered stream at an offset.
+type Entry struct{ Number, Offset int64 }
 
-// check compares what a reader got from a partition with what its producer was told.
+// Check compares what a reader got from a partition with what its producer was told.
 //
 // Records 0 to sent-1 were sent. One that was never acknowledged may be there or not, but like any
 // other it may be there only once and in its place.
-func check(sent int64, acknowledged, read []entry) (faults []string) {
+func Check(sent int64, acknowledged, read []Entry) (faults []string) {
 	var duplicated, invented, reordered, lost, moved []int64
 	offsets := make(map[int64]int64, len(read))
 	highest := int64(-1)
 	for _, e := range read {
-		_, seen := offsets[e.number]
+		_, seen := offsets[e.Number]
 		switch {
 		case seen:
-			duplicated = append(duplicated, e.number)
+			duplicated = append(duplicated, e.Number)
 			continue
-		case e.number < 0 || e.number >= sent:
-			invented = append(invented, e.number)
+		case e.Number < 0 || e.Number >= sent:
+			invented = append(invented, e.Number)
 			continue
-		case e.number < highest:
-			reordered = append(reordered, e.number)
+		case e.Number < highest:
+			reordered = append(reordered, e.Number)
 		}
-		offsets[e.number] = e.offset
-		highest = max(highest, e.number)
+		offsets[e.Number] = e.Offset
+		highest = max(highest, e.Number)
 	}
 	for _, e := range acknowledged {
-		if offset, found := offsets[e.number]; !found {
-			lost = append(lost, e.number)
-		} else if offset != e.offset {
-			moved = append(moved, e.number)
+		if offset, found := offsets[e.Number]; !found {
+			lost = append(lost, e.Number)
+		} else if offset != e.Offset {
+			moved = append(moved, e.Number)
 		}
 	}
 	for fault, numbers := range map[string][]int64{
