@@ -1,6 +1,7 @@
 //! Development tasks: code generation, client suites and the benchmark.
 
 mod bench;
+mod chaos;
 mod cluster;
 mod codegen;
 mod crash;
@@ -20,6 +21,8 @@ use clap::Parser;
 enum Task {
     /// Measure Klamm and Apache Kafka under the same loads
     Bench(bench::Args),
+    /// Harm a cluster in every way under a producer and a group, and read everything back
+    Chaos(chaos::Args),
     /// Write the wire messages from the schemas in Kafka's jars
     Codegen(codegen::Args),
     /// Kill a node again and again under a producer, and read everything back
@@ -33,6 +36,7 @@ enum Task {
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Bench(args) => bench::run(&args),
+        Task::Chaos(args) => chaos::run(&args),
         Task::Codegen(args) => codegen::run(&args),
         Task::Crash(args) => crash::run(&args),
         Task::Fuzz(args) => fuzz::run(&args),

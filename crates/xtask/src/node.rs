@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::fmt;
 use std::fs::{self, File};
+use std::io::Write;
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 use std::sync::Mutex;
 use std::time::Duration;
 
@@ -105,6 +106,11 @@ impl Node {
         })
     }
 
+    /// Adds a `name=value` to the settings that it is launched with.
+    pub(crate) fn set(&mut self, setting: String) {
+        self.settings.push(setting);
+    }
+
     pub(crate) fn address(&self) -> &str {
         &self.address
     }
@@ -136,7 +142,7 @@ impl Node {
             }
             Broker::Kafka => self.kafka_command()?,
         };
-        let log = File::options().create(true).append(true).open(self.log_path())?;
+        let log = self.open_log()?;
         self.log_start = log.metadata()?.len().try_into()?;
         command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
         self.process = Some(Process::spawn(&mut command)?);
@@ -201,6 +207,12 @@ impl Node {
         Ok(())
     }
 
+    /// If the process has ended by itself, says how, and leaves the node ready to launch again.
+    pub(crate) fn reap(&mut self) -> Result<Option<ExitStatus>> {
+        let Some(process) = &mut self.process else { return Ok(None) };
+        Ok(process.child.try_wait()?.inspect(|_| self.process = None))
+    }
+
     /// Sends SIGKILL, and waits until the process is gone.
     pub(crate) fn kill(&mut self) -> Result<()> {
         self.ensure_running()?;
@@ -242,8 +254,23 @@ impl Node {
         eprintln!("The node's data and log are kept in {}", self.directory.path().display());
     }
 
+    /// Puts a line among those that the node prints.
+    pub(crate) fn annotate_log(&self, line: &str) -> Result<()> {
+        Ok(self.open_log()?.write_all(format!("{line}\n").as_bytes())?)
+    }
+
+    fn open_log(&self) -> Result<File> {
+        Ok(File::options().create(true).append(true).open(self.log_path())?)
+    }
+
     fn log_path(&self) -> PathBuf {
         self.directory.path().join("node.log")
+    }
+
+    /// The first line with `text` that any of the node's processes has printed.
+    pub(crate) fn find_in_logs(&self, text: &str) -> Result<Option<String>> {
+        let logs = fs::read(self.log_path())?;
+        Ok(String::from_utf8_lossy(&logs).lines().find(|line| line.contains(text)).map(Into::into))
     }
 
     /// What the latest process has printed.
@@ -251,7 +278,7 @@ impl Node {
         Ok(String::from_utf8_lossy(&fs::read(self.log_path())?[self.log_start..]).into_owned())
     }
 
-    fn log_tail(&self) -> Result<String> {
+    pub(crate) fn log_tail(&self) -> Result<String> {
         let log = self.log()?;
         let lines: Vec<_> = log.lines().collect();
         Ok(lines[lines.len().saturating_sub(20)..].join("\n"))

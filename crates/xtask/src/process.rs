@@ -2,6 +2,7 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -9,6 +10,27 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tokio::runtime::Runtime;
+use tokio::signal::unix::{SignalKind, signal};
+
+static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+
+/// Makes a signal that would end this program fail its next [`poll`] instead, so that it cleans up.
+pub(crate) fn catch_interruptions(runtime: &Runtime) -> Result<()> {
+    let _entered = runtime.enter();
+    for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
+        let mut signals = signal(kind)?;
+        runtime.spawn(async move {
+            signals.recv().await;
+            INTERRUPTED.store(true, Ordering::Relaxed);
+        });
+    }
+    Ok(())
+}
+
+pub(crate) fn is_interrupted() -> bool {
+    INTERRUPTED.load(Ordering::Relaxed)
+}
 
 /// Runs a program to its end, with all that it prints shown as progress on standard error.
 pub(crate) fn run(command: &mut Command) -> Result<()> {
@@ -25,6 +47,7 @@ pub(crate) fn poll<T>(
 ) -> Result<T> {
     let began = Instant::now();
     loop {
+        ensure!(!is_interrupted(), "interrupted");
         if let Some(outcome) = attempt()? {
             return Ok(outcome);
         }
