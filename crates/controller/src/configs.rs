@@ -5,9 +5,12 @@ use klamm_metadata::{ConfigScope, Overrides, Record};
 use klamm_wire::NodeId;
 use serde::{Deserialize, Serialize};
 
+use crate::brokers::registered;
 use crate::draft::repeated;
-use crate::in_sync::MIN_IN_SYNC;
+use crate::partition::{MIN_IN_SYNC, UNCLEAN_ELECTION};
+use crate::placement::tag_of;
 use crate::refusal::refuse;
+use crate::replication::plan_placement;
 use crate::{Draft, Operation, Refusal};
 
 /// What a request wants to configure.
@@ -66,10 +69,9 @@ impl Draft<'_> {
     ) -> Result<(), Refusal> {
         let (scope, level) = match resource {
             ConfigResource::Cluster => (ConfigScope::Cluster, Level::Cluster),
-            ConfigResource::Broker(id) if self.image.broker(*id).is_none() => {
-                refuse!(BROKER_ID_NOT_REGISTERED, "there is no broker {id}")
+            ConfigResource::Broker(id) => {
+                (ConfigScope::Broker(registered(&self.image, *id)?.id), Level::Broker)
             }
-            ConfigResource::Broker(id) => (ConfigScope::Broker(*id), Level::Broker),
             ConfigResource::Topic(name) => {
                 let topic =
                     self.image.topic_named(name).ok_or_else(|| Refusal::unknown_topic(name))?;
@@ -84,17 +86,26 @@ impl Draft<'_> {
         if overrides == *current {
             return Ok(());
         }
-        let moves_minimum = overrides.get(MIN_IN_SYNC) != current.get(MIN_IN_SYNC);
+        let changes = |name| overrides.get(name) != current.get(name);
+        let changes_policy = changes(MIN_IN_SYNC) || changes(UNCLEAN_ELECTION);
+        let moves = match (scope, tag_of(&overrides)) {
+            (ConfigScope::Topic(id), tag @ Some(_)) if tag != tag_of(current) => {
+                let topic = self.image.topic(id).expect("it was just looked up");
+                plan_placement(&self.image, topic, tag)?
+            }
+            _ => Vec::new(),
+        };
         self.record(Record::Overrides { scope, overrides });
-        if moves_minimum {
+        if changes_policy {
             let topics: Vec<_> = match scope {
                 ConfigScope::Topic(id) => self.image.topic(id).into_iter().cloned().collect(),
                 ConfigScope::Cluster | ConfigScope::Broker(_) => {
                     self.image.topics().cloned().collect()
                 }
             };
-            topics.iter().for_each(|topic| self.revise_partitions(topic, |_| ()));
+            topics.iter().for_each(|topic| self.apply_policy(topic));
         }
+        self.start_moves(moves);
         Ok(())
     }
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::draft::repeated;
 use crate::limits::check_request_size;
-use crate::placement::{check_assignment, place};
+use crate::placement::{check_assignment, place, tag_of};
 use crate::refusal::refuse;
 use crate::{Draft, Operation, Refusal};
 
@@ -69,16 +69,19 @@ impl Draft<'_> {
         }
         let added = (wish.count - existing) as usize;
         self.check_room(existing as usize, added)?;
-        let replication = topic.partition(0).map_or(1, |first| first.replicas.len());
+        let replication = topic.partition(0).map_or(1, |first| first.replication_factor());
+        let tag = tag_of(&topic.overrides);
         let assignments = match &wish.assignments {
-            None => place(&self.image, added, replication)?,
+            None => place(&self.image, tag, added, replication)?,
             Some(given) if given.len() != added => refuse!(
                 INVALID_REPLICA_ASSIGNMENT,
                 "the request adds {added} partitions, but assigns replicas to {}",
                 given.len()
             ),
             Some(given) => {
-                given.iter().try_for_each(|ids| check_assignment(&self.image, ids, replication))?;
+                given
+                    .iter()
+                    .try_for_each(|ids| check_assignment(&self.image, tag, ids, replication))?;
                 given.clone()
             }
         };

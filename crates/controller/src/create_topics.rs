@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use klamm_metadata::settings::{self, Level};
 use klamm_metadata::{
-    ConfigScope, OFFSETS_TOPIC, Overrides, Record, Topic, check_topic_name, is_internal_topic,
+    ConfigScope, Drain, OFFSETS_TOPIC, Overrides, Record, Topic, check_topic_name,
+    is_internal_topic,
 };
 use klamm_wire::{NodeId, TopicId, Uuid};
 use serde::{Deserialize, Serialize};
 
 use crate::draft::repeated;
 use crate::limits::check_request_size;
-use crate::placement::{check_assignment, place};
+use crate::placement::{accepts, check_assignment, place, tag_of};
 use crate::refusal::refuse;
 use crate::{Draft, Operation, Refusal};
 
@@ -119,8 +120,12 @@ impl Draft<'_> {
             overrides.insert(name.clone(), value.clone());
         }
         let overrides = settings::validate(Level::Topic, &overrides)?;
-        let assignments =
-            if topic.assignments.is_empty() { self.placed(topic)? } else { self.assigned(topic)? };
+        let tag = tag_of(&overrides);
+        let assignments = if topic.assignments.is_empty() {
+            self.placed(topic, tag)?
+        } else {
+            self.assigned(topic, tag)?
+        };
         Ok(self.add_topic(&topic.name, overrides, assignments))
     }
 
@@ -130,8 +135,8 @@ impl Draft<'_> {
         self.check_name(OFFSETS_TOPIC)?;
         let settings = &self.controller.settings;
         let partitions = settings.offsets_topic_num_partitions as usize;
-        let replication =
-            self.image.brokers().len().min(settings.offsets_topic_replication_factor as usize);
+        let brokers = self.image.brokers().filter(|broker| accepts(broker, None)).count();
+        let replication = brokers.clamp(1, settings.offsets_topic_replication_factor as usize);
         let segment_bytes = settings.offsets_topic_segment_bytes;
         let segment_setting = if segment_bytes < SEGMENT_BYTES_MIN {
             "internal.segment.bytes"
@@ -145,7 +150,7 @@ impl Draft<'_> {
         ]);
         let overrides = settings::validate(Level::Topic, &overrides)?;
         check_request_size([partitions])?;
-        let assignments = place(&self.image, partitions, replication)?;
+        let assignments = place(&self.image, None, partitions, replication)?;
         Ok(self.add_topic(OFFSETS_TOPIC, overrides, assignments))
     }
 
@@ -181,21 +186,33 @@ impl Draft<'_> {
         }
     }
 
-    fn placed(&self, topic: &NewTopic) -> Result<Vec<Vec<NodeId>>, Refusal> {
-        let replication = match topic
-            .replication_factor
-            .or(self.controller.settings.default_replication_factor)
-        {
+    /// The replication factor of a topic that is created without one.
+    fn default_replication(&self) -> Result<usize, Refusal> {
+        let founders = self.controller.founding_brokers.iter();
+        let awaited = founders.filter(|&&id| self.image.broker(id).is_none()).count();
+        let staying = self.image.brokers().filter(|it| it.drain != Drain::Replicas).count();
+        let replication = match self.controller.settings.default_replication_factor {
+            Some(given) => given as usize,
+            None => (staying + awaited).clamp(1, DEFAULT_REPLICATION_MAX),
+        };
+        if replication > staying && replication <= staying + awaited {
+            refuse!(
+                LEADER_NOT_AVAILABLE,
+                "a topic has {replication} replicas by default, and only {staying} of the \
+                 cluster's brokers have started so far: start the rest, or give a replication factor"
+            );
+        }
+        Ok(replication)
+    }
+
+    fn placed(&self, topic: &NewTopic, tag: Option<&str>) -> Result<Vec<Vec<NodeId>>, Refusal> {
+        let replication = match topic.replication_factor {
             Some(..=0) => refuse!(
                 INVALID_REPLICATION_FACTOR,
                 "the replication factor must be at least 1, or -1 for the default"
             ),
             Some(given) => given as usize,
-            None => {
-                let founders = self.controller.founding_brokers.iter();
-                let awaited = founders.filter(|&&id| self.image.broker(id).is_none()).count();
-                (self.image.brokers().len() + awaited).min(DEFAULT_REPLICATION_MAX)
-            }
+            None => self.default_replication()?,
         };
         let partitions = self.partitions_of(topic);
         if partitions == 0 {
@@ -205,10 +222,10 @@ impl Draft<'_> {
             );
         }
         self.check_room(0, partitions)?;
-        place(&self.image, partitions, replication)
+        place(&self.image, tag, partitions, replication)
     }
 
-    fn assigned(&self, topic: &NewTopic) -> Result<Vec<Vec<NodeId>>, Refusal> {
+    fn assigned(&self, topic: &NewTopic, tag: Option<&str>) -> Result<Vec<Vec<NodeId>>, Refusal> {
         if topic.partitions.is_some() || topic.replication_factor.is_some() {
             refuse!(
                 INVALID_REQUEST,
@@ -226,7 +243,7 @@ impl Draft<'_> {
                     "an assignment must number its partitions 0, 1, 2 and so on, once each"
                 );
             }
-            check_assignment(&self.image, replicas, assignments[0].1.len())?;
+            check_assignment(&self.image, tag, replicas, assignments[0].1.len())?;
         }
         Ok(assignments.into_iter().map(|(_, replicas)| replicas).collect())
     }

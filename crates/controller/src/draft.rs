@@ -1,18 +1,22 @@
 //! The controller, and one request's work in progress.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use fastrand::Rng;
-use klamm_metadata::settings::{BrokerSettings, Defaults, TopicSettings};
-use klamm_metadata::{Image, Overrides, Record};
-use klamm_wire::NodeId;
+use klamm_metadata::settings::BrokerSettings;
+use klamm_metadata::{Image, Partition, Record};
+use klamm_wire::{NodeId, TopicId};
+
+use crate::UncleanElection;
+use crate::directories::DirectoryTurns;
+use crate::partition::Policy;
 
 /// What decisions depend on besides the image. It holds nothing that a new leader would need.
 pub struct Controller {
     pub(crate) settings: Arc<BrokerSettings>,
-    /// `min.insync.replicas` as this node was started with it.
-    pub(crate) startup_min_in_sync: Option<usize>,
+    /// What holds for a topic unless it is overridden.
+    pub(crate) policy: Policy,
     pub(crate) founding_brokers: BTreeSet<NodeId>,
     pub(crate) random: Rng,
 }
@@ -25,15 +29,26 @@ impl Controller {
         founding_brokers: BTreeSet<NodeId>,
         seed: u64,
     ) -> Controller {
-        let startup =
-            TopicSettings::resolve(&Overrides::new(), Defaults::of(&Image::default(), &settings));
-        let startup_min_in_sync = startup.min_insync_replicas.map(|count| count as usize);
-        Controller { settings, startup_min_in_sync, founding_brokers, random: Rng::with_seed(seed) }
+        let policy = Policy::at_startup(&settings);
+        Controller { settings, policy, founding_brokers, random: Rng::with_seed(seed) }
+    }
+
+    /// Replaces the founders that [`Controller::new`] was given.
+    pub fn set_founding_brokers(&mut self, founding_brokers: BTreeSet<NodeId>) {
+        self.founding_brokers = founding_brokers;
     }
 
     /// Starts deciding one request.
     pub fn draft(&mut self, image: &Image) -> Draft<'_> {
-        Draft { controller: self, image: image.clone(), records: Vec::new(), new_partitions: 0 }
+        Draft {
+            turns: DirectoryTurns::starting_at(self.random.u16(..)),
+            controller: self,
+            image: image.clone(),
+            records: Vec::new(),
+            new_partitions: 0,
+            revised: BTreeMap::new(),
+            unclean_elections: Vec::new(),
+        }
     }
 }
 
@@ -42,14 +57,24 @@ impl Controller {
 pub struct Draft<'a> {
     pub(crate) controller: &'a mut Controller,
     pub(crate) image: Image,
-    records: Vec<Record>,
+    pub(crate) records: Vec<Record>,
     pub(crate) new_partitions: usize,
+    pub(crate) turns: DirectoryTurns,
+    /// New states that are not yet records. It is empty between operations.
+    pub(crate) revised: BTreeMap<TopicId, BTreeMap<i32, Partition>>,
+    pub(crate) unclean_elections: Vec<UncleanElection>,
 }
 
 impl Draft<'_> {
     /// The records to commit, and the image on which to decide the next request.
     pub fn finish(self) -> (Vec<Record>, Image) {
+        assert!(self.revised.is_empty(), "an operation left revisions unrecorded");
         (self.records, self.image)
+    }
+
+    /// The elections so far that an operator should be warned of, once they are committed.
+    pub fn unclean_elections(&self) -> &[UncleanElection] {
+        &self.unclean_elections
     }
 
     pub(crate) fn record(&mut self, record: Record) {

@@ -3,30 +3,48 @@
 //! [`Controller::draft`] starts from an image. Each operation on the [`Draft`] either refuses and
 //! changes nothing, or adds records and applies them to the draft's own copy of the image. Nothing
 //! is true until the quorum has committed those records, so the driver holds replies until then.
+//!
+//! What nobody asks for, such as fencing a silent broker, is a [`Duty`] that the [`Supervisor`]
+//! finds and a draft performs.
 
 mod brokers;
 mod configs;
 mod create_partitions;
 mod create_topics;
 mod delete_topics;
+mod directories;
 mod draft;
-mod in_sync;
+mod drain;
+mod elect_leaders;
 mod limits;
 mod operation;
+mod partition;
 mod placement;
+mod planner;
 mod producer_ids;
+mod reassign;
 mod refusal;
+mod replication;
+mod reports;
+mod supervisor;
 
-pub use brokers::Registration;
+pub use brokers::{NameCluster, Registration, UnregisterBroker};
 pub use configs::{AlterConfigs, ConfigChange, ConfigResource};
 pub use create_partitions::{CreatePartitions, NewPartitions};
 pub use create_topics::{CreateTopics, CreatedTopic, EnsureTopics, METADATA_TOPIC, NewTopic};
 pub use delete_topics::{DeleteTopics, TopicRef};
+pub use directories::MoveDirectories;
 pub use draft::{Controller, Draft};
-pub use in_sync::InSyncChange;
+pub use drain::DrainBroker;
+pub use elect_leaders::ElectLeaders;
 pub use limits::{
     NEW_PARTITIONS_PER_REQUEST_MAX, PARTITIONS_PER_BROKER_MAX, PARTITIONS_PER_TOPIC_MAX,
 };
 pub use operation::Operation;
+pub use partition::UncleanElection;
 pub use producer_ids::{AllocateProducerIds, PRODUCER_ID_BLOCK};
+pub use reassign::Reassign;
 pub use refusal::Refusal;
+pub use replication::SetReplication;
+pub use reports::ReportReplicas;
+pub use supervisor::{Duty, FenceCause, Heartbeat, HeartbeatReply, Supervisor};

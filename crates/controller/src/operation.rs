@@ -9,7 +9,8 @@ use serde::de::DeserializeOwned;
 use crate::refusal::refuse;
 use crate::{
     AllocateProducerIds, AlterConfigs, CreatePartitions, CreateTopics, DeleteTopics, Draft,
-    EnsureTopics, Refusal, Registration,
+    DrainBroker, ElectLeaders, EnsureTopics, MoveDirectories, NameCluster, Reassign, Refusal,
+    Registration, ReportReplicas, SetReplication, UnregisterBroker,
 };
 
 /// One request to the controller.
@@ -41,8 +42,16 @@ const OPERATIONS: &[(&str, Decide)] = &[
     entry::<CreatePartitions>(),
     entry::<CreateTopics>(),
     entry::<DeleteTopics>(),
+    entry::<DrainBroker>(),
+    entry::<ElectLeaders>(),
     entry::<EnsureTopics>(),
+    entry::<MoveDirectories>(),
+    entry::<NameCluster>(),
+    entry::<Reassign>(),
     entry::<Registration>(),
+    entry::<ReportReplicas>(),
+    entry::<SetReplication>(),
+    entry::<UnregisterBroker>(),
 ];
 
 const fn entry<O: Operation>() -> (&'static str, Decide) {

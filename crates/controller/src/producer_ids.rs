@@ -6,6 +6,7 @@ use klamm_metadata::Record;
 use klamm_wire::{BrokerEpoch, NodeId, ProducerId};
 use serde::{Deserialize, Serialize};
 
+use crate::brokers::check_broker_epoch;
 use crate::{Draft, Operation, Refusal};
 
 /// How many ids a broker takes at once. What it has not used when it stops is never used.
@@ -40,7 +41,7 @@ impl Draft<'_> {
         broker: NodeId,
         epoch: BrokerEpoch,
     ) -> Result<Range<i64>, Refusal> {
-        self.check_broker_epoch(broker, epoch)?;
+        check_broker_epoch(&self.image, broker, epoch)?;
         let first = match self.image.next_producer_id() {
             ProducerId(0) => self.controller.random.i64(FIRST_ID),
             ProducerId(next) => next,

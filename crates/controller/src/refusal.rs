@@ -1,5 +1,6 @@
 //! Why the controller did not do something.
 
+use klamm_metadata::Topic;
 use klamm_metadata::settings::InvalidSetting;
 use klamm_wire::ErrorCode;
 use serde::{Deserialize, Serialize};
@@ -29,6 +30,13 @@ impl Refusal {
         Refusal::new(
             ErrorCode::UNKNOWN_TOPIC_OR_PARTITION,
             format!("there is no topic called {name:?}"),
+        )
+    }
+
+    pub(crate) fn unknown_partition(topic: &Topic, index: i32) -> Refusal {
+        Refusal::new(
+            ErrorCode::UNKNOWN_TOPIC_OR_PARTITION,
+            format!("topic {} has no partition {index}", topic.name),
         )
     }
 

@@ -121,7 +121,17 @@ pub(crate) async fn start(startup: Startup) -> Result<Cluster, ClusterError> {
         _ => {
             let (cluster_id, rack) =
                 (stored.or(settings.cluster_id.clone()), settings.broker_rack.clone());
-            let registration = Registration { id: node, cluster_id, rack, endpoints, directories };
+            let registration = Registration {
+                id: node,
+                incarnation: klamm_wire::Uuid::from_random(fastrand::u128(..)),
+                cluster_id,
+                rack,
+                tags: settings.klamm_tags.clone(),
+                endpoints,
+                directories,
+                clean_epoch: None,
+                leads_quorum: true,
+            };
             proposer.register(own_origin(node), registration).await.map_err(Into::into)
         }
     };

@@ -1,7 +1,7 @@
 //! Changing settings.
 
 use klamm_controller::ConfigChange::{Edit as Edits, Replace};
-use klamm_controller::{ConfigChange, ConfigResource, Controller};
+use klamm_controller::{ConfigChange, ConfigResource, Controller, Duty};
 use klamm_metadata::settings::{Edit, Operation};
 use klamm_metadata::{ConfigScope, Overrides};
 use klamm_wire::{ErrorCode as Code, NodeId};
@@ -79,6 +79,6 @@ fn each_partition_stores_the_minimum_in_force() {
 
     let restarted_with = broker_settings(&[("min.insync.replicas", "2")]);
     cluster.controller = Controller::new(restarted_with, [].into(), 8);
-    cluster.restart(1);
+    cluster.run(|draft| draft.perform(&Duty::ApplySettings));
     assert_eq!(minimums(&cluster), [1, 2]);
 }

@@ -49,7 +49,13 @@ impl Cluster {
     }
 
     fn restart(&mut self, id: i32) -> BrokerEpoch {
-        self.run(|draft| draft.register_broker(registration(id))).unwrap()
+        let incarnation = Uuid(self.image.version().0.into());
+        self.run(|draft| draft.register_broker(Registration { incarnation, ..registration(id) }))
+            .unwrap()
+    }
+
+    fn epoch(&self, id: i32) -> BrokerEpoch {
+        self.image.broker(NodeId(id)).unwrap().epoch
     }
 
     fn fence(&mut self, id: i32) {
@@ -73,13 +79,7 @@ fn broker_settings(pairs: &[(&str, &str)]) -> Arc<BrokerSettings> {
 
 fn registration(id: i32) -> Registration {
     let directories = vec![Uuid(id as u128)];
-    Registration {
-        id: NodeId(id),
-        cluster_id: None,
-        rack: None,
-        endpoints: Vec::new(),
-        directories,
-    }
+    Registration { id: NodeId(id), directories, ..Registration::default() }
 }
 
 fn nodes(ids: &[i32]) -> Vec<NodeId> {

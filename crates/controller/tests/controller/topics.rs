@@ -122,7 +122,7 @@ fn founders_that_have_yet_to_register_keep_a_default_topic_from_having_too_few_r
     let mut cluster = Cluster::new(1, &[]);
     cluster.controller =
         Controller::new(broker_settings(&[]), BTreeSet::from_iter(nodes(&[1, 2, 3])), 7);
-    assert_eq!(cluster.refused(|draft| draft.ensure_topic("t")), Code::INVALID_REPLICATION_FACTOR);
+    assert_eq!(cluster.refused(|draft| draft.ensure_topic("t")), Code::LEADER_NOT_AVAILABLE);
 }
 
 #[test]
