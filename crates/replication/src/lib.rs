@@ -7,6 +7,7 @@
 mod config;
 mod error;
 mod fetch;
+mod host;
 mod leadership;
 mod replica;
 mod watcher;
@@ -16,5 +17,6 @@ pub use error::ReplicaError;
 pub use fetch::{
     DiskAccess, FetchLimits, FetchSessions, FetchStep, PendingFetch, ReplicaLookup, TopicKey,
 };
+pub use host::{Directory, FutureLog, Host, Hosted, OpenedDirectory};
 pub use leadership::InSyncChange;
 pub use replica::{Acks, FollowError, FollowPosition, OffsetQuery, Replica, Ticket};

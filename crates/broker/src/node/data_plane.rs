@@ -5,22 +5,23 @@ use std::sync::Arc;
 use klamm_log::StorageError;
 use klamm_metadata::settings::BrokerSettings;
 use klamm_replication::FetchLimits;
+use klamm_wire::BrokerEpoch;
 use tokio::sync::watch;
 
 use super::StartError;
 use super::directories::{Claims, data_dir_config};
 use crate::api::{self, ApiTable};
 use crate::cluster::{Controller, Images, Subscriber};
-use crate::replicas::upkeep;
-use crate::replicas::{Reconciler, Replicas};
+use crate::replicas::{Replicas, upkeep};
 use crate::resources::Resources;
-use crate::storage::Storage;
+use crate::storage::{DiskHealth, Storage};
 
 pub(super) struct DataPlane {
     pub(super) replicas: Replicas,
     settings: Arc<BrokerSettings>,
     fetch_limits: FetchLimits,
     storage: Storage,
+    disks: DiskHealth,
 }
 
 impl DataPlane {
@@ -32,16 +33,26 @@ impl DataPlane {
         offline: &watch::Sender<usize>,
     ) -> Result<(DataPlane, impl Subscriber + use<>), StartError> {
         let config = |path: &_| data_dir_config(path, settings, resources);
-        let (storage, recovered) =
-            Storage::open(claims.data(), |claim| config(claim.path()), offline)?;
-        let (reconciler, replicas) =
-            Reconciler::new(settings.clone(), storage.directories.clone(), recovered);
+        let (storage, host) =
+            Storage::open(settings, claims.data(), |claim| config(claim.path()), offline)?;
+        let (replicas, disks) = (Replicas::new(host), storage.health(claims.watches.clone()));
         let fetch_limits = FetchLimits {
             sessions: settings.max_incremental_fetch_session_cache_slots,
             response_bytes: settings.fetch_max_bytes,
             open_files: resources.reply_files,
         };
-        Ok((DataPlane { replicas, settings: settings.clone(), fetch_limits, storage }, reconciler))
+        let (subscriber, settings) = (replicas.clone(), settings.clone());
+        Ok((DataPlane { replicas, settings, fetch_limits, storage, disks }, subscriber))
+    }
+
+    /// The epoch that the last [`DataPlane::close`] was given, if nothing has been lost since.
+    pub(super) fn clean_epoch(&self) -> Option<BrokerEpoch> {
+        let has_all = self.storage.directories.unopened().next().is_none();
+        self.replicas.host().clean_epoch().filter(|_| has_all)
+    }
+
+    pub(super) fn disks(&self) -> DiskHealth {
+        self.disks.clone()
     }
 
     /// Adds the APIs and starts the tasks, which end when the result is dropped. The subscriber has
@@ -53,11 +64,11 @@ impl DataPlane {
         _controller: &Controller,
     ) -> Box<dyn Send> {
         api::data::register(apis, &self.replicas, &self.storage.directories, self.fetch_limits);
-        Box::new(upkeep::start(self.replicas.clone(), &self.settings))
+        Box::new((self.replicas.drive(), upkeep::start(self.replicas.clone(), &self.settings)))
     }
 
     /// Syncs everything. Nothing may touch a log any more.
-    pub(super) fn close(self) -> Result<(), StorageError> {
-        self.storage.close()
+    pub(super) fn close(self, epoch: Option<BrokerEpoch>) -> Result<(), StorageError> {
+        self.storage.close(epoch)
     }
 }

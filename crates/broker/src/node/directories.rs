@@ -3,13 +3,17 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use klamm_log::{Claim, DataDirConfig, Disk, OsDisk};
+use klamm_log::{Claim, DataDirConfig, Disk, OsDisk, Stopwatches, WatchedDisk};
 use klamm_metadata::settings::BrokerSettings;
 use klamm_wire::Uuid;
 
 use super::StartError;
+use crate::clock;
 use crate::resources::Resources;
+use crate::storage::keep_usable;
 
+/// Where the quorum keeps its files.
+const METADATA: &str = "__cluster_metadata";
 /// Unless it is set, the reserve is a twentieth of the disk, within these bounds.
 const RESERVE_BYTES: (u64, u64) = (16 << 20, 1 << 30);
 
@@ -19,21 +23,32 @@ pub(super) struct Claims {
     all: Vec<Claim>,
     data_count: usize,
     pub(super) metadata_dir: PathBuf,
+    /// They time every operation on these directories.
+    pub(super) watches: Arc<Stopwatches>,
 }
 
 impl Claims {
+    /// A data directory that has failed is left out, if there are others.
     pub(super) fn acquire(settings: &BrokerSettings) -> Result<Claims, StartError> {
-        let data = &settings.log_dirs;
-        let metadata_dir = settings.metadata_log_dir.as_ref().unwrap_or(&data[0]);
-        let paths = data.iter().chain(Some(metadata_dir).filter(|path| !data.contains(path)));
-        let mut all: Vec<Claim> = Vec::new();
-        for path in paths {
-            let claim =
-                Claim::acquire(Arc::new(OsDisk), path, settings.node_id, fastrand::u128(..))?;
-            all.iter().try_for_each(|earlier| check_compatible(&claim, earlier))?;
-            all.push(claim);
+        let watches = Arc::new(Stopwatches::new(clock::monotonic));
+        let disk = Arc::new(WatchedDisk { disk: OsDisk, watches: watches.clone() });
+        let acquire = |path: &PathBuf| {
+            Claim::acquire(disk.clone(), path, settings.node_id, fastrand::u128(..))
+        };
+        let mut all = keep_usable(settings.log_dirs.iter().map(acquire).collect())?;
+        let data_count = all.len();
+
+        let metadata_dir = settings.metadata_log_dir.clone().unwrap_or_else(|| {
+            let in_use = all.iter().find(|claim| claim.path().join(METADATA).is_dir());
+            in_use.unwrap_or(&all[0]).path().to_owned()
+        });
+        if all.iter().all(|claim| claim.path() != metadata_dir) {
+            all.push(acquire(&metadata_dir)?);
         }
-        Ok(Claims { all, data_count: data.len(), metadata_dir: metadata_dir.clone() })
+        for (position, claim) in all.iter().enumerate() {
+            all[..position].iter().try_for_each(|earlier| check_compatible(claim, earlier))?;
+        }
+        Ok(Claims { all, data_count, metadata_dir, watches })
     }
 
     pub(super) fn data(&self) -> &[Claim] {

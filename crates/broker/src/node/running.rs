@@ -94,7 +94,7 @@ impl Running {
 
 impl OpenDirectories {
     pub(super) fn close(self) -> Result<(), StorageError> {
-        let closed = self.data.close();
+        let closed = self.data.close(None);
         drop(self.claims);
         closed
     }

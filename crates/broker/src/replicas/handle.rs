@@ -6,10 +6,9 @@ use std::sync::Arc;
 use bytes::Bytes;
 use klamm_log::{Origin, ReadLimits};
 use klamm_records::Batch;
-use klamm_replication::{Acks, Replica, ReplicaError};
+use klamm_replication::{Acks, Directory, Hosted, Replica, ReplicaError};
 use klamm_wire::{ErrorCode, LeaderEpoch, Offset};
 
-use crate::storage::Directory;
 use crate::{blocking, clock};
 
 /// How much of a log a coordinator loads at a time.
@@ -20,6 +19,12 @@ const LOAD_STEP_BYTES: usize = 1 << 20;
 pub(crate) struct ReplicaHandle {
     pub(crate) replica: Replica,
     pub(crate) directory: Arc<Directory>,
+}
+
+impl From<Hosted> for ReplicaHandle {
+    fn from(Hosted { replica, directory }: Hosted) -> ReplicaHandle {
+        ReplicaHandle { replica, directory }
+    }
 }
 
 impl ReplicaHandle {

@@ -1,32 +1,27 @@
-//! The replicas on this node: finding them, keeping them in step with the image, and their upkeep.
+//! Drives the [`Host`] of this node's replicas: its images, its reports, its copies and their upkeep.
 
 mod handle;
-mod reconcile;
+mod mover;
 pub(crate) mod upkeep;
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
-use klamm_metadata::Image;
-use klamm_replication::{Replica, ReplicaLookup, TopicKey};
-use klamm_wire::{ErrorCode, NodeId, PartitionId, TopicId};
-use parking_lot::RwLock;
+use klamm_metadata::{Delta, Image};
+use klamm_replication::{Host, Replica, ReplicaLookup, TopicKey};
+use klamm_wire::{ErrorCode, PartitionId, TopicId};
+use tokio::sync::Notify;
+use tokio::task::JoinSet;
 
 pub(crate) use handle::ReplicaHandle;
-pub(crate) use reconcile::Reconciler;
+
+use crate::clock;
+use crate::cluster::Subscriber;
 
 /// Finds this node's replicas.
 #[derive(Clone)]
 pub(crate) struct Replicas {
-    node: NodeId,
-    hosted: Arc<RwLock<Hosted>>,
-}
-
-/// The two change together, so a lookup's error agrees with what it did not find.
-#[derive(Default)]
-struct Hosted {
-    image: Arc<Image>,
-    replicas: HashMap<PartitionId, ReplicaHandle>,
+    host: Host,
+    adopted: Arc<Notify>,
 }
 
 /// A topic as a request names it.
@@ -37,40 +32,43 @@ pub(crate) enum TopicRef<'a> {
 }
 
 impl Replicas {
+    pub(crate) fn new(host: Host) -> Replicas {
+        Replicas { host, adopted: Arc::default() }
+    }
+
+    pub(crate) fn host(&self) -> &Host {
+        &self.host
+    }
+
     pub(crate) fn get(&self, id: PartitionId) -> Option<ReplicaHandle> {
-        self.hosted.read().replicas.get(&id).cloned()
+        self.host.get(id).map(ReplicaHandle::from)
     }
 
     /// The replica, or the code that tells a client why there is none here.
     pub(crate) fn find(&self, topic: TopicRef<'_>, index: i32) -> Result<Replica, ErrorCode> {
-        let hosted = self.hosted.read();
-        let unknown = ErrorCode::UNKNOWN_TOPIC_OR_PARTITION;
-        let topic = match topic {
-            TopicRef::Name(name) => hosted.image.topic_named(name).ok_or(unknown)?.id,
-            TopicRef::Id(id) => id,
-        };
-        if let Some(handle) = hosted.replicas.get(&PartitionId { topic, index }) {
-            return Ok(handle.replica.clone());
-        }
-        let topic = hosted.image.topic(topic).ok_or(ErrorCode::UNKNOWN_TOPIC_ID)?;
-        if topic.partition(index).ok_or(unknown)?.replicas.contains(&self.node) {
-            Err(ErrorCode::KAFKA_STORAGE_ERROR)
-        } else {
-            Err(ErrorCode::NOT_LEADER_OR_FOLLOWER)
+        match topic {
+            TopicRef::Name(name) => self.host.find_by_name(name, index),
+            TopicRef::Id(id) => self.host.find_by_id(id, index),
         }
     }
 
-    /// Every replica, in no particular order.
-    pub(crate) fn all(&self) -> Vec<ReplicaHandle> {
-        self.hosted.read().replicas.values().cloned().collect()
+    /// Starts the host's tasks, which end when the result is dropped.
+    pub(crate) fn drive(&self) -> JoinSet<()> {
+        let mut tasks = JoinSet::new();
+        tasks.spawn(mover::run(self.host.clone(), self.adopted.clone()));
+        tasks
     }
 }
 
 impl ReplicaLookup for Replicas {
     fn find(&self, topic: &TopicKey, partition: i32) -> Result<Replica, ErrorCode> {
-        match topic {
-            TopicKey::Name(name) => self.find(TopicRef::Name(name), partition),
-            TopicKey::Id(id) => self.find(TopicRef::Id(*id), partition),
-        }
+        self.host.find(topic, partition)
+    }
+}
+
+impl Subscriber for Replicas {
+    async fn adopt(&self, image: Arc<Image>, delta: Delta) {
+        self.host.adopt(image, &delta, clock::monotonic());
+        self.adopted.notify_one();
     }
 }

@@ -76,7 +76,7 @@ impl Work {
     }
 
     fn online_replicas(&self) -> impl Iterator<Item = Replica> {
-        let replicas = self.replicas.all().into_iter().map(|handle| handle.replica);
+        let replicas = self.replicas.host().all().into_iter().map(|hosted| hosted.replica);
         replicas
             .take_while(|_| !self.is_stopping())
             .filter(|replica| replica.log().failure().is_none())

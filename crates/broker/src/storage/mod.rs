@@ -1,22 +1,30 @@
 //! Opens the data directories and runs their blocking work on threads of its own.
 
 mod directory;
+mod health;
 mod workers;
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use klamm_log::{Claim, DataDir, DataDirConfig, Log, OpenError, StorageError};
-use klamm_wire::Uuid;
+use klamm_log::{Claim, DataDir, DataDirConfig, OpenError, Stopwatches, StorageError};
+use klamm_metadata::settings::BrokerSettings;
+use klamm_replication::{Host, OpenedDirectory};
+use klamm_wire::BrokerEpoch;
 use tokio::sync::watch;
 
 pub(crate) use directory::Directory;
+pub(crate) use health::DiskHealth;
 use workers::Workers;
 
 use crate::clock;
 
 /// All of a node's data directories.
 #[derive(Clone)]
-pub(crate) struct Directories(Arc<[Arc<Directory>]>);
+pub(crate) struct Directories {
+    opened: Arc<[Arc<Directory>]>,
+    unopened: Arc<[PathBuf]>,
+}
 
 /// The directories with their threads. Closing it is what makes a stop clean.
 pub(crate) struct Storage {
@@ -24,52 +32,68 @@ pub(crate) struct Storage {
     workers: Vec<Workers>,
 }
 
-/// A log that recovery found.
-pub(crate) struct Recovered {
-    pub(crate) directory: Arc<Directory>,
-    pub(crate) log: Log,
-}
-
 impl Storage {
-    /// Recovers the directories side by side. `offline` counts those that fail from then on.
+    /// Recovers the directories side by side, and fails only if none can be used. `offline` counts
+    /// those in `log.dirs` that cannot, now or later.
     pub(crate) fn open(
+        settings: &Arc<BrokerSettings>,
         claims: &[Claim],
         config: impl Fn(&Claim) -> DataDirConfig + Sync,
         offline: &watch::Sender<usize>,
-    ) -> Result<(Storage, Vec<Recovered>), OpenError> {
-        let open = |claim| DataDir::open(claim, config(claim), clock::now());
-        let opened: Vec<_> = std::thread::scope(|scope| {
+    ) -> Result<(Storage, Host), OpenError> {
+        let open = |claim: &Claim| {
+            let (data, logs) = DataDir::open(claim, config(claim), clock::now())?;
+            Ok(OpenedDirectory { id: claim.directory_id(), data, logs })
+        };
+        let outcomes = std::thread::scope(|scope| {
             let threads: Vec<_> = claims.iter().map(|claim| scope.spawn(|| open(claim))).collect();
-            let joined = threads.into_iter().map(|thread| thread.join());
-            joined.map(|outcome| outcome.expect("recovery panicked")).collect::<Result<_, _>>()
-        })?;
+            threads.into_iter().map(|thread| thread.join().expect("recovery panicked")).collect()
+        });
+        let host = Host::new(settings.clone(), keep_usable(outcomes)?);
 
-        let (mut directories, mut recovered) = (Vec::new(), Vec::new());
-        for (claim, (data, logs)) in claims.iter().zip(opened) {
-            let directory = Arc::new(Directory::new(claim.directory_id(), data));
-            let in_directory = |log| Recovered { directory: directory.clone(), log };
-            recovered.extend(logs.into_iter().map(in_directory));
-            directories.push(directory);
-        }
-        let start = |directory| Workers::start(directory, offline.clone());
-        let workers = directories.iter().map(start).collect();
-        Ok((Storage { directories: Directories(directories.into()), workers }, recovered))
+        let opened = host.directories().iter().map(|core| Arc::new(Directory::new(core.clone())));
+        let opened: Arc<[_]> = opened.collect();
+        let is_unopened = |path: &&PathBuf| opened.iter().all(|it| it.data.path() != *path);
+        let unopened: Arc<[_]> = settings.log_dirs.iter().filter(is_unopened).cloned().collect();
+        offline.send_replace(unopened.len());
+        let workers = opened.iter().map(|it| Workers::start(it, offline.clone())).collect();
+        Ok((Storage { directories: Directories { opened, unopened }, workers }, host))
+    }
+
+    pub(crate) fn health(&self, watches: Arc<Stopwatches>) -> DiskHealth {
+        DiskHealth { directories: self.directories.clone(), watches }
     }
 
     /// Stops the threads, then moves everything into segments and syncs it.
-    pub(crate) fn close(self) -> Result<(), StorageError> {
+    pub(crate) fn close(self, epoch: Option<BrokerEpoch>) -> Result<(), StorageError> {
         drop(self.workers);
-        let closed: Vec<_> = self.directories.iter().map(|dir| dir.data.close()).collect();
-        closed.into_iter().collect()
+        let closed = self.directories.iter().map(|it| it.data.close_in_epoch(epoch));
+        closed.collect::<Vec<_>>().into_iter().collect()
     }
 }
 
+/// Drops the directories whose disks or files have failed, unless that is all of them. Any other
+/// error is a mistake in the settings, which stops the node.
+pub(crate) fn keep_usable<T>(outcomes: Vec<Result<T, OpenError>>) -> Result<Vec<T>, OpenError> {
+    let has_usable = outcomes.iter().any(Result::is_ok);
+    let kept = outcomes.into_iter().filter(|outcome| match outcome {
+        Err(OpenError::Unusable(cause)) if has_usable => {
+            tracing::error!("starting without one of the data directories: {cause}");
+            false
+        }
+        _ => true,
+    });
+    kept.collect()
+}
+
 impl Directories {
+    /// Those that were opened, of which some may have failed since.
     pub(crate) fn iter(&self) -> impl Iterator<Item = &Arc<Directory>> {
-        self.0.iter()
+        self.opened.iter()
     }
 
-    pub(crate) fn with_id(&self, id: Uuid) -> Option<&Arc<Directory>> {
-        self.iter().find(|directory| directory.id == id)
+    /// Those in `log.dirs` that could not be opened.
+    pub(crate) fn unopened(&self) -> impl Iterator<Item = &Path> {
+        self.unopened.iter().map(PathBuf::as_path)
     }
 }

@@ -3,8 +3,9 @@
 
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
-use klamm_log::{DataDir, Worker};
+use klamm_log::Worker;
 use klamm_wire::Monotonic;
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::watch;
@@ -12,6 +13,9 @@ use tokio::sync::watch;
 use super::Directory;
 use crate::clock;
 use crate::fatal::AbortOnPanic;
+
+/// How soon a directory that nothing is using is found to have failed.
+const PROBE_INTERVAL: Duration = Duration::from_secs(5);
 
 /// Dropping this stops the threads and waits for them.
 pub(super) struct Workers(Vec<(Arc<Bell>, JoinHandle<()>)>);
@@ -26,17 +30,22 @@ impl Workers {
         });
 
         let syncing = spawn("klamm-sync", directory.clone(), sync, |directory| {
-            directory.step(DataDir::sync_journal);
+            directory.sync_journal();
             None
         });
-        let mut offline = Some(offline);
+        let (mut offline, mut probe_at) = (Some(offline), clock::monotonic() + PROBE_INTERVAL);
         let maintaining = spawn("klamm-disk", directory.clone(), maintenance, move |directory| {
-            let next = directory.step(|data, progressed| data.maintain(clock::now(), progressed));
+            let now = clock::now();
+            if probe_at <= now.monotonic {
+                probe_at = now.monotonic + PROBE_INTERVAL;
+                directory.data.probe();
+            }
+            let next = directory.maintain(now);
             directory.maintained.notify_waiters();
-            if let Some(offline) = offline.take_if(|_| directory.data.failure().is_some()) {
+            if let Some(offline) = offline.take_if(|_| !directory.is_online()) {
                 offline.send_modify(|count| *count += 1);
             }
-            next
+            offline.is_some().then(|| next.map_or(probe_at, |next| next.min(probe_at)))
         });
         Workers(vec![syncing, maintaining])
     }

@@ -76,8 +76,13 @@ impl Log {
         self.state().turn_away(header, now.wall);
     }
 
-    /// Whether a batch was refused for lack of space since this was last asked. The first such
-    /// refusal has [`crate::DataDir::maintain`] name the log.
+    /// Whether a batch was refused for lack of space. The first such refusal has
+    /// [`crate::DataDir::maintain`] name the log.
+    pub fn has_lacked_space(&self) -> bool {
+        self.state().lacked_space
+    }
+
+    /// As [`Log::has_lacked_space`], and forgets the refusals so far.
     pub fn take_lack_of_space(&self) -> bool {
         mem::take(&mut self.state().lacked_space)
     }

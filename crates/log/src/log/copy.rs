@@ -47,6 +47,13 @@ pub struct LogCopy {
     target: Log,
 }
 
+impl PartialEq for LogCopy {
+    /// Only clones are equal.
+    fn eq(&self, other: &LogCopy) -> bool {
+        Arc::ptr_eq(&self.target.0, &other.target.0)
+    }
+}
+
 /// What one [`LogCopy::advance`] did.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct CopyStep {

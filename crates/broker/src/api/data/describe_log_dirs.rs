@@ -3,16 +3,19 @@
 //! v4: each directory's total and usable space.
 
 use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
 
-use klamm_wire::ErrorCode;
+use klamm_log::Log;
+use klamm_replication::{FutureLog, Host, Hosted};
 use klamm_wire::messages::describe_log_dirs::{
     DescribeLogDirsPartition, DescribeLogDirsRequest, DescribeLogDirsResponse,
     DescribeLogDirsResult, DescribeLogDirsTopic,
 };
+use klamm_wire::{ErrorCode, Uuid};
 
 use crate::api::{Api, Caller};
 use crate::blocking;
-use crate::replicas::{ReplicaHandle, Replicas};
+use crate::replicas::Replicas;
 use crate::storage::{Directories, Directory};
 
 pub(super) struct DescribeLogDirs {
@@ -20,53 +23,83 @@ pub(super) struct DescribeLogDirs {
     pub(super) directories: Directories,
 }
 
+/// A replica's log, or a copy that is to replace one.
+struct Listed {
+    directory: Uuid,
+    log: Log,
+    /// For a copy, how far it is behind the replica.
+    future_lag: Option<i64>,
+}
+
 impl Api for DescribeLogDirs {
     type Request = DescribeLogDirsRequest;
 
     async fn handle(&self, _: &Caller, _: i16, request: Self::Request) -> DescribeLogDirsResponse {
-        let mut replicas = self.replicas.all();
-        if let Some(topics) = &request.topics {
-            let wanted: HashSet<_> = topics
-                .iter()
-                .flat_map(|topic| topic.partitions.iter().map(|index| (&*topic.topic, *index)))
-                .collect();
-            replicas.retain(|handle| {
-                let log = handle.replica.log();
-                wanted.contains(&(log.topic(), log.partition().index))
-            });
-        }
-        let directories = self.directories.clone();
+        let (host, directories) = (self.replicas.host().clone(), self.directories.clone());
         let results = blocking::run(move || {
-            replicas.sort_unstable_by_key(|handle| handle.replica.log().partition().index);
-            directories.iter().map(|directory| describe(directory, &replicas)).collect()
+            let logs = list(&host, &request);
+            let opened = directories.iter().map(|directory| describe(directory, &logs));
+            opened.chain(directories.unopened().map(offline)).collect()
         });
         DescribeLogDirsResponse { results: results.await, ..Default::default() }
     }
 }
 
-fn describe(directory: &Directory, replicas: &[ReplicaHandle]) -> DescribeLogDirsResult {
+fn list(host: &Host, request: &DescribeLogDirsRequest) -> Vec<Listed> {
+    let current = host.all().into_iter().map(|Hosted { replica, directory }| Listed {
+        directory: directory.id,
+        log: replica.log().clone(),
+        future_lag: None,
+    });
+    let future = host.future_logs().into_iter();
+    let future = future.map(|FutureLog { directory, log, lag }| Listed {
+        directory,
+        log,
+        future_lag: Some(lag),
+    });
+    let mut logs: Vec<_> = current.chain(future).collect();
+    if let Some(topics) = &request.topics {
+        let wanted: HashSet<_> = topics
+            .iter()
+            .flat_map(|topic| topic.partitions.iter().map(|index| (&*topic.topic, *index)))
+            .collect();
+        logs.retain(|Listed { log, .. }| wanted.contains(&(log.topic(), log.partition().index)));
+    }
+    logs
+}
+
+fn describe(directory: &Directory, logs: &[Listed]) -> DescribeLogDirsResult {
     let path = directory.data.path();
-    let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-    let log_dir = path.to_string_lossy().into_owned().into();
-    let blank = DescribeLogDirsResult { log_dir, ..Default::default() };
-    let (None, Ok(space)) = (directory.data.failure(), directory.data.space()) else {
-        return DescribeLogDirsResult { error_code: ErrorCode::KAFKA_STORAGE_ERROR, ..blank };
+    let Some(Ok(space)) = directory.is_online().then(|| directory.data.space()) else {
+        return offline(path);
     };
     let mut topics = BTreeMap::<_, Vec<_>>::new();
-    for handle in replicas.iter().filter(|handle| handle.directory.id == directory.id) {
-        let log = handle.replica.log();
+    for Listed { log, future_lag, .. } in logs.iter().filter(|it| it.directory == directory.id) {
         topics.entry(log.topic()).or_default().push(DescribeLogDirsPartition {
             partition_index: log.partition().index,
             partition_size: log.size_bytes() as i64,
-            ..Default::default()
+            // A replica's own lag is how far its high watermark is past its end, which it never is.
+            offset_lag: future_lag.unwrap_or(0),
+            is_future_key: future_lag.is_some(),
         });
     }
     let topic =
         |(name, partitions): (&str, _)| DescribeLogDirsTopic { name: name.into(), partitions };
     DescribeLogDirsResult {
+        log_dir: public_name(path).into(),
         topics: topics.into_iter().map(topic).collect(),
         total_bytes: space.total_bytes as i64,
         usable_bytes: space.free_bytes as i64,
-        ..blank
+        ..Default::default()
     }
+}
+
+fn offline(path: &Path) -> DescribeLogDirsResult {
+    let (error_code, log_dir) = (ErrorCode::KAFKA_STORAGE_ERROR, public_name(path).into());
+    DescribeLogDirsResult { error_code, log_dir, ..Default::default() }
+}
+
+/// What clients call a data directory.
+pub(super) fn public_name(path: &Path) -> String {
+    std::path::absolute(path).as_deref().unwrap_or(path).to_string_lossy().into_owned()
 }

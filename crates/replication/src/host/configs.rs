@@ -1,0 +1,53 @@
+//! The settings that an image gives to each replica.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use klamm_metadata::settings::{BrokerSettings, Defaults, TopicSettings};
+use klamm_metadata::{ConfigScope, Delta, Image, Partition, Topic};
+use klamm_wire::{NodeId, PartitionId, TopicId};
+
+use crate::ReplicaConfig;
+
+/// The settings of the topics met so far in one image, with and without other replicas.
+#[derive(Default)]
+pub(super) struct Configs(BTreeMap<(TopicId, bool), Arc<ReplicaConfig>>);
+
+impl Configs {
+    pub(super) fn of(
+        &mut self,
+        image: &Image,
+        broker: &BrokerSettings,
+        topic: &Topic,
+        partition: &Partition,
+    ) -> Arc<ReplicaConfig> {
+        // A replica that is being added protects nothing yet, and one that is leaving soon will not.
+        let unreplicated = match &partition.reassignment {
+            Some(change) => change.original.len() == 1 || change.target.len() == 1,
+            None => partition.replicas.len() == 1,
+        };
+        let resolve = || {
+            let settings = TopicSettings::resolve(&topic.overrides, Defaults::of(image, broker));
+            Arc::new(ReplicaConfig::new(&settings, broker, unreplicated))
+        };
+        self.0.entry((topic.id, unreplicated)).or_insert_with(resolve).clone()
+    }
+}
+
+/// The partitions whose settings on `node` may have changed.
+pub(super) fn reconfigured(image: &Image, delta: &Delta, node: NodeId) -> BTreeSet<PartitionId> {
+    let changed = |scope| delta.changed_configs.contains(&scope);
+    let topics: Vec<_> = if changed(ConfigScope::Cluster) || changed(ConfigScope::Broker(node)) {
+        image.topics().collect()
+    } else {
+        let topic = |scope: &ConfigScope| match scope {
+            ConfigScope::Topic(id) => image.topic(*id),
+            ConfigScope::Cluster | ConfigScope::Broker(_) => None,
+        };
+        delta.changed_configs.iter().filter_map(topic).collect()
+    };
+    let partitions = topics.into_iter().flat_map(|topic| {
+        (0..topic.partition_count()).map(|index| PartitionId { topic: topic.id, index })
+    });
+    partitions.collect()
+}
