@@ -29,6 +29,10 @@ pub(crate) fn must_leave(broker: &Broker, tag: Option<&str>) -> bool {
     broker.drain == Drain::Replicas || !has_tag(broker, tag)
 }
 
+fn crowding(racks: &[&Option<String>], broker: &Broker) -> usize {
+    racks.iter().filter(|&&rack| *rack == broker.rack).count()
+}
+
 impl<'a> Planner<'a> {
     pub(crate) fn new(image: &'a Image) -> Planner<'a> {
         Planner { image, loads: BTreeMap::new(), moves: Vec::new() }
@@ -77,7 +81,7 @@ impl<'a> Planner<'a> {
         self.moves
     }
 
-    pub(crate) fn is_misplaced(&self, node: NodeId, tag: Option<&str>) -> bool {
+    fn is_misplaced(&self, node: NodeId, tag: Option<&str>) -> bool {
         self.image.broker(node).is_none_or(|broker| must_leave(broker, tag))
     }
 
@@ -89,18 +93,20 @@ impl<'a> Planner<'a> {
         target: &[NodeId],
         tag: Option<&str>,
     ) -> Option<NodeId> {
+        let racks = self.staying_racks(target, tag);
         let free = self.image.brokers().filter(|it| accepts(it, tag) && !target.contains(&it.id));
         let best = free.min_by_key(|it| {
             let is_new = !state.in_sync.contains(&it.id);
-            (self.in_rack_of(it.id, target, tag), is_new, !is_ready(it), self.load(it.id))
+            (crowding(&racks, it), is_new, !is_ready(it), self.load(it.id))
         });
         best.map(|broker| broker.id)
     }
 
     /// The position in `target` that is missed least. The preferred leader is kept where it can be.
     fn most_dispensable(&self, state: &Partition, target: &[NodeId], tag: Option<&str>) -> usize {
+        let racks = self.staying_racks(target, tag);
         let best = target.iter().enumerate().min_by_key(|&(position, &node)| {
-            let crowding = Reverse(self.in_rack_of(node, target, tag));
+            let crowding = Reverse(self.image.broker(node).map(|it| crowding(&racks, it)));
             let has_data = (state.in_sync.contains(&node), state.eligible.contains(&node));
             let load = Reverse(self.load(node));
             (!self.is_misplaced(node, tag), crowding, has_data, position == 0, load)
@@ -108,11 +114,10 @@ impl<'a> Planner<'a> {
         best.expect("there is a surplus").0
     }
 
-    /// How many of `target` are to stay in the rack of `node`.
-    fn in_rack_of(&self, node: NodeId, target: &[NodeId], tag: Option<&str>) -> usize {
-        let rack = |node| self.image.broker(node).map(|broker| &broker.rack);
-        let staying = target.iter().filter(|&&other| !self.is_misplaced(other, tag));
-        staying.filter(|&&other| rack(other) == rack(node)).count()
+    /// The rack of each of `target` that is to stay.
+    fn staying_racks(&self, target: &[NodeId], tag: Option<&str>) -> Vec<&'a Option<String>> {
+        let brokers = target.iter().filter_map(|&node| self.image.broker(node));
+        brokers.filter(|broker| !must_leave(broker, tag)).map(|broker| &broker.rack).collect()
     }
 
     fn count_loads(&mut self) {

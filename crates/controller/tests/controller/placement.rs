@@ -1,29 +1,11 @@
 //! Where replicas go when the client does not say.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use klamm_controller::Registration;
 use klamm_wire::{NodeId, Uuid};
 
-use crate::{Cluster, registration, sized};
-
-/// How much more often the commonest item occurs than the rarest, of `kinds` that could.
-fn spread<K: Ord>(items: impl Iterator<Item = K>, kinds: usize) -> usize {
-    let mut counts = BTreeMap::new();
-    items.for_each(|item| *counts.entry(item).or_insert(0) += 1);
-    let least = if counts.len() < kinds { 0 } else { *counts.values().min().unwrap() };
-    counts.values().max().unwrap() - least
-}
-
-fn with_racks(sizes: &[usize]) -> Cluster {
-    let mut cluster = Cluster::new(0, &[]);
-    let racks = sizes.iter().enumerate().flat_map(|(rack, &size)| vec![rack.to_string(); size]);
-    for (id, rack) in (1..).zip(racks) {
-        let registration = Registration { rack: Some(rack), ..registration(id) };
-        cluster.run(|draft| draft.register_broker(registration)).unwrap();
-    }
-    cluster
-}
+use crate::{Cluster, registration, sized, spread};
 
 #[test]
 fn replicas_span_racks_and_spread_evenly() {
@@ -34,7 +16,7 @@ fn replicas_span_racks_and_spread_evenly() {
         for (replicas, count) in
             (1..=brokers.min(5)).flat_map(|r| [1, 7, 60].map(|count| (r, count)))
         {
-            let mut cluster = with_racks(racks);
+            let mut cluster = Cluster::with_racks(racks);
             let topic = cluster.create(sized("t", count, replicas as i16));
             let case = format!("{count} partitions of {replicas} replicas on {racks:?}");
             let placed = || topic.partitions().map(|(_, partition)| &partition.replicas);

@@ -2,17 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use klamm_controller::{Controller, NewPartitions, NewTopic, Refusal, TopicRef};
+use klamm_controller::{NewPartitions, NewTopic, Refusal, TopicRef};
 use klamm_metadata::{OFFSETS_TOPIC, TRANSACTIONS_TOPIC};
 use klamm_wire::{ErrorCode as Code, TopicId, Uuid};
 
-use crate::{Cluster, assigned, broker_settings, named, nodes, sized};
+use crate::{Cluster, assigned, code_of, named, nodes, sized};
 
 fn codes<T>(results: Vec<Result<T, Refusal>>) -> Vec<Code> {
-    results
-        .into_iter()
-        .map(|result| result.map_or_else(|error| error.code, |_| Code::NONE))
-        .collect()
+    results.into_iter().map(code_of).collect()
 }
 
 fn with_setting(topic: NewTopic, name: &str, value: Option<&str>) -> NewTopic {
@@ -120,9 +117,13 @@ fn defaults_follow_the_size_of_the_cluster() {
 #[test]
 fn founders_that_have_yet_to_register_keep_a_default_topic_from_having_too_few_replicas() {
     let mut cluster = Cluster::new(1, &[]);
-    cluster.controller =
-        Controller::new(broker_settings(&[]), BTreeSet::from_iter(nodes(&[1, 2, 3])), 7);
+    cluster.controller.set_founding_brokers(BTreeSet::from_iter(nodes(&[1, 2, 3])));
     assert_eq!(cluster.refused(|draft| draft.ensure_topic("t")), Code::LEADER_NOT_AVAILABLE);
+    for id in [2, 3] {
+        cluster.restart(id);
+    }
+    cluster.create(named("t"));
+    assert_eq!(cluster.state().replicas.len(), 3);
 }
 
 #[test]
