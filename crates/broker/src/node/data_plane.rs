@@ -10,6 +10,7 @@ use tokio::sync::watch;
 
 use super::StartError;
 use super::directories::{Claims, data_dir_config};
+use crate::api::data::AlterReplicaLogDirs;
 use crate::api::{self, ApiTable};
 use crate::cluster::{Controller, Images, Subscriber};
 use crate::replicas::{Replicas, upkeep};
@@ -61,10 +62,21 @@ impl DataPlane {
         &self,
         apis: &mut ApiTable,
         _images: &Images,
-        _controller: &Controller,
+        controller: &Controller,
     ) -> Box<dyn Send> {
         api::data::register(apis, &self.replicas, &self.storage.directories, self.fetch_limits);
-        Box::new((self.replicas.drive(), upkeep::start(self.replicas.clone(), &self.settings)))
+        let (replicas, directories) = (self.replicas.clone(), self.storage.directories.clone());
+        let node = self.settings.node_id;
+        apis.add(AlterReplicaLogDirs {
+            node,
+            replicas,
+            directories,
+            controller: controller.clone(),
+        });
+        Box::new((
+            self.replicas.drive(node, controller),
+            upkeep::start(self.replicas.clone(), &self.settings),
+        ))
     }
 
     /// Syncs everything. Nothing may touch a log any more.

@@ -2,20 +2,21 @@
 
 mod handle;
 mod mover;
+mod reporter;
 pub(crate) mod upkeep;
 
 use std::sync::Arc;
 
 use klamm_metadata::{Delta, Image};
 use klamm_replication::{Host, Replica, ReplicaLookup, TopicKey};
-use klamm_wire::{ErrorCode, PartitionId, TopicId};
+use klamm_wire::{ErrorCode, NodeId, PartitionId, TopicId};
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
 
 pub(crate) use handle::ReplicaHandle;
 
 use crate::clock;
-use crate::cluster::Subscriber;
+use crate::cluster::{Controller, Subscriber};
 
 /// Finds this node's replicas.
 #[derive(Clone)]
@@ -53,8 +54,9 @@ impl Replicas {
     }
 
     /// Starts the host's tasks, which end when the result is dropped.
-    pub(crate) fn drive(&self) -> JoinSet<()> {
+    pub(crate) fn drive(&self, node: NodeId, controller: &Controller) -> JoinSet<()> {
         let mut tasks = JoinSet::new();
+        tasks.spawn(reporter::run(self.host.clone(), node, controller.clone()));
         tasks.spawn(mover::run(self.host.clone(), self.adopted.clone()));
         tasks
     }

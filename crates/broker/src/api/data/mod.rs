@@ -1,5 +1,6 @@
 //! The APIs that write and read partitions.
 
+mod alter_replica_log_dirs;
 mod delete_records;
 mod describe_log_dirs;
 mod fetch;
@@ -11,6 +12,7 @@ use klamm_replication::FetchLimits;
 use klamm_wire::messages::fetch::FetchRequest;
 use klamm_wire::messages::produce::ProduceRequest;
 
+pub(crate) use alter_replica_log_dirs::AlterReplicaLogDirs;
 pub(crate) use fetch::Fetch;
 pub(crate) use produce::{PendingProduce, Produce};
 
