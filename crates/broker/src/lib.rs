@@ -8,6 +8,7 @@ mod blocking;
 mod clock;
 mod cluster;
 mod fatal;
+mod following;
 mod groups;
 mod log_limit;
 mod net;

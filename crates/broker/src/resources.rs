@@ -19,7 +19,7 @@ pub(crate) struct Resources {
     pub(crate) produce_bytes: usize,
     /// Other requests being received. Produce cannot spend this.
     pub(crate) request_bytes: usize,
-    /// Replies that their clients have yet to read.
+    /// Replies that clients have yet to read. Followers have as much again.
     pub(crate) reply_bytes: usize,
     /// Batches that are in the journal but not yet in their segments.
     pub(crate) tail_bytes: usize,
@@ -65,7 +65,9 @@ mod tests {
     fn the_parts_never_add_up_to_more_than_the_process_has() {
         for (memory, files) in [(64 << 20, 256), (512 << 20, 1024), (512 << 20, 1 << 20)] {
             let r = Resources::divide(memory, files);
-            assert!(r.produce_bytes + r.request_bytes + r.reply_bytes + r.tail_bytes < memory / 2);
+            assert!(
+                r.produce_bytes + r.request_bytes + 2 * r.reply_bytes + r.tail_bytes < memory / 2
+            );
             assert!(r.cached_files + r.reply_files + r.connections + OTHER_FILES <= files);
         }
     }

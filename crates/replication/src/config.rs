@@ -1,21 +1,39 @@
 //! A topic's settings, as its replicas apply them.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use klamm_log::LogConfig;
-use klamm_metadata::settings::{self, BrokerSettings, CompressionType, TopicSettings};
+use klamm_metadata::settings::{
+    self, BrokerSettings, CompressionType, ThrottledReplicas, TopicSettings,
+};
 use klamm_records::{Compression, CompressionLevels, Rules, TimestampType};
 
 /// How Kafka's settings say "never".
 const NEVER: u64 = i64::MAX as u64;
 
 /// What a topic demands of batches and of logs. Its replicas on one node share it.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct ReplicaConfig {
     /// For the batches that producers send.
     pub rules: Rules,
     /// For the log.
     pub log: Arc<LogConfig>,
+    /// The leaders that `leader.replication.throttled.rate` applies to.
+    pub throttled_leaders: ThrottledReplicas,
+    /// The followers that `follower.replication.throttled.rate` applies to.
+    pub throttled_followers: ThrottledReplicas,
+}
+
+impl Default for ReplicaConfig {
+    fn default() -> ReplicaConfig {
+        ReplicaConfig {
+            rules: Rules::default(),
+            log: Arc::default(),
+            throttled_leaders: ThrottledReplicas::Listed(BTreeSet::new()),
+            throttled_followers: ThrottledReplicas::Listed(BTreeSet::new()),
+        }
+    }
 }
 
 impl ReplicaConfig {
@@ -44,7 +62,12 @@ impl ReplicaConfig {
             delete_retention_ms: topic.delete_retention_ms,
             producer_id_expiration_ms: broker.producer_id_expiration.as_millis() as i64,
         };
-        ReplicaConfig { rules: rules(topic), log: Arc::new(log) }
+        ReplicaConfig {
+            rules: rules(topic),
+            log: Arc::new(log),
+            throttled_leaders: topic.throttled_leaders.clone(),
+            throttled_followers: topic.throttled_followers.clone(),
+        }
     }
 }
 

@@ -3,33 +3,35 @@
 use std::time::Duration;
 
 use klamm_metadata::Partition;
-use klamm_wire::{
-    BrokerEpoch, LeaderEpoch, Monotonic, NodeId, Offset, PartitionEpoch, PartitionId,
-};
+use klamm_wire::{BrokerEpoch, LeaderEpoch, Monotonic, NodeId, Offset, Uuid};
 
-/// A leader's request that the controller change the in-sync set (KIP-497).
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct InSyncChange {
-    /// The partition.
-    pub partition: PartitionId,
-    /// The epoch in which the sender leads.
-    pub leader_epoch: LeaderEpoch,
-    /// The state that the change was decided on. The controller refuses it on any other.
-    pub partition_epoch: PartitionEpoch,
-    /// The new set's followers, each with the broker epoch in which it last fetched, if it has.
-    /// One that has restarted since may have lost its log, and is refused (KIP-903).
-    pub followers: Vec<(NodeId, Option<BrokerEpoch>)>,
-}
+use crate::Switchboard;
+
+/// A follower that had everything this recently is about to join, and is no longer throttled.
+pub(crate) const NEARLY_IN_SYNC: Duration = Duration::from_secs(2);
+/// A follower that was proposed and not admitted is not proposed again for this long.
+const PROPOSAL_BACKOFF: Duration = Duration::from_millis(250);
 
 /// One term of leadership.
 pub(crate) struct Leadership {
-    /// The log's end when the term began. Everything an earlier leader committed is below it.
-    pub(crate) epoch_start: Offset,
+    pub(crate) tenure: Tenure,
     min_in_sync: usize,
     followers: Vec<Follower>,
     proposal: Proposal,
+    /// When the switchboard will next have the followers checked for lag.
+    pub(crate) lag_check: Option<Monotonic>,
 }
 
+/// A run of leader epochs in which nobody else has led.
+#[derive(Clone, Copy)]
+pub(crate) struct Tenure {
+    pub(crate) first_epoch: LeaderEpoch,
+    /// The log's end when it began. Everything an earlier leader committed is below it.
+    pub(crate) inherited_end: Offset,
+}
+
+/// Only a newer state of the partition ends a proposal. Until then a copy of it may still be on its
+/// way to the controller, whatever other copies were told.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Proposal {
     None,
@@ -37,37 +39,37 @@ enum Proposal {
     Sent,
 }
 
+#[derive(Clone, Copy, Default)]
 struct Follower {
     node: NodeId,
+    directory: Uuid,
     /// In the set that the controller has committed.
     in_sync: bool,
     /// In the set that the leader wants. Differs from `in_sync` only while there is a proposal.
     /// Either set may turn out to be the real one, so the high watermark waits for both.
     wanted: bool,
-    /// When it last had everything that the leader had.
-    caught_up_at: Monotonic,
-    last_fetch: Option<LastFetch>,
+    /// When it last had everything that the leader had. One that is in sync always has a time.
+    caught_up_at: Option<Monotonic>,
+    progress: Option<Progress>,
+    /// The leader's end when it last read for this follower, and when that was.
+    last_read: Option<(Offset, Monotonic)>,
+    barred_until: Monotonic,
 }
 
-#[derive(Clone, Copy)]
-struct LastFetch {
-    offset: Offset,
-    broker_epoch: Option<BrokerEpoch>,
-    at: Monotonic,
-    leader_end: Offset,
-}
-
-/// A follower's fetch, which is also its report of what it has.
-#[derive(Clone, Copy)]
-pub(crate) struct Report {
-    pub(crate) node: NodeId,
+/// What a follower says of itself by fetching.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Progress {
     pub(crate) broker_epoch: Option<BrokerEpoch>,
-    pub(crate) offset: Offset,
+    pub(crate) start: Offset,
+    pub(crate) end: Offset,
+    /// Consumers read from it, so it must hear of each new high watermark at once.
+    pub(crate) has_consumers: bool,
 }
 
 impl Leadership {
-    pub(crate) fn new(epoch_start: Offset) -> Leadership {
-        Leadership { epoch_start, min_in_sync: 1, followers: Vec::new(), proposal: Proposal::None }
+    pub(crate) fn new(tenure: Tenure) -> Leadership {
+        let (followers, proposal) = (Vec::new(), Proposal::None);
+        Leadership { tenure, min_in_sync: 1, followers, proposal, lag_check: None }
     }
 
     /// Takes the controller's word for the replicas. Any proposal has thereby won or gone stale.
@@ -75,33 +77,55 @@ impl Leadership {
         let others = partition.replicas.iter().filter(|node| Some(**node) != partition.leader);
         let followers = others.map(|&node| {
             let in_sync = partition.in_sync.contains(&node);
-            let known = self.followers.iter().find(|follower| follower.node == node);
-            // A follower that has just joined gets the full time to keep up.
-            let settled = known.filter(|known| known.in_sync || !in_sync);
-            Follower {
-                node,
-                in_sync,
-                wanted: in_sync,
-                caught_up_at: settled.map_or(now, |known| known.caught_up_at),
-                last_fetch: known.and_then(|known| known.last_fetch),
-            }
+            let known = self.follower(node).copied().unwrap_or_default();
+            let known = match (known.in_sync, in_sync) {
+                // Whatever put it out, it must speak again before it is taken back.
+                (true, false) => Follower::default(),
+                // One that has just joined gets the full time to keep up.
+                (false, true) => Follower { caught_up_at: Some(now), ..known },
+                (false, false) if known.wanted => {
+                    Follower { barred_until: now + PROPOSAL_BACKOFF, ..known }
+                }
+                _ => known,
+            };
+            let directory = partition.directory_on(node).unwrap_or_default();
+            Follower { node, directory, in_sync, wanted: in_sync, ..known }
         });
         self.followers = followers.collect();
         self.min_in_sync = partition.min_in_sync;
         self.proposal = Proposal::None;
     }
 
-    pub(crate) fn has_follower(&self, node: NodeId) -> bool {
-        self.followers.iter().any(|follower| follower.node == node)
+    fn follower(&self, node: NodeId) -> Option<&Follower> {
+        self.followers.iter().find(|follower| follower.node == node)
     }
 
-    pub(crate) fn has_followers(&self) -> bool {
-        !self.followers.is_empty()
+    fn follower_mut(&mut self, node: NodeId) -> Option<&mut Follower> {
+        self.followers.iter_mut().find(|follower| follower.node == node)
+    }
+
+    fn in_sync(&self) -> impl Iterator<Item = &Follower> + Clone {
+        self.followers.iter().filter(|follower| follower.in_sync)
+    }
+
+    pub(crate) fn has_follower(&self, node: NodeId) -> bool {
+        self.follower(node).is_some()
     }
 
     pub(crate) fn has_enough_in_sync(&self) -> bool {
-        let followers = self.followers.iter().filter(|follower| follower.in_sync).count();
-        1 + followers >= self.min_in_sync
+        1 + self.in_sync().count() >= self.min_in_sync
+    }
+
+    pub(crate) fn has_consumers_on_followers(&self) -> bool {
+        self.in_sync().any(|follower| follower.progress.is_some_and(|it| it.has_consumers))
+    }
+
+    /// Whether `node` is far enough behind to be throttled.
+    pub(crate) fn is_behind(&self, node: NodeId, now: Monotonic) -> bool {
+        self.follower(node).is_some_and(|follower| {
+            let is_near = follower.caught_up_at.is_some_and(|at| now.since(at) < NEARLY_IN_SYNC);
+            !(follower.counts() || is_near)
+        })
     }
 
     /// The offset below which every replica that counts has the records, if that is known.
@@ -109,48 +133,105 @@ impl Leadership {
     /// With too few in sync nothing commits, which is what lets those that left stay eligible to
     /// lead (KIP-966).
     pub(crate) fn replicated_end(&self, own_progress: Offset) -> Option<Offset> {
-        let mut counted = self.followers.iter().filter(|f| f.in_sync || f.wanted);
-        let end = counted.try_fold(own_progress, |end, f| Some(end.min(f.last_fetch?.offset)));
+        let mut counted = self.followers.iter().filter(|follower| follower.counts());
+        let end = counted.try_fold(own_progress, |end, it| Some(end.min(it.progress?.end)));
         end.filter(|_| self.has_enough_in_sync())
+    }
+
+    /// The lowest log start among the replicas that serve, if each has told its own.
+    pub(crate) fn low_watermark(&self, own_start: Offset, board: &Switchboard) -> Option<Offset> {
+        let serves = |it: &&Follower| board.serving_epoch(it.node, it.directory).is_some();
+        let mut serving = self.followers.iter().filter(serves);
+        serving.try_fold(own_start, |start, follower| Some(start.min(follower.progress?.start)))
+    }
+
+    /// One of `candidates` that is in sync and can serve `offset`. `spread` picks among several.
+    pub(crate) fn choose_reader(
+        &self,
+        candidates: &[NodeId],
+        offset: Offset,
+        spread: usize,
+    ) -> Option<NodeId> {
+        let mut able = self.in_sync().filter(|follower| {
+            candidates.contains(&follower.node)
+                && follower.progress.is_some_and(|it| (it.start..=it.end).contains(&offset))
+        });
+        let position = spread.checked_rem(able.clone().count())?;
+        able.nth(position).map(|follower| follower.node)
     }
 
     /// Notes an append at `old_end`. A follower's fetch session says nothing about a partition while
     /// it has all of it, so it counts as caught up until this moment.
     pub(crate) fn handle_append(&mut self, old_end: Offset, now: Monotonic) {
         for follower in self.followers.iter_mut().filter(|follower| follower.has(old_end)) {
-            follower.caught_up_at = now;
+            follower.caught_up_at = Some(now);
         }
     }
 
-    /// Notes a fetch that agrees with the leader's log.
-    pub(crate) fn handle_fetch(
-        &mut self,
-        report: Report,
-        leader_end: Offset,
-        high_watermark: Offset,
-        now: Monotonic,
-    ) {
-        let Report { node, broker_epoch, offset } = report;
-        let Some(follower) = self.followers.iter_mut().find(|f| f.node == node) else { return };
-        // Under steady traffic a healthy follower never reaches the present end, only the last one.
-        match follower.last_fetch {
-            _ if offset >= leader_end => follower.caught_up_at = now,
-            Some(last) if offset >= last.leader_end => {
-                follower.caught_up_at = follower.caught_up_at.max(last.at);
-            }
-            _ => {}
+    /// Notes that `node` is being offered the records below `leader_end`.
+    pub(crate) fn handle_read(&mut self, node: NodeId, leader_end: Offset, now: Monotonic) {
+        if let Some(follower) = self.follower_mut(node) {
+            follower.last_read = Some((leader_end, now));
         }
-        follower.last_fetch = Some(LastFetch { offset, broker_epoch, at: now, leader_end });
+    }
 
+    /// Notes a fetch that agrees with the leader's log, and says whether the follower's log start
+    /// has moved.
+    pub(crate) fn handle_progress(
+        &mut self,
+        node: NodeId,
+        progress: Progress,
+        leader_end: Offset,
+        now: Monotonic,
+    ) -> bool {
+        let Some(follower) = self.follower_mut(node) else { return false };
+        // Within one leader epoch and one broker epoch a follower never loses a record, so a fetch
+        // that says less was overtaken by one on another connection.
+        let order = |progress: Progress| (progress.broker_epoch, progress.end);
+        if follower.progress.is_some_and(|known| order(progress) < order(known)) {
+            return false;
+        }
+        // Under steady traffic a healthy follower never reaches the present end, only the last one.
+        let reached = [Some((leader_end, now)), follower.last_read].into_iter().flatten();
+        let caught_up_at = reached.filter(|(end, _)| progress.end >= *end).map(|(_, at)| at).max();
+        follower.caught_up_at = follower.caught_up_at.max(caught_up_at);
+        follower.progress.replace(progress).is_none_or(|known| known.start != progress.start)
+    }
+
+    /// Proposes to admit `node` if it is out of sync and may join, and says whether it did.
+    pub(crate) fn consider_admitting(
+        &mut self,
+        node: NodeId,
+        high_watermark: Offset,
+        board: &Switchboard,
+        now: Monotonic,
+    ) -> bool {
         // A new leader's high watermark lags its predecessor's, so reaching that is not enough.
-        let has_all_committed = offset >= high_watermark.max(self.epoch_start);
-        if !follower.in_sync && has_all_committed && self.proposal == Proposal::None {
-            follower.wanted = true;
+        let committed_end = high_watermark.max(self.tenure.inherited_end);
+        let may_propose = self.proposal != Proposal::Sent;
+        let Some(follower) = self.follower_mut(node).filter(|it| may_propose && !it.counts())
+        else {
+            return false;
+        };
+        // The log of an earlier or later run of its broker is not the one that would be admitted.
+        let is_serving = |epoch| board.serving_epoch(node, follower.directory) == Some(epoch);
+        follower.wanted = follower.has(committed_end)
+            && now >= follower.barred_until
+            && follower.progress.and_then(|it| it.broker_epoch).is_some_and(is_serving);
+        let is_proposed = follower.wanted;
+        if is_proposed {
             self.proposal = Proposal::Unsent;
         }
+        is_proposed
     }
 
-    /// The followers to propose, if the set should change and no earlier proposal is unanswered.
+    /// When the first follower that lacks records will have lagged for `lag_max`.
+    pub(crate) fn lag_deadline(&self, leader_end: Offset, lag_max: Duration) -> Option<Monotonic> {
+        let deadlines = self.in_sync().filter_map(|it| it.lag_deadline(leader_end, lag_max));
+        deadlines.min().filter(|_| self.proposal != Proposal::Sent)
+    }
+
+    /// The followers to propose, if the set should change and no earlier proposal is unsettled.
     pub(crate) fn poll_proposal(
         &mut self,
         leader_end: Offset,
@@ -161,7 +242,7 @@ impl Leadership {
             return None;
         }
         for follower in self.followers.iter_mut().filter(|follower| follower.in_sync) {
-            if !follower.has(leader_end) && now.since(follower.caught_up_at) > lag_max {
+            if follower.lag_deadline(leader_end, lag_max).is_some_and(|deadline| deadline <= now) {
                 follower.wanted = false;
                 self.proposal = Proposal::Unsent;
             }
@@ -171,17 +252,20 @@ impl Leadership {
         }
         self.proposal = Proposal::Sent;
         let wanted = self.followers.iter().filter(|follower| follower.wanted);
-        Some(wanted.map(|f| (f.node, f.last_fetch.and_then(|last| last.broker_epoch))).collect())
-    }
-
-    pub(crate) fn withdraw_proposal(&mut self) {
-        self.followers.iter_mut().for_each(|follower| follower.wanted = follower.in_sync);
-        self.proposal = Proposal::None;
+        Some(wanted.map(|it| (it.node, it.progress.and_then(|it| it.broker_epoch))).collect())
     }
 }
 
 impl Follower {
+    fn counts(&self) -> bool {
+        self.in_sync || self.wanted
+    }
+
     fn has(&self, end: Offset) -> bool {
-        self.last_fetch.is_some_and(|last| last.offset >= end)
+        self.progress.is_some_and(|progress| progress.end >= end)
+    }
+
+    fn lag_deadline(&self, leader_end: Offset, lag_max: Duration) -> Option<Monotonic> {
+        self.caught_up_at.filter(|_| !self.has(leader_end)).map(|at| at + lag_max)
     }
 }

@@ -14,19 +14,32 @@ pub(crate) struct Watcher(Mutex<Changes>);
 
 #[derive(Default)]
 struct Changes {
-    slots: Vec<usize>,
+    slots: Vec<(usize, Notice)>,
+    /// Whether any of them is [`Notice::Fired`].
+    is_due: bool,
     waker: Option<Waker>,
 }
 
+/// How a slot was told of a change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Notice {
+    /// Its subscription is used up.
+    Fired,
+    /// It is still subscribed, and the news can wait until the fetch is answered anyway.
+    Quiet,
+}
+
 impl Watcher {
-    /// Moves the slots whose subscriptions have fired into `slots`, which must be empty.
-    pub(crate) fn take_changed(&self, slots: &mut Vec<usize>) {
-        std::mem::swap(&mut self.0.lock().slots, slots);
+    /// Moves the slots that have changed into `slots`, which must be empty.
+    pub(crate) fn take_changed(&self, slots: &mut Vec<(usize, Notice)>) {
+        let mut changes = self.0.lock();
+        changes.is_due = false;
+        std::mem::swap(&mut changes.slots, slots);
     }
 
     pub(crate) fn poll_changed(&self, cx: &mut Context<'_>) -> Poll<()> {
         let mut changes = self.0.lock();
-        if !changes.slots.is_empty() {
+        if changes.is_due {
             return Poll::Ready(());
         }
         changes.waker = Some(cx.waker().clone());
@@ -62,9 +75,19 @@ impl Subscribers {
         for (watcher, slot) in self.0.drain(..) {
             let Some(watcher) = watcher.upgrade() else { continue };
             let mut changes = watcher.0.lock();
-            changes.slots.push(slot);
+            changes.slots.push((slot, Notice::Fired));
+            changes.is_due = true;
             if let Some(waker) = changes.waker.take() {
                 waker.wake();
+            }
+        }
+    }
+
+    /// Marks the slots as changed, and wakes nobody.
+    pub(crate) fn notify_quietly(&self) {
+        for (watcher, slot) in &self.0 {
+            if let Some(watcher) = watcher.upgrade() {
+                watcher.0.lock().slots.push((*slot, Notice::Quiet));
             }
         }
     }
@@ -87,6 +110,6 @@ mod tests {
         subscribers.notify();
         let mut changed = Vec::new();
         lasting.take_changed(&mut changed);
-        assert_eq!(changed, [7]);
+        assert_eq!(changed, [(7, Notice::Fired)]);
     }
 }

@@ -18,6 +18,8 @@ pub(crate) struct Budget {
     huge_frames: FramePool,
     other_requests: FramePool,
     pub(super) replies: ReplyPool,
+    /// Apart, so that no consumer can slow replication.
+    pub(super) follower_replies: ReplyPool,
 }
 
 impl Budget {
@@ -26,10 +28,8 @@ impl Budget {
             produce: FramePool::new(resources.produce_bytes / 2),
             huge_frames: FramePool::new(resources.produce_bytes / 2),
             other_requests: FramePool::new(resources.request_bytes),
-            replies: ReplyPool {
-                limit_bytes: resources.reply_bytes,
-                held_bytes: AtomicUsize::new(0),
-            },
+            replies: ReplyPool::new(resources.reply_bytes),
+            follower_replies: ReplyPool::new(resources.reply_bytes),
         }
     }
 
@@ -101,6 +101,10 @@ pub(super) struct ReplyPool {
 }
 
 impl ReplyPool {
+    fn new(limit_bytes: usize) -> ReplyPool {
+        ReplyPool { limit_bytes, held_bytes: AtomicUsize::new(0) }
+    }
+
     /// Counts `bytes` until the result is dropped, unless the pool is spent.
     pub(super) fn hold(&self, bytes: usize) -> Option<Counted<'_>> {
         let is_spent = self.held_bytes.load(Relaxed) > self.limit_bytes;

@@ -1,10 +1,11 @@
 //! One client connection. Its task runs each request to completion and replies in order.
 
 use std::collections::VecDeque;
-use std::future::{pending, poll_fn};
+use std::future::poll_fn;
 use std::pin::pin;
 use std::task::{Context, Poll};
 
+use klamm_replication::FetchSessions;
 use klamm_wire::frame::{self, RequestHeader};
 use klamm_wire::messages::api_versions::ApiVersionsRequest;
 use klamm_wire::messages::fetch::FetchRequest;
@@ -54,10 +55,18 @@ struct Connection<'a> {
     caller: Caller,
     inbox: Inbox<'a>,
     outbox: Outbox<'a>,
-    /// Appended and not yet answered, oldest first, each with its correlation id and version.
-    produces: VecDeque<(i32, i16, PendingProduce)>,
+    /// Oldest first.
+    produces: VecDeque<Unanswered<'a>>,
     staged: Staged<'a>,
     alarm: Alarm,
+}
+
+/// A Produce request that is appended.
+struct Unanswered<'a> {
+    handler: &'a Produce,
+    id: i32,
+    version: i16,
+    pending: PendingProduce,
 }
 
 /// Set while this connection has batches staged for the journal. They are written together before
@@ -143,7 +152,9 @@ impl<'a> Connection<'a> {
         }
         self.staged.0 = Some(produce);
         match produce.append(&self.caller, version, request).await {
-            Ok(Some(pending)) => self.produces.push_back((id, version, pending)),
+            Ok(Some(pending)) => {
+                self.produces.push_back(Unanswered { handler: produce, id, version, pending })
+            }
             Ok(None) => {}
             Err(code) => return Err(Closed::UnacknowledgedFailure(code)),
         }
@@ -158,27 +169,34 @@ impl<'a> Connection<'a> {
     ) -> Result<(), Closed> {
         let (id, version) = (header.correlation_id, header.api_version);
         let mut request = decode::<FetchRequest>(&header, &frame)?;
-        if self.service.budget.replies.is_short() {
+        let (budget, is_follower) =
+            (&self.service.budget, FetchSessions::follower(&request).is_some());
+        self.outbox.pool = if is_follower { &budget.follower_replies } else { &budget.replies };
+        if self.outbox.pool.is_short() {
             request.max_bytes = request.max_bytes.min(FETCH_BYTES_UNDER_PRESSURE);
         }
         let started = fetch.start(&self.caller, version, request);
         drop((header, frame));
 
-        // A long poll can last for days, so it must not outlive its client.
-        let client_leaves = async {
-            while self.inbox.received() == 0 {
-                match self.inbox.fill(&mut self.stream).await {
-                    Err(Closed::Idle) => self.inbox.note_activity(),
-                    filled => filled?,
+        // A long poll can last for days, so it must not outlive its client. Nor may it keep a
+        // follower waiting that has more to ask.
+        let mut gone = None;
+        let response = {
+            let mut next_request = pin!(next_request(&mut self.inbox, &mut self.stream));
+            let mut has_come = false;
+            let poll_hurry = |cx: &mut Context<'_>| {
+                if !has_come && let Poll::Ready(outcome) = next_request.as_mut().poll(cx) {
+                    (has_come, gone) = (true, outcome.err());
                 }
-            }
-            pending().await
+                if gone.is_some() || (has_come && is_follower) {
+                    Poll::Ready(())
+                } else {
+                    Poll::Pending
+                }
+            };
+            fetch.finish(&self.caller, started, &mut self.alarm, poll_hurry).await
         };
-        let response = tokio::select! {
-            biased;
-            response = fetch.finish(started, &mut self.alarm) => response,
-            left = client_leaves => return left,
-        };
+        gone.map_or(Ok(()), Err)?;
         frame::encode_response::<FetchRequest>(&response, version, id, &mut self.outbox.output);
         drop(response);
         self.flush().await
@@ -217,9 +235,10 @@ impl<'a> Connection<'a> {
 
     /// Answers the oldest Produce, which is finished, and those after it that are too.
     async fn answer_finished_produces(&mut self) -> Result<(), Closed> {
-        while let Some((id, version, done)) = self.produces.pop_front_if(|(.., p)| p.is_finished())
+        while let Some(Unanswered { handler, id, version, pending }) =
+            self.produces.pop_front_if(|it| it.pending.is_finished())
         {
-            let response = done.into_response();
+            let response = handler.respond(&self.caller, pending);
             frame::encode_response::<ProduceRequest>(
                 &response,
                 version,
@@ -237,13 +256,24 @@ impl<'a> Connection<'a> {
     }
 }
 
+/// Waits, however long, until another request has begun to arrive.
+async fn next_request(inbox: &mut Inbox<'_>, stream: &mut TcpStream) -> Result<(), Closed> {
+    while inbox.received() == 0 {
+        match inbox.fill(stream).await {
+            Err(Closed::Idle) => inbox.note_activity(),
+            filled => filled?,
+        }
+    }
+    Ok(())
+}
+
 /// Ready when the oldest Produce is finished. Later ones that are finished are marked so too.
 fn poll_oldest(
-    produces: &mut VecDeque<(i32, i16, PendingProduce)>,
+    produces: &mut VecDeque<Unanswered<'_>>,
     alarm: &mut Alarm,
     cx: &mut Context<'_>,
 ) -> Poll<()> {
-    let ready = |(.., produce): &mut (i32, i16, PendingProduce)| produce.poll(alarm, cx).is_ready();
+    let ready = |produce: &mut Unanswered<'_>| produce.pending.poll(alarm, cx).is_ready();
     if produces.iter_mut().map(ready).take_while(|ready| *ready).count() > 0 {
         Poll::Ready(())
     } else {

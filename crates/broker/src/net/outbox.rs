@@ -22,7 +22,7 @@ const SLICES_MAX: usize = 1024;
 pub(super) struct Outbox<'a> {
     /// Encoded replies, in the order of their requests.
     pub(super) output: Output,
-    pool: &'a ReplyPool,
+    pub(super) pool: &'a ReplyPool,
     idle_timeout: Duration,
 }
 

@@ -13,6 +13,7 @@ use super::directories::{Claims, data_dir_config};
 use crate::api::data::AlterReplicaLogDirs;
 use crate::api::{self, ApiTable};
 use crate::cluster::{Controller, Images, Subscriber};
+use crate::following;
 use crate::replicas::{Replicas, upkeep};
 use crate::resources::Resources;
 use crate::storage::{DiskHealth, Storage};
@@ -40,7 +41,8 @@ impl DataPlane {
         let fetch_limits = FetchLimits {
             sessions: settings.max_incremental_fetch_session_cache_slots,
             response_bytes: settings.fetch_max_bytes,
-            open_files: resources.reply_files,
+            // Consumers and followers each get as many.
+            open_files: resources.reply_files / 2,
         };
         let (subscriber, settings) = (replicas.clone(), settings.clone());
         Ok((DataPlane { replicas, settings, fetch_limits, storage, disks }, subscriber))
@@ -73,7 +75,9 @@ impl DataPlane {
             directories,
             controller: controller.clone(),
         });
+        let links = following::start(self.replicas.host(), &self.storage.directories);
         Box::new((
+            links,
             self.replicas.drive(node, controller),
             upkeep::start(self.replicas.clone(), &self.settings),
         ))

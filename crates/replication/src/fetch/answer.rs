@@ -1,22 +1,33 @@
 //! What a fetch found in one partition.
 
 use klamm_wire::messages::fetch::{EpochEndOffset, PartitionData};
-use klamm_wire::{Chunk, ErrorCode, Offset, Records};
+use klamm_wire::{Chunk, ErrorCode, NodeId, Offset, Records};
 
-use crate::replica::Window;
+use crate::replica::{Detour, Window};
 
 pub(super) enum Answer {
     Found {
         window: Window,
         records: Records,
-        /// Whether readable records were left out.
-        has_more: bool,
+        /// The offset after them.
+        next: Offset,
+        rest: Rest,
     },
     Failed {
         code: ErrorCode,
         /// Tells a follower that is out of range where to start again.
         log_start: Option<Offset>,
     },
+}
+
+/// Whether readable records were left out, and why.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Rest {
+    None,
+    /// They did not fit.
+    Crowded,
+    /// A throttle holds them back.
+    Held,
 }
 
 impl Answer {
@@ -38,13 +49,16 @@ impl Answer {
     /// Whether the fetcher must act on this before it can read on.
     pub(super) fn is_obstacle(&self) -> bool {
         match self {
-            Answer::Found { window, .. } => window.diverged_after.is_some(),
+            Answer::Found { window, .. } => window.detour.is_some(),
             Answer::Failed { .. } => true,
         }
     }
 
-    pub(super) fn has_more(&self) -> bool {
-        matches!(self, Answer::Found { has_more: true, .. })
+    pub(super) fn rest(&self) -> Rest {
+        match self {
+            Answer::Found { rest, .. } => *rest,
+            Answer::Failed { .. } => Rest::None,
+        }
     }
 
     pub(super) fn into_wire(self, partition_index: i32, read_committed: bool) -> PartitionData {
@@ -56,10 +70,16 @@ impl Answer {
                 last_stable_offset: window.high_watermark.0,
                 aborted_transactions: read_committed.then(Vec::new),
                 log_start_offset: window.start.0,
-                diverging_epoch: window.diverged_after.map_or_else(
-                    Default::default,
-                    |(epoch, end)| EpochEndOffset { epoch: epoch.0, end_offset: end.0 },
-                ),
+                diverging_epoch: match window.detour {
+                    Some(Detour::Diverged(epoch, end)) => {
+                        EpochEndOffset { epoch: epoch.0, end_offset: end.0 }
+                    }
+                    _ => EpochEndOffset::default(),
+                },
+                preferred_read_replica: NodeId::to_wire(match window.detour {
+                    Some(Detour::Nearer(node)) => Some(node),
+                    _ => None,
+                }),
                 records: Some(records),
                 ..blank
             },

@@ -4,12 +4,15 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use klamm_wire::messages::fetch::{FetchRequest, FetchResponse};
-use klamm_wire::{ErrorCode, Monotonic};
+use klamm_wire::{BrokerEpoch, ErrorCode, Monotonic, NodeId};
 use parking_lot::Mutex;
 
 use super::files::OpenFiles;
+use super::reader::Reader;
 use super::session::{Session, TOPIC_IDS_FROM};
 use super::{FetchLimits, PendingFetch};
+use crate::Switchboard;
+use crate::replica::Fetcher;
 
 /// The session id of a fetch that has no session.
 const NO_SESSION: i32 = 0;
@@ -22,15 +25,35 @@ const EVICTABLE_AFTER: Duration = Duration::from_secs(120);
 /// All sessions together hold at most this many partitions, at some 300 bytes each. A fetcher that
 /// does not fit works without a session.
 const PARTITIONS_MAX: usize = 250_000;
+/// Followers have room of their own, for all lanes of a thousand brokers and for three followers of
+/// each of [`PARTITIONS_MAX`] partitions.
+const FOLLOWER_ROOM: Room = Room { sessions: 3000, partitions: 3 * PARTITIONS_MAX };
+/// The first Fetch version in which a consumer can read from a follower.
+const FOLLOWER_READS_FROM: i16 = 11;
 
 /// All of a node's fetch sessions.
 pub struct FetchSessions {
-    limits: FetchLimits,
+    board: Switchboard,
+    response_bytes_max: usize,
+    consumers: Share,
+    /// Apart, so that no number of consumers can slow replication.
+    followers: Share,
+}
+
+/// What one kind of fetcher may use.
+struct Share {
     files: OpenFiles,
     cache: Mutex<Cache>,
 }
 
+#[derive(Clone, Copy)]
+struct Room {
+    sessions: usize,
+    partitions: usize,
+}
+
 struct Cache {
+    room: Room,
     entries: BTreeMap<i32, Entry>,
     /// The sum of the entries' `partitions`.
     partitions: usize,
@@ -49,10 +72,24 @@ struct Entry {
 impl FetchSessions {
     /// No sessions yet. `seed` must differ between runs, so that a session id from before a
     /// restart is not taken for a new one.
-    pub fn new(limits: FetchLimits, seed: u64) -> FetchSessions {
-        let random = fastrand::Rng::with_seed(seed);
-        let cache = Mutex::new(Cache { entries: BTreeMap::new(), partitions: 0, random });
-        FetchSessions { limits, files: OpenFiles::new(limits.open_files), cache }
+    pub fn new(board: &Switchboard, limits: FetchLimits, seed: u64) -> FetchSessions {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut share = |room| {
+            let cache =
+                Cache { room, entries: BTreeMap::new(), partitions: 0, random: random.fork() };
+            Share { files: OpenFiles::new(limits.open_files), cache: Mutex::new(cache) }
+        };
+        FetchSessions {
+            board: board.clone(),
+            response_bytes_max: limits.response_bytes,
+            consumers: share(Room { sessions: limits.sessions, partitions: PARTITIONS_MAX }),
+            followers: share(FOLLOWER_ROOM),
+        }
+    }
+
+    /// The broker that `request` says it is from, if it is no consumer's.
+    pub fn follower(request: &FetchRequest) -> Option<NodeId> {
+        NodeId::from_wire(request.replica_id.max(request.replica_state.replica_id))
     }
 
     /// Opens, continues or closes the request's session. The result shares nothing with `request`.
@@ -62,24 +99,50 @@ impl FetchSessions {
         version: i16,
         now: Monotonic,
     ) -> Result<PendingFetch, ErrorCode> {
+        let fetcher = self.fetcher(request, version);
+        let share = self.share(&fetcher);
         let session = match request.session_epoch {
-            OPENING_EPOCH | CLOSING_EPOCH => self.open(request, version, now),
-            _ => self.resume(request, version, now)?,
+            OPENING_EPOCH | CLOSING_EPOCH => share.open(request, version, now),
+            _ => share.resume(request, version, now)?,
         };
-        Ok(PendingFetch::new(request, session, self.limits.response_bytes, self.files.clone(), now))
+        let max_bytes =
+            usize::try_from(request.max_bytes).unwrap_or(0).min(self.response_bytes_max);
+        let reader = Reader::new(fetcher, max_bytes, share.files.clone(), self.board.clone());
+        Ok(PendingFetch::new(request, session, reader, now))
     }
 
     /// Makes the response from what the fetch has found, and keeps its session for the next.
     pub fn finish(&self, mut fetch: PendingFetch, now: Monotonic) -> FetchResponse {
-        let (session_id, responses) = (fetch.session_id, fetch.take_responses());
+        let (session_id, responses) = (fetch.session_id, fetch.take_responses(now));
+        let cache = &self.share(&fetch.reader.fetcher).cache;
         if session_id != NO_SESSION
-            && let Some(entry) = self.cache.lock().entries.get_mut(&session_id)
+            && let Some(entry) = cache.lock().entries.get_mut(&session_id)
         {
             (entry.session, entry.used_at) = (Some(fetch.session), now);
         }
         FetchResponse { session_id, responses, ..FetchResponse::default() }
     }
 
+    fn fetcher(&self, request: &FetchRequest, version: i16) -> Fetcher {
+        match FetchSessions::follower(request) {
+            Some(node) => {
+                let broker_epoch = BrokerEpoch::from_wire(request.replica_state.replica_epoch);
+                Fetcher::Follower { node, broker_epoch }
+            }
+            None => {
+                let rack = Some(&*request.rack_id).filter(|rack| !rack.is_empty());
+                let nearer = rack.and_then(|rack| self.board.nearer_to(rack));
+                Fetcher::Consumer { accepts_followers: version >= FOLLOWER_READS_FROM, nearer }
+            }
+        }
+    }
+
+    fn share(&self, fetcher: &Fetcher) -> &Share {
+        if fetcher.is_follower() { &self.followers } else { &self.consumers }
+    }
+}
+
+impl Share {
     fn open(&self, request: &FetchRequest, version: i16, now: Monotonic) -> (i32, Session) {
         let mut session = Session::default();
         session.add(&request.topics, version);
@@ -91,7 +154,7 @@ impl FetchSessions {
 
         let mut cache = self.cache.lock();
         cache.remove(request.session_id);
-        if !wants_session || !cache.make_room(self.limits.sessions, partitions, now) {
+        if !wants_session || !cache.make_room(partitions, now) {
             return (NO_SESSION, session);
         }
         let uses_topic_ids = version >= TOPIC_IDS_FROM;
@@ -130,7 +193,7 @@ impl FetchSessions {
         let Some(entry) = cache.remove(id).filter(|_| session.len() > 0) else {
             return Ok((NO_SESSION, session));
         };
-        if !cache.make_room(self.limits.sessions, session.len(), now) {
+        if !cache.make_room(session.len(), now) {
             return Err(ErrorCode::FETCH_SESSION_ID_NOT_FOUND);
         }
         cache.partitions += session.len();
@@ -153,9 +216,10 @@ impl Cache {
     }
 
     /// Whether a session of `partitions` fits, once stale ones have given way if need be.
-    fn make_room(&mut self, sessions_max: usize, partitions: usize, now: Monotonic) -> bool {
+    fn make_room(&mut self, partitions: usize, now: Monotonic) -> bool {
         let fits = |cache: &Cache| {
-            cache.entries.len() < sessions_max && cache.partitions + partitions <= PARTITIONS_MAX
+            cache.entries.len() < cache.room.sessions
+                && cache.partitions + partitions <= cache.room.partitions
         };
         if !fits(self) {
             self.entries.retain(|_, entry| now.since(entry.used_at) < EVICTABLE_AFTER);

@@ -51,6 +51,7 @@ pub struct FetchLimits {
     pub sessions: usize,
     /// `fetch.max.bytes`.
     pub response_bytes: usize,
-    /// The files that all responses together may hold open. Past that, records are copied.
+    /// The files that all responses to consumers may hold open, and as many for followers. Past
+    /// that, records are copied.
     pub open_files: usize,
 }

@@ -3,14 +3,15 @@
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+use klamm_wire::Monotonic;
 use klamm_wire::messages::fetch::{FetchRequest, FetchableTopicResponse};
-use klamm_wire::{BrokerEpoch, Monotonic, NodeId};
 
-use super::files::OpenFiles;
+use super::answer::{Answer, Rest};
 use super::reader::Reader;
-use super::session::Session;
+use super::session::{Session, Slot};
 use super::{DiskAccess, ReplicaLookup, TopicKey};
-use crate::replica::Fetcher;
+use crate::Lane;
+use crate::throttle::{Bill, Delivery};
 
 /// What a fetch needs next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,7 +20,7 @@ pub enum FetchStep {
     Ready,
     /// Advance it again with [`DiskAccess::Allowed`].
     NeedsDisk,
-    /// Advance it again when [`PendingFetch::poll_changed`] is ready, or finish it at this time.
+    /// Advance it again when [`PendingFetch::poll_changed`] is ready, or at this time.
     WaitUntil(Monotonic),
 }
 
@@ -37,32 +38,26 @@ pub struct PendingFetch {
     answered: Vec<usize>,
     /// Whether an answer calls for a response now, however few bytes there are.
     urgent: bool,
-    reader: Reader,
+    pub(super) reader: Reader,
 }
 
 impl PendingFetch {
     pub(super) fn new(
         request: &FetchRequest,
         (session_id, session): (i32, Session),
-        response_bytes_max: usize,
-        files: OpenFiles,
+        reader: Reader,
         now: Monotonic,
     ) -> PendingFetch {
-        let follower = NodeId::from_wire(request.replica_id.max(request.replica_state.replica_id));
-        let broker_epoch = BrokerEpoch::from_wire(request.replica_state.replica_epoch);
-        let fetcher =
-            follower.map_or(Fetcher::Consumer, |node| Fetcher::Follower { node, broker_epoch });
-        let max_bytes = usize::try_from(request.max_bytes).unwrap_or(0).min(response_bytes_max);
         PendingFetch {
             urgent: session.len() == 0,
             session,
             session_id,
             incremental: request.session_epoch > 0,
             read_committed: request.isolation_level == 1,
-            min_bytes: usize::try_from(request.min_bytes).unwrap_or(0).min(max_bytes),
+            min_bytes: usize::try_from(request.min_bytes).unwrap_or(0).min(reader.max_bytes),
             deadline: now + Duration::from_millis(request.max_wait_ms.max(0) as u64),
             answered: Vec::new(),
-            reader: Reader::new(fetcher, max_bytes, files),
+            reader,
         }
     }
 
@@ -74,7 +69,10 @@ impl PendingFetch {
         now: Monotonic,
     ) -> FetchStep {
         self.session.take_changes();
-        let is_consumer = self.reader.fetcher == Fetcher::Consumer;
+        if self.reader.held_until.take_if(|until| *until <= now).is_some() {
+            self.requeue(|answer| answer.rest() == Rest::Held);
+        }
+        let is_consumer = !self.reader.fetcher.is_follower();
         while let Some(number) = self.session.next_turn() {
             // A full fetch must list every partition, and a follower's reports progress on each.
             if self.incremental && is_consumer && self.reader.is_full() {
@@ -82,15 +80,17 @@ impl PendingFetch {
             }
             let slot = self.session.slots[number].as_mut().expect("a queued slot is in use");
             let is_first_answer = slot.answer.is_none();
-            let subscriber = (&self.session.watcher, number);
-            let Ok(answer) = self.reader.read(slot, subscriber, replicas, disk, now) else {
+            if slot.position.is_fresh && self.reader.is_probe(slot) {
+                slot.told = None;
+            }
+            let (subscriber, turn) = ((&self.session.watcher, number), &mut self.session.turn);
+            let Ok(answer) = self.reader.read(slot, subscriber, turn, replicas, disk, now) else {
                 return FetchStep::NeedsDisk;
             };
-            let has_news_for_follower = !is_consumer
-                && answer
-                    .marks()
-                    .is_some_and(|(watermark, _)| watermark > slot.known_high_watermark);
-            self.urgent |= answer.is_obstacle() || answer.has_more() || has_news_for_follower;
+            // Without a session, nothing says what a follower has been told already.
+            self.urgent |= answer.is_obstacle()
+                || answer.rest() == Rest::Crowded
+                || (!is_consumer && self.session_id != 0 && follower_awaits(slot, &answer));
             slot.answer = Some(answer);
             if is_first_answer {
                 self.answered.push(number);
@@ -100,7 +100,22 @@ impl PendingFetch {
         if self.urgent || self.reader.bytes >= self.min_bytes || now >= self.deadline {
             FetchStep::Ready
         } else {
-            FetchStep::WaitUntil(self.deadline)
+            FetchStep::WaitUntil(self.reader.held_until.unwrap_or(self.deadline).min(self.deadline))
+        }
+    }
+
+    /// Makes the next [`PendingFetch::advance`] wait for nothing.
+    pub fn hurry(&mut self) {
+        self.urgent = true;
+    }
+
+    /// Gives another turn to the slots whose answers are `wanted`.
+    fn requeue(&mut self, wanted: impl Fn(&Answer) -> bool) {
+        for &number in &self.answered {
+            let slot = self.session.slots[number].as_ref();
+            if slot.and_then(|slot| slot.answer.as_ref()).is_some_and(&wanted) {
+                self.session.enqueue(number);
+            }
         }
     }
 
@@ -110,28 +125,20 @@ impl PendingFetch {
     }
 
     /// Takes the answers out of the session, and queues the slots that the next fetch must read.
-    pub(super) fn take_responses(&mut self) -> Vec<FetchableTopicResponse> {
+    pub(super) fn take_responses(&mut self, now: Monotonic) -> Vec<FetchableTopicResponse> {
         self.session.watcher.stop_waiting();
         // A fetcher that does not move on must get the same again. Those left empty go first.
-        for was_served in [false, true] {
-            for &number in &self.answered {
-                let answer =
-                    self.session.slots[number].as_ref().and_then(|slot| slot.answer.as_ref());
-                if answer.is_some_and(|answer| match answer.chunks() {
-                    [] => !was_served && (answer.has_more() || answer.is_obstacle()),
-                    _ => was_served,
-                }) {
-                    self.session.enqueue(number);
-                }
-            }
-        }
+        self.requeue(|it| it.chunks().is_empty() && (it.rest() != Rest::None || it.is_obstacle()));
+        self.requeue(|answer| !answer.chunks().is_empty());
 
+        let mut bill = Bill::default();
         self.answered.sort_unstable();
         let mut responses: Vec<FetchableTopicResponse> = Vec::new();
         let mut last_topic = None;
         for number in self.answered.drain(..) {
             let Some(slot) = &mut self.session.slots[number] else { continue };
             let Some(answer) = slot.answer.take() else { continue };
+            add_to_bill(&mut bill, slot, &answer, now);
             let told = std::mem::replace(&mut slot.told, answer.marks());
             let has_news = !answer.chunks().is_empty() || answer.is_obstacle() || told != slot.told;
             if self.incremental && !has_news {
@@ -143,7 +150,29 @@ impl PendingFetch {
             let partitions = &mut responses.last_mut().expect("pushed above").partitions;
             partitions.push(answer.into_wire(slot.partition, self.read_committed));
         }
+        self.reader.board.sending().pay(bill, &mut self.session.turn);
         responses
+    }
+}
+
+/// Whether a follower should hear of `answer` at once, though it may hold no records.
+fn follower_awaits(slot: &Slot, answer: &Answer) -> bool {
+    let Some(((watermark, start), (told_watermark, told_start))) = answer.marks().zip(slot.told)
+    else {
+        return true;
+    };
+    let known = slot.position.high_watermark;
+    start != told_start || known.is_some_and(|known| watermark > known.max(told_watermark))
+}
+
+fn add_to_bill(bill: &mut Bill, slot: &mut Slot, answer: &Answer, now: Monotonic) {
+    match answer {
+        Answer::Found { window, records, next, .. } if window.lane != Lane::Live => {
+            let (bytes, records) = (records.size(), *next - slot.position.offset);
+            let delivery = Delivery { bytes, records, high_watermark: window.high_watermark };
+            bill.add(window.lane, delivery, slot.backlog.get_or_insert_default(), now);
+        }
+        _ => slot.backlog = None,
     }
 }
 

@@ -5,32 +5,52 @@ use std::sync::Arc;
 use klamm_log::ReadLimits;
 use klamm_wire::{Chunk, Monotonic, Records};
 
-use super::answer::Answer;
+use super::answer::{Answer, Rest};
 use super::files::OpenFiles;
 use super::session::Slot;
 use super::{DiskAccess, ReplicaLookup};
 use crate::replica::{Fetcher, Window};
+use crate::throttle::Turn;
 use crate::watcher::Watcher;
-use crate::{Replica, ReplicaError};
+use crate::{Lane, Replica, ReplicaError, Switchboard};
 
 /// A response stops growing once this much of it is in memory. Ranges of files do not count.
 const MEMORY_BYTES_MAX: usize = 2 << 20;
 
 pub(super) struct Reader {
     pub(super) fetcher: Fetcher,
-    max_bytes: usize,
+    pub(super) max_bytes: usize,
     /// The size of the answers so far.
     pub(super) bytes: usize,
     memory_bytes: usize,
+    /// What has been read for followers that are behind.
+    throttled_bytes: usize,
+    /// When to read again the slots that a throttle holds back.
+    pub(super) held_until: Option<Monotonic>,
     files: OpenFiles,
+    pub(super) board: Switchboard,
 }
 
 /// The records are not in memory and the thread may not wait for them.
 pub(super) struct NeedsDisk;
 
 impl Reader {
-    pub(super) fn new(fetcher: Fetcher, max_bytes: usize, files: OpenFiles) -> Reader {
-        Reader { fetcher, max_bytes, bytes: 0, memory_bytes: 0, files }
+    pub(super) fn new(
+        fetcher: Fetcher,
+        max_bytes: usize,
+        files: OpenFiles,
+        board: Switchboard,
+    ) -> Reader {
+        Reader {
+            fetcher,
+            max_bytes,
+            bytes: 0,
+            memory_bytes: 0,
+            throttled_bytes: 0,
+            held_until: None,
+            files,
+            board,
+        }
     }
 
     pub(super) fn is_full(&self) -> bool {
@@ -42,6 +62,7 @@ impl Reader {
         &mut self,
         slot: &mut Slot,
         (watcher, number): (&Arc<Watcher>, usize),
+        turn: &mut Turn,
         replicas: &dyn ReplicaLookup,
         disk: DiskAccess,
         now: Monotonic,
@@ -59,22 +80,33 @@ impl Reader {
             },
         };
         let subscriber = (!slot.subscribed).then_some((watcher, number));
-        let window = replica.open_window(self.fetcher, slot.position, subscriber, now);
+        let window = replica.open_window(&self.fetcher, slot.position, subscriber, now);
         slot.subscribed |= window.is_ok();
+        slot.position.is_fresh &= window.is_err();
         let replica = slot.replica.as_ref().expect("found above");
-        match window.and_then(|window| self.read_records(replica, slot, window, disk)) {
+        let answer = window.and_then(|window| match self.room_for(slot, window, turn, now) {
+            Ok(max_bytes) => self.read_records(replica, slot, window, max_bytes, disk),
+            Err(rest) => {
+                let (records, next) = (Records::default(), slot.position.offset);
+                Ok(Some(Answer::Found { window, records, next, rest }))
+            }
+        });
+        match answer {
             Ok(answer) => {
                 let answer = answer.ok_or(NeedsDisk)?;
                 let (bytes, memory_bytes) = sizes(answer.chunks());
                 (self.bytes, self.memory_bytes) =
                     (self.bytes + bytes, self.memory_bytes + memory_bytes);
+                if matches!(answer, Answer::Found { window, .. } if window.lane != Lane::Live) {
+                    self.throttled_bytes += bytes;
+                }
                 Ok(answer)
             }
             Err(error) => {
                 slot.release_replica(watcher);
                 // A deleted topic is better reported as that than as a change of leader.
                 let code = replicas.find(&slot.topic, slot.partition).err().unwrap_or(error.code());
-                let log_start = match (error, self.fetcher) {
+                let log_start = match (error, &self.fetcher) {
                     (ReplicaError::OutOfRange { start, .. }, Fetcher::Follower { .. }) => {
                         Some(start)
                     }
@@ -85,24 +117,52 @@ impl Reader {
         }
     }
 
+    /// How many bytes to read for a slot, or why none.
+    fn room_for(
+        &mut self,
+        slot: &Slot,
+        window: Window,
+        turn: &mut Turn,
+        now: Monotonic,
+    ) -> Result<usize, Rest> {
+        if slot.position.offset >= window.readable_end || self.is_probe(slot) {
+            return Err(Rest::None);
+        }
+        if self.is_full() {
+            return Err(Rest::Crowded);
+        }
+        let allowed_bytes = self.board.sending().poll(window.lane, turn, now).map_err(|until| {
+            self.held_until = Some(self.held_until.map_or(until, |other| other.min(until)));
+            Rest::Held
+        })?;
+        match allowed_bytes.saturating_sub(self.throttled_bytes) {
+            0 => Err(Rest::Crowded),
+            allowed => {
+                Ok(allowed.min(slot.max_bytes).min(self.max_bytes.saturating_sub(self.bytes)))
+            }
+        }
+    }
+
+    /// Whether this is a follower that wants no records, only to know how far behind it is.
+    pub(super) fn is_probe(&self, slot: &Slot) -> bool {
+        self.fetcher.is_follower() && slot.max_bytes == 0
+    }
+
     /// Gives `None` if the disk is needed and forbidden.
     fn read_records(
         &self,
         replica: &Replica,
         slot: &Slot,
         window: Window,
+        mut max_bytes: usize,
         disk: DiskAccess,
     ) -> Result<Option<Answer>, ReplicaError> {
         let (log, from, upto) = (replica.log(), slot.position.offset, window.readable_end);
         let mut records = Records::default();
-        if from >= upto || self.is_full() {
-            return Ok(Some(Answer::Found { window, records, has_more: from < upto }));
-        }
-        // The first batch of a response goes out whatever its size, or its reader would be stuck.
-        let mut max_bytes = slot.max_bytes.min(self.max_bytes.saturating_sub(self.bytes));
         if self.files.is_spent() {
             max_bytes = max_bytes.min(MEMORY_BYTES_MAX);
         }
+        // The first batch of a response goes out whatever its size, or its reader would be stuck.
         let limits = ReadLimits { upto, max_bytes, at_least_one: self.bytes == 0 };
         let fetched = match (log.try_read(from, limits)?, disk) {
             (Some(fetched), _) => fetched,
@@ -120,7 +180,8 @@ impl Reader {
         if upto > window.high_watermark && replica.leader_epoch() != Some(window.leader_epoch) {
             return Err(ReplicaError::NotLeader);
         }
-        Ok(Some(Answer::Found { window, records, has_more: fetched.next < upto }))
+        let rest = if fetched.next < upto { Rest::Crowded } else { Rest::None };
+        Ok(Some(Answer::Found { window, records, next: fetched.next, rest }))
     }
 }
 

@@ -11,7 +11,8 @@ use super::TopicKey;
 use super::answer::Answer;
 use crate::Replica;
 use crate::replica::Position;
-use crate::watcher::Watcher;
+use crate::throttle::{Backlog, Turn};
+use crate::watcher::{Notice, Watcher};
 
 /// The first Fetch version that names topics by id.
 pub(super) const TOPIC_IDS_FROM: i16 = 13;
@@ -29,7 +30,8 @@ pub(super) struct Session {
     queue: VecDeque<usize>,
     pub(super) watcher: Arc<Watcher>,
     /// Empty between uses; kept for its memory.
-    changed: Vec<usize>,
+    changed: Vec<(usize, Notice)>,
+    pub(super) turn: Turn,
 }
 
 /// One partition of a session.
@@ -38,8 +40,8 @@ pub(super) struct Slot {
     pub(super) partition: i32,
     pub(super) position: Position,
     pub(super) max_bytes: usize,
-    /// The high watermark that a follower says it has (KIP-1166).
-    pub(super) known_high_watermark: Offset,
+    /// Only a follower that is behind has one.
+    pub(super) backlog: Option<Box<Backlog>>,
     /// Dropped on any error, since the partition may come back as another replica.
     pub(super) replica: Option<Replica>,
     pub(super) subscribed: bool,
@@ -86,9 +88,11 @@ impl Session {
             offset: Offset(asked.fetch_offset),
             leader_epoch: LeaderEpoch::from_wire(asked.current_leader_epoch),
             last_epoch: LeaderEpoch::from_wire(asked.last_fetched_epoch),
+            start: Offset(asked.log_start_offset),
+            high_watermark: Some(Offset(asked.high_watermark)).filter(|it| it.0 != i64::MAX),
+            is_fresh: true,
         };
         let max_bytes = usize::try_from(asked.partition_max_bytes).unwrap_or(0);
-        let known_high_watermark = Offset(asked.high_watermark);
         let number =
             *self.by_partition.entry((topic.clone(), asked.partition)).or_insert_with(|| {
                 self.vacant.pop().unwrap_or_else(|| {
@@ -101,7 +105,7 @@ impl Session {
             partition: asked.partition,
             position,
             max_bytes,
-            known_high_watermark,
+            backlog: None,
             replica: None,
             subscribed: false,
             queued: false,
@@ -109,7 +113,6 @@ impl Session {
             answer: None,
         });
         (slot.position, slot.max_bytes) = (position, max_bytes);
-        slot.known_high_watermark = known_high_watermark;
         self.enqueue(number);
     }
 
@@ -125,9 +128,9 @@ impl Session {
     pub(super) fn take_changes(&mut self) {
         let mut changed = std::mem::take(&mut self.changed);
         self.watcher.take_changed(&mut changed);
-        for number in changed.drain(..) {
+        for (number, notice) in changed.drain(..) {
             if let Some(slot) = &mut self.slots[number] {
-                slot.subscribed = false;
+                slot.subscribed &= notice == Notice::Quiet;
                 self.enqueue(number);
             }
         }

@@ -30,12 +30,15 @@ use outbox::Outbox;
 use placement::{Placement, Slot};
 use spares::Spare;
 
+use crate::Switchboard;
+
 /// All of one node's replicas. Clones share it.
 #[derive(Clone)]
 pub struct Host(Arc<Shared>);
 
 struct Shared {
     settings: Arc<BrokerSettings>,
+    board: Switchboard,
     directories: Vec<Arc<Directory>>,
     troubles: Arc<Troubles>,
     /// Taken before any replica's lock, and before `table`.
@@ -67,7 +70,13 @@ impl Host {
             directories.push(directory);
         }
         let (state, table) = (Mutex::new(state), RwLock::default());
-        Host(Arc::new(Shared { settings, directories, troubles, state, table }))
+        let board = Switchboard::new(settings.clone());
+        Host(Arc::new(Shared { settings, board, directories, troubles, state, table }))
+    }
+
+    /// Where the replicas ask for their links to leaders.
+    pub fn switchboard(&self) -> &Switchboard {
+        &self.0.board
     }
 
     /// The directories, working or not, in the order that they were given.
@@ -90,6 +99,7 @@ impl Host {
     /// The first comes with [`Delta::everything`].
     pub fn adopt(&self, image: Arc<Image>, delta: &Delta, now: Monotonic) {
         let state = &mut *self.0.state.lock();
+        self.0.board.adopt(image.clone());
         let is_first = std::mem::replace(&mut state.image, image).cluster_id().is_empty();
         let deleted = delta.deleted_topics.iter().flat_map(|topic| state.slots_of(topic.id));
         // These go first, since a new topic may want the name of a deleted one.
@@ -114,12 +124,16 @@ impl Host {
         if !troubled.is_empty() {
             self.place(state, troubled, now);
         }
+        for proposal in self.0.board.poll_proposals(now, waker) {
+            state.outbox.add(proposal, now);
+        }
         state.outbox.take_due(now)
     }
 
     /// When [`Host::poll_reports`] may have more, if nothing wakes it.
     pub fn poll_deadline(&self) -> Option<Monotonic> {
-        self.0.state.lock().outbox.deadline()
+        let repeat = self.0.state.lock().outbox.deadline();
+        repeat.into_iter().chain(self.0.board.poll_deadline()).min()
     }
 
     /// Takes the controller's answer to `report`.

@@ -111,7 +111,7 @@ impl<'a> Placement<'a> {
 
     fn open(&self, Spare { directory, log }: Spare, config: &Arc<ReplicaConfig>) -> Hosted {
         log.settle_in();
-        let replica = Replica::new(self.node, log, config.clone());
+        let replica = Replica::new(&self.host.board, log, config.clone());
         directory.attach(&replica);
         Hosted { replica, directory }
     }

@@ -45,14 +45,17 @@ impl Replica {
         now: Now,
     ) -> Result<Ticket, ReplicaError> {
         let mut state = self.0.state.lock();
-        let (leader_epoch, leadership) = state.lead(epoch)?;
-        if acks == Acks::InSync && !leadership.has_enough_in_sync() {
-            self.0.log.turn_away(batch.header(), now);
-            return Err(ReplicaError::NotEnoughReplicas);
-        }
+        let ready = state.lead(epoch).and_then(|(leader_epoch, leadership)| {
+            let has_enough = acks == Acks::Leader || leadership.has_enough_in_sync();
+            has_enough.then_some((leader_epoch, leadership)).ok_or(ReplicaError::NotEnoughReplicas)
+        });
+        // Either refusal may have passed by the time that the producer's next batch is read.
+        let (leader_epoch, leadership) =
+            ready.inspect_err(|_| self.0.log.turn_away(batch.header(), now))?;
         let appended = self.0.log.append(batch, leader_epoch, origin, now)?;
         if !appended.duplicate {
             leadership.handle_append(appended.base, now.monotonic);
+            self.watch_lag(leadership, now.monotonic);
         }
         let (base, end, max_timestamp) = (appended.base, appended.end, appended.max_timestamp);
         Ok(Ticket { base, end, max_timestamp, leader_epoch })
@@ -60,8 +63,8 @@ impl Replica {
 
     /// Whether the records below `end`, appended in `epoch`, may be acknowledged.
     ///
-    /// Once that epoch is over they never may, whatever the high watermark does: another leader
-    /// can have put other records at those offsets.
+    /// Once another replica may have led they never may, whatever the high watermark does: it can
+    /// have put other records at those offsets.
     pub fn poll_acknowledged(
         &self,
         epoch: LeaderEpoch,
@@ -76,7 +79,10 @@ impl Replica {
             state.advance(&self.0.log);
         }
         let committed = state.high_watermark >= end;
-        let (_, leadership) = state.lead(Some(epoch)).map_err(|_| ReplicaError::NotLeader)?;
+        let (current, leadership) = state.lead(None)?;
+        if !(leadership.tenure.first_epoch..=current).contains(&epoch) {
+            return Poll::Ready(Err(ReplicaError::NotLeader));
+        }
         if committed || (acks == Acks::Leader && self.0.log.offsets().progress >= end) {
             return Poll::Ready(Ok(()));
         }
@@ -84,9 +90,7 @@ impl Replica {
             return Poll::Ready(Err(ReplicaError::NotEnoughReplicasAfterAppend));
         }
         check_online(&self.0.log)?;
-        if !state.producers.iter().any(|waker| waker.will_wake(cx.waker())) {
-            state.producers.push(cx.waker().clone());
-        }
+        state.wait(cx);
         Poll::Pending
     }
 }

@@ -1,38 +1,48 @@
 //! A replica's state, and the events that change its role and its high watermark.
 
 mod append;
+mod chore;
 mod follow;
+mod lead;
 mod offsets;
 mod serve;
 mod upkeep;
 
 use std::cmp::Ordering;
-use std::sync::Arc;
-use std::task::Waker;
-use std::time::Duration;
+use std::sync::{Arc, Weak};
+use std::task::{Context, Waker};
 
 use klamm_log::Log;
 use klamm_metadata::Partition;
-use klamm_wire::{LeaderEpoch, Monotonic, NodeId, Offset, PartitionEpoch};
+use klamm_wire::{LeaderEpoch, Monotonic, Offset, PartitionEpoch};
 use parking_lot::Mutex;
 
 pub use append::{Acks, Ticket};
-pub use follow::{FollowError, FollowPosition};
-pub use offsets::OffsetQuery;
-pub(crate) use serve::{Fetcher, Position, Window};
+pub use chore::Chore;
+pub(crate) use follow::Applied;
+pub use follow::FollowError;
+pub use offsets::{Asker, OffsetQuery};
+pub(crate) use serve::{Detour, Fetcher, Position, Window};
 
-use crate::leadership::Leadership;
+use crate::following::Following;
+use crate::leadership::{Leadership, Tenure};
+use crate::link::LinkId;
 use crate::watcher::Subscribers;
-use crate::{InSyncChange, ReplicaConfig, ReplicaError};
+use crate::{ReplicaConfig, ReplicaError, Switchboard};
 
 /// This node's copy of one partition. Clones share it.
 #[derive(Clone)]
 pub struct Replica(Arc<Shared>);
 
+/// How the switchboard names a replica, which points back to it.
+pub(crate) struct WeakReplica(Weak<Shared>);
+
 struct Shared {
-    node: NodeId,
+    board: Switchboard,
     log: Log,
-    /// Taken before the log's own lock. Only a follower holds it while it waits on the disk.
+    /// Held while records are taken back, and by whatever must not overtake that. Taken first.
+    cutting: Mutex<()>,
+    /// Taken before the log's own lock, and never held while waiting on the disk.
     state: Mutex<State>,
 }
 
@@ -41,38 +51,45 @@ struct State {
     role: Role,
     /// Those of the last assignment; `None` before the first.
     epochs: Option<(LeaderEpoch, PartitionEpoch)>,
+    /// The link that fetches for it. No other's answers are used.
+    link: Option<LinkId>,
+    /// While records are being taken back, the log's end is no promise to a leader.
+    is_cutting: bool,
     /// Every in-sync replica has the records below it. It falls only when a follower truncates.
     high_watermark: Offset,
-    /// The log's `written` offset as subscribers were last told it.
+    /// The log's `written` offset as followers were last told it.
     announced_end: Offset,
-    /// Producers that wait for the log or for the followers.
-    producers: Vec<Waker>,
-    subscribers: Subscribers,
+    /// Requests that wait for the log or for the followers.
+    waiters: Vec<Waker>,
+    consumers: Subscribers,
+    followers: Subscribers,
 }
 
 enum Role {
     Leader(Leadership),
-    /// Also the role of a replica that has no leader to follow.
-    Follower {
-        leader: Option<NodeId>,
-    },
+    Follower(Following),
+    /// It is not assigned, or the partition has no leader.
+    Idle,
 }
 
 impl Replica {
-    /// A replica on `node` that neither leads nor follows until it is assigned.
-    pub fn new(node: NodeId, log: Log, config: Arc<ReplicaConfig>) -> Replica {
+    /// A replica that neither leads nor follows until it is assigned.
+    pub fn new(board: &Switchboard, log: Log, config: Arc<ReplicaConfig>) -> Replica {
         log.set_config(config.log.clone());
         let offsets = log.offsets();
-        let state = State {
+        let state = Mutex::new(State {
             config,
-            role: Role::Follower { leader: None },
+            role: Role::Idle,
             epochs: None,
-            high_watermark: offsets.start,
+            link: None,
+            is_cutting: false,
+            high_watermark: log.high_watermark().clamp(offsets.start, offsets.written),
             announced_end: offsets.written,
-            producers: Vec::new(),
-            subscribers: Subscribers::default(),
-        };
-        Replica(Arc::new(Shared { node, log, state: Mutex::new(state) }))
+            waiters: Vec::new(),
+            consumers: Subscribers::default(),
+            followers: Subscribers::default(),
+        });
+        Replica(Arc::new(Shared { board: board.clone(), log, cutting: Mutex::new(()), state }))
     }
 
     /// The log, for its name and size. Changing it directly would bypass the replica's rules.
@@ -88,7 +105,11 @@ impl Replica {
     /// Applies new settings.
     pub fn set_config(&self, config: Arc<ReplicaConfig>) {
         self.0.log.set_config(config.log.clone());
-        self.0.state.lock().config = config;
+        {
+            let mut state = self.0.state.lock();
+            state.config = config;
+            self.relink(&mut state);
+        }
         // Lifting `flush.messages` counts unsynced records as progress.
         self.handle_log_progress();
     }
@@ -104,113 +125,161 @@ impl Replica {
     }
 
     /// Takes the role that the controller has given it. A state that it has seen is ignored.
+    ///
+    /// If it is to lead, this waits for a truncation that is under way.
     pub fn assign(&self, partition: &Partition, now: Monotonic) {
+        let (node, log) = (self.0.board.node(), &self.0.log);
+        let _no_cut = (partition.leader == Some(node)).then(|| self.0.cutting.lock());
         let state = &mut *self.0.state.lock();
         let epochs = (partition.leader_epoch, partition.partition_epoch);
         if state.epochs >= Some(epochs) {
             return;
         }
-        let continues = state.lead(Some(partition.leader_epoch)).is_ok();
-        state.epochs = Some(epochs);
-        if partition.leader != Some(self.0.node) {
-            state.role = Role::Follower { leader: partition.leader };
-        } else if !continues {
-            self.0.log.begin_epoch(partition.leader_epoch);
-            state.role = Role::Leader(Leadership::new(self.0.log.offsets().end));
+        let epochs_passed = state.epochs.replace(epochs).map(|(old, _)| epochs.0.0 - old.0);
+        state.role = match (partition.leader, std::mem::replace(&mut state.role, Role::Idle)) {
+            (None, _) => Role::Idle,
+            (_, role @ (Role::Leader(_) | Role::Follower(_))) if epochs_passed == Some(0) => role,
+            (Some(leader), _) if leader != node => Role::Follower(Following::new(leader)),
+            (Some(_), old) => {
+                log.begin_epoch(partition.leader_epoch);
+                Role::Leader(Leadership::new(match old {
+                    Role::Leader(old) if epochs_passed == Some(1) => old.tenure,
+                    _ => Tenure { first_epoch: epochs.0, inherited_end: log.offsets().end },
+                }))
+            }
+        };
+        match &mut state.role {
+            Role::Leader(leadership) => {
+                leadership.adopt(partition, now);
+                self.watch_lag(leadership, now);
+            }
+            Role::Follower(following) => following.set_in_sync(partition.in_sync.contains(&node)),
+            Role::Idle => {}
         }
-        if let Role::Leader(leadership) = &mut state.role {
-            leadership.adopt(partition, now);
-        }
-        state.advance(&self.0.log);
+        self.relink(state);
+        self.nudge_link(state, None);
+        state.advance(log);
         state.wake_all();
     }
 
-    /// Stops leading or following, and fails every request that waits.
+    /// Stops leading or following, and fails every request that waits. It waits for a truncation
+    /// that is under way, so that afterwards the log's end does not move.
     pub fn resign(&self) {
+        let _no_cut = self.0.cutting.lock();
         let mut state = self.0.state.lock();
-        state.role = Role::Follower { leader: None };
+        state.role = Role::Idle;
+        self.relink(&mut state);
         state.wake_all();
     }
 
     /// To be called whenever the data directory reports this log: it has written, synced or failed.
     pub fn handle_log_progress(&self) {
-        let mut state = self.0.state.lock();
+        let state = &mut *self.0.state.lock();
         state.advance(&self.0.log);
         if self.0.log.failure().is_some() {
-            state.subscribers.notify();
+            state.wake_fetches();
         }
-        state.wake_producers();
-    }
-
-    /// A change to send to the controller, if a follower has caught up or lagged for `lag_max`.
-    ///
-    /// There is no other until the next [`Replica::assign`] or [`Replica::handle_in_sync_refusal`].
-    /// If the controller's answer is lost, send the same change again.
-    pub fn poll_in_sync_change(&self, lag_max: Duration, now: Monotonic) -> Option<InSyncChange> {
-        let mut state = self.0.state.lock();
-        let (leader_epoch, partition_epoch) = state.epochs?;
-        let (_, leadership) = state.lead(None).ok()?;
-        let followers = leadership.poll_proposal(self.0.log.offsets().written, lag_max, now)?;
-        let partition = self.0.log.partition();
-        Some(InSyncChange { partition, leader_epoch, partition_epoch, followers })
-    }
-
-    /// Learns that the controller has not made `change` and never will.
-    pub fn handle_in_sync_refusal(&self, change: &InSyncChange) {
-        let mut state = self.0.state.lock();
-        if state.epochs == Some((change.leader_epoch, change.partition_epoch))
-            && let Role::Leader(leadership) = &mut state.role
+        state.wake_waiters();
+        if let Role::Follower(following) = &mut state.role
+            && following.awaits_log
+            && is_settled(&self.0.log)
         {
-            leadership.withdraw_proposal();
-            state.advance(&self.0.log);
+            following.awaits_log = false;
+            self.nudge_link(state, None);
         }
+    }
+
+    pub(crate) fn is(&self, other: &Replica) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    fn downgrade(&self) -> WeakReplica {
+        WeakReplica(Arc::downgrade(&self.0))
+    }
+}
+
+impl WeakReplica {
+    pub(crate) fn upgrade(&self) -> Option<Replica> {
+        self.0.upgrade().map(Replica)
     }
 }
 
 impl State {
+    /// The leader epoch, provided that it is the one that the request names if it names one.
+    fn check_epoch(&self, requested: Option<LeaderEpoch>) -> Result<LeaderEpoch, ReplicaError> {
+        let (epoch, _) = self.epochs.ok_or(ReplicaError::NotLeader)?;
+        match requested.map_or(Ordering::Equal, |requested| requested.cmp(&epoch)) {
+            Ordering::Less => Err(ReplicaError::FencedEpoch),
+            Ordering::Greater => Err(ReplicaError::UnknownEpoch),
+            Ordering::Equal => Ok(epoch),
+        }
+    }
+
     /// Checks that this replica leads, and in the epoch that the request names if it names one.
     fn lead(
         &mut self,
         requested: Option<LeaderEpoch>,
     ) -> Result<(LeaderEpoch, &mut Leadership), ReplicaError> {
-        let (epoch, _) = self.epochs.ok_or(ReplicaError::NotLeader)?;
-        match (requested.map_or(Ordering::Equal, |requested| requested.cmp(&epoch)), &mut self.role)
-        {
-            (Ordering::Less, _) => Err(ReplicaError::FencedEpoch),
-            (Ordering::Greater, _) => Err(ReplicaError::UnknownEpoch),
-            (Ordering::Equal, Role::Leader(leadership)) => Ok((epoch, leadership)),
-            (Ordering::Equal, Role::Follower { .. }) => Err(ReplicaError::NotLeader),
+        match (self.check_epoch(requested)?, &mut self.role) {
+            (epoch, Role::Leader(leadership)) => Ok((epoch, leadership)),
+            (_, Role::Follower(_) | Role::Idle) => Err(ReplicaError::NotLeader),
         }
     }
 
-    /// Raises a leader's high watermark as far as it may go, and wakes whoever gains by that.
+    /// Raises the high watermark as far as it may go, and wakes whoever gains by the log's progress.
     fn advance(&mut self, log: &Log) {
-        let Role::Leader(leadership) = &self.role else { return };
         let offsets = log.offsets();
-        let followers_have_news =
-            leadership.has_followers() && offsets.written > self.announced_end;
-        self.announced_end = offsets.written;
-        match leadership.replicated_end(offsets.progress) {
-            Some(replicated) if replicated > self.high_watermark => {
-                self.high_watermark = replicated;
-                self.wake_all();
+        if std::mem::replace(&mut self.announced_end, offsets.written) < offsets.written {
+            self.followers.notify();
+        }
+        let committed = match &self.role {
+            Role::Leader(leadership) => leadership.replicated_end(offsets.progress),
+            Role::Follower(following) => {
+                Some(following.leader_high_watermark.min(offsets.progress))
             }
-            _ if followers_have_news => self.subscribers.notify(),
-            _ => {}
+            Role::Idle => None,
+        };
+        let Some(committed) = committed.filter(|end| *end > self.high_watermark) else { return };
+        self.high_watermark = committed;
+        log.note_high_watermark(committed);
+        self.wake_waiters();
+        self.consumers.notify();
+        // Telling a follower at once would double the round trips for each record. It can hear of
+        // this with the next records, or when its fetch times out.
+        match &self.role {
+            Role::Leader(it) if it.has_consumers_on_followers() => self.followers.notify(),
+            _ => self.followers.notify_quietly(),
+        }
+    }
+
+    fn wait(&mut self, cx: &Context<'_>) {
+        if !self.waiters.iter().any(|waker| waker.will_wake(cx.waker())) {
+            self.waiters.push(cx.waker().clone());
         }
     }
 
     fn wake_all(&mut self) {
-        self.subscribers.notify();
-        self.wake_producers();
+        self.wake_fetches();
+        self.wake_waiters();
     }
 
-    fn wake_producers(&mut self) {
-        self.producers.drain(..).for_each(Waker::wake);
+    fn wake_fetches(&mut self) {
+        self.consumers.notify();
+        self.followers.notify();
+    }
+
+    fn wake_waiters(&mut self) {
+        self.waiters.drain(..).for_each(Waker::wake);
     }
 }
 
 /// Fails if the log is offline or deleted.
 fn check_online(log: &Log) -> Result<(), ReplicaError> {
     log.failure().map_or(Ok(()), |failure| Err(failure.into()))
+}
+
+/// Whether the log has written, and if need be synced, all that it was given.
+fn is_settled(log: &Log) -> bool {
+    let offsets = log.offsets();
+    offsets.progress == offsets.end
 }

@@ -11,12 +11,23 @@ use crate::ReplicaError;
 pub enum OffsetQuery {
     /// The log's start.
     Earliest,
-    /// The high watermark.
+    /// The end of what the asker may see.
     Latest,
     /// The first record with the largest timestamp.
     LargestTimestamp,
     /// The first record whose timestamp is this or later.
     AtOrAfter(Timestamp),
+}
+
+/// Who asks for an offset.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Asker {
+    /// Only the leader answers it, from the committed records.
+    Consumer,
+    /// Only the leader answers it, from the whole log.
+    Replica,
+    /// Any replica answers it, from the whole log.
+    Debugger,
 }
 
 impl OffsetQuery {
@@ -27,18 +38,26 @@ impl OffsetQuery {
 }
 
 impl Replica {
-    /// Finds an offset among the committed records. See [`OffsetQuery::needs_disk`].
+    /// Finds an offset. See [`OffsetQuery::needs_disk`].
     pub fn find_offset(
         &self,
         query: OffsetQuery,
+        asker: Asker,
         epoch: Option<LeaderEpoch>,
     ) -> Result<Option<TimedOffset>, ReplicaError> {
         let log = &self.0.log;
-        let (leader_epoch, high_watermark, is_settled) = {
+        let (leader_epoch, visible_end, is_settled) = {
             let mut state = self.0.state.lock();
             let high_watermark = state.high_watermark;
-            let (leader_epoch, leadership) = state.lead(epoch)?;
-            (leader_epoch, high_watermark, high_watermark >= leadership.epoch_start)
+            match asker {
+                Asker::Consumer => {
+                    let (leader_epoch, leadership) = state.lead(epoch)?;
+                    let is_settled = high_watermark >= leadership.tenure.inherited_end;
+                    (leader_epoch, high_watermark, is_settled)
+                }
+                Asker::Replica => (state.lead(epoch)?.0, log.offsets().written, true),
+                Asker::Debugger => (state.check_epoch(epoch)?, log.offsets().written, true),
+            }
         };
         check_online(log)?;
         let untimed =
@@ -49,9 +68,9 @@ impl Replica {
                 return Ok(Some(untimed(start, log.epoch_of(start))));
             }
             OffsetQuery::Latest | OffsetQuery::LargestTimestamp if !is_settled => None,
-            OffsetQuery::Latest => Some(untimed(high_watermark, Some(leader_epoch))),
-            OffsetQuery::LargestTimestamp => log.offset_of_max_timestamp(high_watermark)?,
-            OffsetQuery::AtOrAfter(time) => log.offset_for_timestamp(time, high_watermark)?,
+            OffsetQuery::Latest => Some(untimed(visible_end, Some(leader_epoch))),
+            OffsetQuery::LargestTimestamp => log.offset_of_max_timestamp(visible_end)?,
+            OffsetQuery::AtOrAfter(time) => log.offset_for_timestamp(time, visible_end)?,
         };
         // The last leader may have shown more, and an answer must never go backwards.
         if found.is_none() && !is_settled {

@@ -1,8 +1,9 @@
 //! Removes records: on request, by retention and by compaction. All of it waits on the disk.
 
 use std::ops::ControlFlow;
+use std::task::{Context, Poll};
 
-use klamm_log::Compacted;
+use klamm_log::{Compacted, Log, StorageError};
 use klamm_wire::{Now, Offset};
 
 use super::Replica;
@@ -17,7 +18,25 @@ impl Replica {
             let start = self.0.log.offsets().start;
             return Err(ReplicaError::OutOfRange { start, end: high_watermark });
         }
-        self.moving_start(|| Ok(self.0.log.advance_start(offset)?))
+        Ok(self.moving_start(|log| log.advance_start(offset))?)
+    }
+
+    /// Ready once no replica on a serving broker has records below `start`, with the lowest of
+    /// their log starts. This does not wait on the disk.
+    pub fn poll_low_watermark(
+        &self,
+        start: Offset,
+        cx: &mut Context<'_>,
+    ) -> Poll<Result<Offset, ReplicaError>> {
+        let mut state = self.0.state.lock();
+        let (_, leadership) = state.lead(None)?;
+        match leadership.low_watermark(self.0.log.offsets().start, &self.0.board) {
+            Some(low_watermark) if low_watermark >= start => Poll::Ready(Ok(low_watermark)),
+            _ => {
+                state.wait(cx);
+                Poll::Pending
+            }
+        }
     }
 
     /// Deletes what retention no longer keeps.
@@ -25,7 +44,7 @@ impl Replica {
     /// Only the leader decides what to delete. Followers adopt its log start, so they all agree.
     pub fn apply_retention(&self, now: Now) -> Result<Offset, ReplicaError> {
         let deletable_end = self.leader_high_watermark().unwrap_or(Offset(0));
-        self.moving_start(|| Ok(self.0.log.apply_retention(now, deletable_end)?))
+        Ok(self.moving_start(|log| log.apply_retention(now, deletable_end))?)
     }
 
     /// The share of the log that is not compacted yet, if it is due for compaction. This is cheap.
@@ -51,14 +70,16 @@ impl Replica {
     }
 
     /// Runs what may move the log's start, and tells waiting fetches if it did.
-    fn moving_start(
+    pub(super) fn moving_start(
         &self,
-        change: impl FnOnce() -> Result<Offset, ReplicaError>,
-    ) -> Result<Offset, ReplicaError> {
+        change: impl FnOnce(&Log) -> Result<Offset, StorageError>,
+    ) -> Result<Offset, StorageError> {
         let before = self.0.log.offsets().start;
-        let start = change()?;
+        let start = change(&self.0.log)?;
         if start != before {
-            self.0.state.lock().subscribers.notify();
+            let mut state = self.0.state.lock();
+            state.high_watermark = state.high_watermark.max(start);
+            state.wake_fetches();
         }
         Ok(start)
     }

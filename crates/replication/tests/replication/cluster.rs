@@ -5,10 +5,10 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use klamm_log::{LogConfig, ReadLimits, SimDisk};
-use klamm_metadata::Partition;
-use klamm_replication::{Acks, InSyncChange, Replica, ReplicaConfig, Ticket};
-use klamm_wire::messages::fetch::{FetchRequest, PartitionData, ReplicaState};
-use klamm_wire::{ErrorCode, NodeId, Now};
+use klamm_metadata::{Broker, Finding, Image, Partition, Record, Report};
+use klamm_replication::{Acks, Replica, ReplicaConfig, Ticket};
+use klamm_wire::messages::fetch::PartitionData;
+use klamm_wire::{BrokerEpoch, ErrorCode, NodeId, Now, Uuid};
 
 use crate::host::{Host, at, request, values};
 
@@ -16,10 +16,12 @@ pub(crate) const A: NodeId = NodeId(0);
 pub(crate) const B: NodeId = NodeId(1);
 pub(crate) const C: NodeId = NodeId(2);
 pub(crate) const LAG_MAX: Duration = Duration::from_secs(30);
+const DIRECTORY: Uuid = Uuid(9);
 
 pub(crate) struct Cluster {
     hosts: Vec<Host>,
     config: Arc<ReplicaConfig>,
+    image: Image,
     pub(crate) partition: Partition,
     pub(crate) now: Now,
     starts: u64,
@@ -34,9 +36,15 @@ impl Cluster {
     pub(crate) fn with(log: LogConfig) -> Cluster {
         let config = Arc::new(ReplicaConfig { log: Arc::new(log), ..Default::default() });
         let start = |node: NodeId| Host::start(node, SimDisk::new(1), 1, &config, node.0 as u64);
-        let partition = Partition { replicas: vec![A, B, C], min_in_sync: 2, ..Default::default() };
-        let hosts = [A, B, C].map(start).into();
-        let mut cluster = Cluster { hosts, config, partition, now: Now::default(), starts: 3 };
+        let (replicas, directories) = (vec![A, B, C], vec![DIRECTORY; 3]);
+        let partition = Partition { replicas, directories, min_in_sync: 2, ..Default::default() };
+        let (hosts, image, now) = ([A, B, C].map(start).into(), Image::default(), Now::default());
+        let mut cluster = Cluster { hosts, config, image, partition, now, starts: 3 };
+        for node in [A, B, C] {
+            cluster.change_broker(node, |broker| {
+                (broker.epoch, broker.directories) = (BrokerEpoch(5), vec![DIRECTORY]);
+            });
+        }
         cluster.elect(A, &[A, B, C]);
         cluster
     }
@@ -57,13 +65,25 @@ impl Cluster {
         self.now = self.now + time;
     }
 
+    pub(crate) fn change_broker(&mut self, id: NodeId, change: impl FnOnce(&mut Broker)) {
+        let known = self.image.broker(id).map(|broker| Broker::clone(broker));
+        let mut broker = known.unwrap_or(Broker { id, ..Default::default() });
+        change(&mut broker);
+        self.apply(&Record::Broker(broker));
+    }
+
+    fn apply(&mut self, record: &Record) {
+        self.image.apply(record).unwrap();
+        self.hosts.iter().for_each(|host| host.board.adopt(Arc::new(self.image.clone())));
+    }
+
     pub(crate) fn elect(&mut self, leader: NodeId, in_sync: &[NodeId]) {
         self.partition.leader = Some(leader);
         self.partition.leader_epoch.0 += 1;
         self.commit_in_sync(in_sync.to_vec());
     }
 
-    fn commit_in_sync(&mut self, in_sync: Vec<NodeId>) {
+    pub(crate) fn commit_in_sync(&mut self, in_sync: Vec<NodeId>) {
         self.partition.in_sync = in_sync;
         self.partition.partition_epoch.0 += 1;
         for node in [A, B, C] {
@@ -71,15 +91,16 @@ impl Cluster {
         }
     }
 
-    pub(crate) fn proposal(&self) -> Option<InSyncChange> {
-        self.replica(self.leader()).poll_in_sync_change(LAG_MAX, self.now.monotonic)
+    pub(crate) fn proposal(&self) -> Option<Report> {
+        self.host(self.leader()).board.poll_proposals(self.now.monotonic, Waker::noop()).pop()
     }
 
     /// Grants the change that the leader wants, and gives the new in-sync set.
     pub(crate) fn grant_proposal(&mut self) -> Vec<NodeId> {
         let change = self.proposal().expect("the leader proposes a change");
         assert_eq!(change.partition_epoch, self.partition.partition_epoch);
-        let mut in_sync: Vec<_> = change.followers.iter().map(|(node, _)| *node).collect();
+        let Finding::InSync(followers) = change.finding else { panic!("{change:?}") };
+        let mut in_sync: Vec<_> = followers.iter().map(|(node, _)| *node).collect();
         in_sync.push(self.leader());
         in_sync.sort();
         self.commit_in_sync(in_sync.clone());
@@ -92,6 +113,7 @@ impl Cluster {
         crash(&disk);
         self.starts += 1;
         self.hosts[node.0 as usize] = Host::start(node, disk, 1, &self.config, self.starts);
+        self.change_broker(node, |broker| broker.epoch.0 += 1);
     }
 
     pub(crate) fn try_produce(
@@ -126,23 +148,20 @@ impl Cluster {
         }
     }
 
-    /// One fetch by `follower`, answered and applied.
-    pub(crate) fn fetch(&self, follower: NodeId) -> PartitionData {
-        let position = self.replica(follower).follow_position(1 << 20).expect("it can fetch");
-        let request = FetchRequest {
-            replica_state: ReplicaState { replica_id: follower.0, replica_epoch: 5 },
-            ..request(vec![position.request.clone()])
-        };
-        let mut response = self.host(position.leader).fetch(&request, self.now);
-        let answer = response.responses.remove(0).partitions.remove(0);
-        self.replica(follower).handle_fetched(&position, &answer, self.now).unwrap();
-        self.host(follower).write();
+    /// One fetch on each of `follower`'s links, answered and applied. Gives the last answer.
+    pub(crate) fn fetch(&self, follower: NodeId) -> Option<PartitionData> {
+        let mut answer = None;
+        self.host(follower).follow(self.now, |link, request| {
+            let response = self.host(link.leader()).fetch(request, self.now);
+            answer = response.responses.first().map(|topic| topic.partitions[0].clone());
+            response
+        });
         answer
     }
 
     /// Enough fetches for `followers` to reconcile, copy, report it and learn that it is committed.
     pub(crate) fn replicate(&self, followers: &[NodeId]) {
-        for follower in followers.repeat(5) {
+        for follower in followers.repeat(8) {
             self.fetch(follower);
         }
     }

@@ -1,12 +1,15 @@
 //! One node: a simulated disk, the replicas of one topic on it, and its fetch sessions.
 
+use std::cell::RefCell;
 use std::sync::Arc;
+use std::task::Waker;
 
 use klamm_log::{Claim, DataDir, DataDirConfig, Origin, SimDisk};
+use klamm_metadata::settings::BrokerSettings;
 use klamm_records::{BatchBuilder, Compression, batches};
 use klamm_replication::{
-    Acks, DiskAccess, FetchLimits, FetchSessions, FetchStep, PendingFetch, Replica, ReplicaConfig,
-    ReplicaError, ReplicaLookup, Ticket, TopicKey,
+    Acks, DiskAccess, FetchLimits, FetchLink, FetchSessions, FetchStep, LinkAction, PendingFetch,
+    Replica, ReplicaConfig, ReplicaError, ReplicaLookup, Switchboard, Ticket, TopicKey,
 };
 use klamm_wire::messages::fetch::{FetchPartition, FetchRequest, FetchResponse, FetchTopic};
 use klamm_wire::{ErrorCode, NodeId, Now, PartitionId, ProducerEpoch, ProducerId, TopicId, Uuid};
@@ -20,7 +23,9 @@ pub(crate) struct Host {
     pub(crate) disk: SimDisk,
     pub(crate) dir: DataDir,
     pub(crate) replicas: Vec<Replica>,
+    pub(crate) board: Switchboard,
     pub(crate) sessions: FetchSessions,
+    links: RefCell<Vec<FetchLink>>,
 }
 
 impl Host {
@@ -36,13 +41,17 @@ impl Host {
             Claim::acquire(Arc::new(disk.clone()), "/data".as_ref(), node, seed.into()).unwrap();
         let budgets = DataDirConfig { seed, ..DataDirConfig::default() };
         let (dir, found) = DataDir::open(&claim, budgets, Now::default()).unwrap();
+        let mut settings = BrokerSettings::default();
+        settings.node_id = node;
+        let board = Switchboard::new(Arc::new(settings));
         let replicas = (0..partitions).map(|index| {
             let id = PartitionId { topic: TOPIC, index };
             let recovered = found.iter().find(|log| log.partition() == id).cloned();
             let log = recovered.unwrap_or_else(|| dir.create_log("orders", id, config.log.clone()));
-            Replica::new(node, log, config.clone())
+            Replica::new(&board, log, config.clone())
         });
-        Host { replicas: replicas.collect(), disk, dir, sessions: FetchSessions::new(LIMITS, seed) }
+        let (replicas, sessions) = (replicas.collect(), FetchSessions::new(&board, LIMITS, seed));
+        Host { disk, dir, replicas, board, sessions, links: RefCell::default() }
     }
 
     /// Appends one record, from producer 1 if it has a sequence number. Nothing is written yet.
@@ -84,6 +93,34 @@ impl Host {
             FetchStep::NeedsDisk => fetch.advance(self, DiskAccess::Allowed, now.monotonic),
             step => step,
         }
+    }
+
+    /// Lets each link do its chores and send one request, which `leader` answers.
+    pub(crate) fn follow(
+        &self,
+        now: Now,
+        mut leader: impl FnMut(&FetchLink, &FetchRequest) -> FetchResponse,
+    ) {
+        let mut links = self.links.borrow_mut();
+        links.extend(std::iter::from_fn(|| self.board.poll_new_link(Waker::noop())));
+        links.retain_mut(|link| {
+            loop {
+                match link.poll_action(now.monotonic, Waker::noop()) {
+                    LinkAction::Send(request) => {
+                        link.handle_response(leader(link, &request), now);
+                        self.write();
+                        return true;
+                    }
+                    LinkAction::Run(chore) => {
+                        chore.run(now);
+                        self.write();
+                    }
+                    LinkAction::Wait(_) => return true,
+                    LinkAction::End => return false,
+                    other => panic!("the link wants {other:?}"),
+                }
+            }
+        });
     }
 
     /// Answers a fetch with what there is now.

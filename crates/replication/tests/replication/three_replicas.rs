@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use klamm_log::{LogConfig, SimDisk};
-use klamm_replication::{Acks, OffsetQuery};
+use klamm_metadata::Finding;
+use klamm_replication::{Acks, Asker, OffsetQuery};
 use klamm_wire::{BrokerEpoch, ErrorCode, LeaderEpoch, Offset};
 
 use crate::cluster::{A, B, C, Cluster, LAG_MAX};
@@ -71,7 +72,7 @@ fn logs_converge_after_failovers_in_quick_succession() {
         cluster.produce(value);
     }
 
-    let first = cluster.fetch(A);
+    let first = cluster.fetch(A).unwrap();
     assert_ne!(first.diverging_epoch.epoch, -1);
     cluster.replicate(&[A, C]);
     for node in [A, B, C] {
@@ -109,7 +110,7 @@ fn a_follower_that_lags_leaves_the_set_and_rejoins_when_it_has_caught_up() {
 
     cluster.fetch(C);
     assert_eq!(cluster.proposal(), None);
-    cluster.fetch(C);
+    cluster.replicate(&[C]);
     assert_eq!(cluster.grant_proposal(), [A, B, C]);
 }
 
@@ -133,13 +134,13 @@ fn the_high_watermark_waits_for_a_follower_whose_joining_is_unconfirmed() {
     cluster.elect(A, &[A, B]);
     cluster.replicate(&[B, C]);
     let change = cluster.proposal().unwrap();
-    assert_eq!(change.followers, [(B, Some(BrokerEpoch(5))), (C, Some(BrokerEpoch(5)))]);
+    assert_eq!(change.finding, Finding::InSync([B, C].map(|it| (it, Some(BrokerEpoch(5)))).into()));
     assert_eq!(cluster.proposal(), None, "one proposal at a time");
 
     let ticket = cluster.produce("x");
     cluster.replicate(&[B]);
     assert_eq!(cluster.reply(A, ticket), None);
-    cluster.replica(A).handle_in_sync_refusal(&change);
+    cluster.commit_in_sync(vec![A, B]);
     assert_eq!(cluster.reply(A, ticket), OK);
 }
 
@@ -200,7 +201,7 @@ fn a_new_leader_gives_no_latest_offset_until_it_cannot_be_lower_than_the_last() 
     }
     cluster.elect(B, &[B, C]);
     let latest = |epoch| {
-        let found = cluster.replica(B).find_offset(OffsetQuery::Latest, epoch);
+        let found = cluster.replica(B).find_offset(OffsetQuery::Latest, Asker::Consumer, epoch);
         found.map(|found| found.unwrap().offset).map_err(|error| error.code())
     };
     assert_eq!(latest(None), Err(ErrorCode::OFFSET_NOT_AVAILABLE));
@@ -248,7 +249,7 @@ fn with_a_flush_for_each_message_an_acknowledged_record_survives_losing_power_ev
     let ticket = cluster.produce("x");
     for follower in [B, C] {
         cluster.fetch(follower);
-        assert_eq!(cluster.replica(follower).follow_position(1), None, "it has not synced");
+        assert_eq!(cluster.fetch(follower), None, "it has not synced");
         cluster.host(follower).sync();
         cluster.fetch(follower);
     }

@@ -1,11 +1,17 @@
-//! DeleteRecords. The new log start is on disk before the reply.
+//! DeleteRecords. The reply waits until every replica on a serving broker has its new log start on
+//! disk, so that no change of leader brings the records back.
+
+use std::future::poll_fn;
+use std::time::Duration;
 
 use klamm_metadata::is_internal_topic;
+use klamm_replication::Replica;
 use klamm_wire::messages::delete_records::{
     DeleteRecordsPartition, DeleteRecordsPartitionResult, DeleteRecordsRequest,
     DeleteRecordsResponse, DeleteRecordsTopicResult,
 };
 use klamm_wire::{ErrorCode, Offset};
+use tokio::time::{Instant, timeout_at};
 
 use crate::api::{Api, Caller};
 use crate::blocking;
@@ -27,30 +33,52 @@ impl Api for DeleteRecords {
         _: i16,
         request: DeleteRecordsRequest,
     ) -> DeleteRecordsResponse {
+        let deadline = Instant::now() + Duration::from_millis(request.timeout_ms.max(0) as u64);
         let replicas = self.replicas.clone();
-        let topics = request.topics.into_iter().map(move |topic| {
-            let partitions = topic.partitions.iter().map(|asked| {
-                let start = delete(&replicas, &topic.name, asked);
-                DeleteRecordsPartitionResult {
-                    partition_index: asked.partition_index,
-                    low_watermark: Offset::to_wire(start.ok()),
-                    error_code: start.err().unwrap_or_default(),
-                }
-            });
-            DeleteRecordsTopicResult { partitions: partitions.collect(), name: topic.name }
+        let deletions = request.topics.into_iter().map(move |topic| {
+            let delete = |asked: &DeleteRecordsPartition| {
+                (asked.partition_index, delete(&replicas, &topic.name, asked))
+            };
+            (topic.partitions.iter().map(delete).collect::<Vec<_>>(), topic.name)
         });
-        DeleteRecordsResponse {
-            topics: blocking::run(|| topics.collect()).await,
-            ..Default::default()
+
+        let mut topics = Vec::new();
+        for (deletions, name) in blocking::run(|| deletions.collect::<Vec<_>>()).await {
+            let mut partitions = Vec::new();
+            for (partition_index, deleted) in deletions {
+                let low_watermark = match deleted {
+                    Ok((replica, start)) => await_followers(&replica, start, deadline).await,
+                    Err(code) => Err(code),
+                };
+                partitions.push(DeleteRecordsPartitionResult {
+                    partition_index,
+                    low_watermark: Offset::to_wire(low_watermark.ok()),
+                    error_code: low_watermark.err().unwrap_or_default(),
+                });
+            }
+            topics.push(DeleteRecordsTopicResult { name, partitions });
         }
+        DeleteRecordsResponse { topics, ..Default::default() }
     }
 }
 
+async fn await_followers(
+    replica: &Replica,
+    start: Offset,
+    deadline: Instant,
+) -> Result<Offset, ErrorCode> {
+    match timeout_at(deadline, poll_fn(|cx| replica.poll_low_watermark(start, cx))).await {
+        Ok(outcome) => outcome.map_err(|error| error.code()),
+        Err(_) => Err(ErrorCode::REQUEST_TIMED_OUT),
+    }
+}
+
+/// Deletes on the leader, and gives its new log start.
 fn delete(
     replicas: &Replicas,
     topic: &str,
     asked: &DeleteRecordsPartition,
-) -> Result<Offset, ErrorCode> {
+) -> Result<(Replica, Offset), ErrorCode> {
     let replica = replicas.find(TopicRef::Name(topic), asked.partition_index)?;
     if is_internal_topic(topic) {
         return Err(ErrorCode::INVALID_TOPIC_EXCEPTION);
@@ -60,5 +88,6 @@ fn delete(
         return Err(ErrorCode::POLICY_VIOLATION);
     }
     let offset = (asked.offset != ALL_COMMITTED).then_some(Offset(asked.offset));
-    replica.delete_records(offset).map_err(|error| error.code())
+    let start = replica.delete_records(offset).map_err(|error| error.code())?;
+    Ok((replica, start))
 }

@@ -1,20 +1,23 @@
 //! Fetch. The replication core decides what is read; this supplies the waiting and the threads.
 //!
-//! v6: KAFKA_STORAGE_ERROR. v7: sessions. v9: leader epochs. v12: divergence. v13: topics by id.
+//! v6: KAFKA_STORAGE_ERROR. v7: sessions. v9: leader epochs. v11: followers serve consumers.
+//! v12: divergence. v13: topics by id. v16: refusals name the leader.
 
 use std::future::poll_fn;
+use std::task::{Context, Poll};
 
 use klamm_replication::{DiskAccess, FetchLimits, FetchSessions, FetchStep, PendingFetch};
-use klamm_wire::ErrorCode;
-use klamm_wire::messages::fetch::{FetchRequest, FetchResponse};
+use klamm_wire::messages::fetch::{FetchRequest, FetchResponse, LeaderIdAndEpoch, NodeEndpoint};
+use klamm_wire::{ErrorCode, TopicId};
 
+use super::hints::{self, LeaderEndpoint, LeaderHints};
 use crate::alarm::Alarm;
 use crate::api::Caller;
 use crate::replicas::Replicas;
 use crate::{blocking, clock};
 
-/// Older clients do not know KAFKA_STORAGE_ERROR, and would give up instead of retrying.
 const STORAGE_ERROR_FROM: i16 = 6;
+const LEADER_HINTS_FROM: i16 = 16;
 
 pub(crate) struct Fetch {
     replicas: Replicas,
@@ -29,7 +32,8 @@ pub(crate) struct StartedFetch {
 
 impl Fetch {
     pub(super) fn new(replicas: Replicas, limits: FetchLimits) -> Fetch {
-        Fetch { replicas, sessions: FetchSessions::new(limits, fastrand::u64(..)) }
+        let sessions = FetchSessions::new(replicas.host().switchboard(), limits, fastrand::u64(..));
+        Fetch { replicas, sessions }
     }
 
     pub(crate) fn start(&self, _: &Caller, version: i16, request: FetchRequest) -> StartedFetch {
@@ -39,8 +43,14 @@ impl Fetch {
         }
     }
 
-    /// Waits until there is enough to send or the time is up. Cancelling it ends the session.
-    pub(crate) async fn finish(&self, started: StartedFetch, alarm: &mut Alarm) -> FetchResponse {
+    /// Waits until there is enough to send, the time is up or `poll_hurry` is ready.
+    pub(crate) async fn finish(
+        &self,
+        caller: &Caller,
+        started: StartedFetch,
+        alarm: &mut Alarm,
+        mut poll_hurry: impl FnMut(&mut Context<'_>) -> Poll<()>,
+    ) -> FetchResponse {
         let mut fetch = match started.pending {
             Ok(fetch) => fetch,
             Err(error_code) => return FetchResponse { error_code, ..Default::default() },
@@ -57,9 +67,13 @@ impl Fetch {
                     (step, fetch) = blocking::run(advance).await;
                 }
                 FetchStep::WaitUntil(deadline) => {
-                    poll_fn(|cx| match fetch.poll_changed(cx) {
-                        std::task::Poll::Pending => alarm.poll_until(deadline, cx),
-                        changed => changed,
+                    poll_fn(|cx| {
+                        if poll_hurry(cx).is_ready() {
+                            fetch.hurry();
+                        } else if fetch.poll_changed(cx).is_pending() {
+                            return alarm.poll_until(deadline, cx);
+                        }
+                        Poll::Ready(())
                     })
                     .await;
                     now = clock::monotonic();
@@ -69,12 +83,32 @@ impl Fetch {
         }
 
         let mut response = self.sessions.finish(fetch, now);
-        if started.version < STORAGE_ERROR_FROM {
-            let partitions = response.responses.iter_mut().flat_map(|topic| &mut topic.partitions);
-            for partition in partitions.filter(|p| p.error_code == ErrorCode::KAFKA_STORAGE_ERROR) {
-                partition.error_code = ErrorCode::NOT_LEADER_OR_FOLLOWER;
+        self.explain_refusals(&mut response, caller, started.version);
+        response
+    }
+
+    fn explain_refusals(&self, response: &mut FetchResponse, caller: &Caller, version: i16) {
+        let mut hints = LeaderHints::new(&self.replicas, caller);
+        for topic in &mut response.responses {
+            for partition in &mut topic.partitions {
+                let (code, index) = (partition.error_code, partition.partition_index);
+                let topic = hints::topic_of(&topic.topic, TopicId(topic.topic_id));
+                if version < STORAGE_ERROR_FROM {
+                    partition.error_code = hints::for_old_client(code);
+                } else if version >= LEADER_HINTS_FROM
+                    && let Some((leader_id, leader_epoch)) = hints.leader(code, topic, index)
+                {
+                    partition.current_leader = LeaderIdAndEpoch { leader_id, leader_epoch };
+                }
             }
         }
-        response
+        response.node_endpoints.extend(hints.endpoints().map(
+            |LeaderEndpoint { node_id, host, port, rack }| NodeEndpoint {
+                node_id,
+                host,
+                port,
+                rack,
+            },
+        ));
     }
 }

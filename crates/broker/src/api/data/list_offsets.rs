@@ -5,7 +5,7 @@
 use std::collections::HashMap;
 
 use klamm_log::TimedOffset;
-use klamm_replication::OffsetQuery;
+use klamm_replication::{Asker, OffsetQuery};
 use klamm_wire::messages::list_offsets::{
     ListOffsetsPartition, ListOffsetsPartitionResponse, ListOffsetsRequest, ListOffsetsResponse,
     ListOffsetsTopicResponse,
@@ -22,6 +22,9 @@ const MAX_TIMESTAMP: i64 = -3;
 const EARLIEST_LOCAL: i64 = -4;
 const LATEST_TIERED: i64 = -5;
 const EARLIEST_PENDING_UPLOAD: i64 = -6;
+
+const CONSUMER_ID: i32 = -1;
+const DEBUGGER_ID: i32 = -2;
 
 const OFFSET_NOT_AVAILABLE_FROM: i16 = 5;
 
@@ -68,10 +71,15 @@ fn answer(replicas: &Replicas, version: i16, request: &ListOffsetsRequest) -> Li
             *mentions.entry((&topic.name, partition.partition_index)).or_default() += 1;
         }
     }
+    let asker = match request.replica_id {
+        CONSUMER_ID => Asker::Consumer,
+        DEBUGGER_ID => Asker::Debugger,
+        _ => Asker::Replica,
+    };
     let topics = request.topics.iter().map(|topic| {
         let partitions = topic.partitions.iter().map(|asked| {
             let found = match mentions[&(&topic.name, asked.partition_index)] {
-                1 => find(replicas, &topic.name, asked, version),
+                1 => find(replicas, &topic.name, asked, asker, version),
                 _ => Err(ErrorCode::INVALID_REQUEST),
             };
             partition_response(asked.partition_index, found, version)
@@ -85,13 +93,14 @@ fn find(
     replicas: &Replicas,
     topic: &str,
     asked: &ListOffsetsPartition,
+    asker: Asker,
     version: i16,
 ) -> Result<Option<TimedOffset>, ErrorCode> {
     let query = query(asked.timestamp, version)?;
     let replica = replicas.find(TopicRef::Name(topic), asked.partition_index)?;
     let epoch = LeaderEpoch::from_wire(asked.current_leader_epoch);
     // A question about tiered storage is still subject to the checks on leadership.
-    let found = replica.find_offset(query.unwrap_or(OffsetQuery::Earliest), epoch);
+    let found = replica.find_offset(query.unwrap_or(OffsetQuery::Earliest), asker, epoch);
     Ok(query.and(found.map_err(|error| error.code())?))
 }
 

@@ -4,6 +4,7 @@ mod alter_replica_log_dirs;
 mod delete_records;
 mod describe_log_dirs;
 mod fetch;
+mod hints;
 mod list_offsets;
 mod offset_for_leader_epoch;
 mod produce;

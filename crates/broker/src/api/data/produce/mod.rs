@@ -1,6 +1,7 @@
 //! Produce. Each partition carries one batch and fails on its own.
 //!
-//! v4: KAFKA_STORAGE_ERROR. v7: zstd. v8: errors name records. v13: topics by id.
+//! v4: KAFKA_STORAGE_ERROR. v7: zstd. v8: errors name records. v10: refusals name the leader.
+//! v13: topics by id.
 
 mod pending;
 
@@ -14,13 +15,14 @@ use klamm_records::{Batch, HEADER_BYTES, InvalidBatch, Rules, TimestampType};
 use klamm_replication::{Acks, Replica, ReplicaError, Ticket};
 use klamm_wire::messages::produce::{
     BatchIndexAndErrorMessage, PartitionProduceData, PartitionProduceResponse, ProduceRequest,
-    TopicProduceResponse,
+    ProduceResponse, TopicProduceResponse,
 };
 use klamm_wire::{ErrorCode, Now, Str, TopicId};
 use tokio::sync::Semaphore;
 
 pub(crate) use pending::PendingProduce;
 
+use super::hints::LeaderHints;
 use crate::api::Caller;
 use crate::log_limit::LogLimit;
 use crate::replicas::{Replicas, TopicRef};
@@ -170,6 +172,11 @@ impl Produce {
         } else {
             Ok(Some(pending))
         }
+    }
+
+    /// The reply to a request that is finished.
+    pub(crate) fn respond(&self, caller: &Caller, finished: PendingProduce) -> ProduceResponse {
+        finished.into_response(LeaderHints::new(&self.replicas, caller))
     }
 
     async fn append_batch(

@@ -4,15 +4,16 @@ use std::task::{Context, Poll, ready};
 
 use klamm_replication::{Acks, Replica, Ticket};
 use klamm_wire::messages::produce::{
-    PartitionProduceResponse, ProduceResponse, TopicProduceResponse,
+    LeaderIdAndEpoch, NodeEndpoint, PartitionProduceResponse, ProduceResponse, TopicProduceResponse,
 };
-use klamm_wire::{ErrorCode, Monotonic};
+use klamm_wire::{ErrorCode, Monotonic, TopicId};
 use smallvec::SmallVec;
 
 use crate::alarm::Alarm;
+use crate::api::data::hints::{self, LeaderEndpoint, LeaderHints};
 
-/// Older clients do not know KAFKA_STORAGE_ERROR, and would give up instead of retrying.
 const STORAGE_ERROR_FROM: i16 = 4;
+const LEADER_HINTS_FROM: i16 = 10;
 
 pub(crate) struct PendingProduce {
     version: i16,
@@ -29,6 +30,18 @@ struct Wait {
     partition: usize,
     replica: Replica,
     ticket: Ticket,
+}
+
+impl Wait {
+    fn poll(
+        &self,
+        acks: Acks,
+        cx: &mut Context<'_>,
+    ) -> Poll<Result<(), (ErrorCode, Option<String>)>> {
+        let Ticket { leader_epoch, end, .. } = self.ticket;
+        let outcome = self.replica.poll_acknowledged(leader_epoch, end, acks, cx);
+        outcome.map_err(|error| (error.code(), Some(error.to_string())))
+    }
 }
 
 impl PendingProduce {
@@ -71,17 +84,17 @@ impl PendingProduce {
     /// Ready when every batch has been acknowledged or has failed.
     pub(crate) fn poll(&mut self, alarm: &mut Alarm, cx: &mut Context<'_>) -> Poll<()> {
         while let Some(wait) = self.waits.last() {
-            let Ticket { leader_epoch, end, .. } = wait.ticket;
-            let mut poll = |acks| wait.replica.poll_acknowledged(leader_epoch, end, acks, cx);
-            // As in Kafka, the timeout is on the followers and never on the leader's own disk.
-            let outcome = match ready!(poll(Acks::Leader)).map(|()| poll(self.acks)) {
-                Ok(Poll::Ready(Ok(()))) => Ok(()),
-                Ok(Poll::Ready(Err(error))) | Err(error) => {
-                    Err((error.code(), Some(error.to_string())))
-                }
-                Ok(Poll::Pending) => {
+            let outcome = match wait.poll(self.acks, cx) {
+                Poll::Ready(outcome) => outcome,
+                Poll::Pending if self.acks == Acks::Leader => return Poll::Pending,
+                Poll::Pending => {
                     ready!(alarm.poll_until(self.deadline, cx));
-                    Err((ErrorCode::REQUEST_TIMED_OUT, None))
+                    // As in Kafka, the timeout is on the followers and never on the leader's disk.
+                    match ready!(wait.poll(Acks::Leader, cx)).map(|()| wait.poll(self.acks, cx)) {
+                        Ok(Poll::Ready(outcome)) => outcome,
+                        Ok(Poll::Pending) => Err((ErrorCode::REQUEST_TIMED_OUT, None)),
+                        Err(failure) => Err(failure),
+                    }
                 }
             };
             if let Err((code, message)) = outcome {
@@ -97,15 +110,29 @@ impl PendingProduce {
         self.waits.is_empty()
     }
 
-    pub(crate) fn into_response(mut self) -> ProduceResponse {
-        if self.version < STORAGE_ERROR_FROM {
-            let partitions =
-                self.topics.iter_mut().flat_map(|topic| &mut topic.partition_responses);
-            for partition in partitions.filter(|p| p.error_code == ErrorCode::KAFKA_STORAGE_ERROR) {
-                partition.error_code = ErrorCode::NOT_LEADER_OR_FOLLOWER;
+    pub(super) fn into_response(mut self, mut hints: LeaderHints<'_>) -> ProduceResponse {
+        for topic in &mut self.topics {
+            for partition in &mut topic.partition_responses {
+                let (code, index) = (partition.error_code, partition.index);
+                let topic = hints::topic_of(&topic.name, TopicId(topic.topic_id));
+                if self.version < STORAGE_ERROR_FROM {
+                    partition.error_code = hints::for_old_client(code);
+                } else if self.version >= LEADER_HINTS_FROM
+                    && let Some((leader_id, leader_epoch)) = hints.leader(code, topic, index)
+                {
+                    partition.current_leader = LeaderIdAndEpoch { leader_id, leader_epoch };
+                }
             }
         }
-        ProduceResponse { responses: self.topics, ..Default::default() }
+        let node_endpoints =
+            hints.endpoints().map(|LeaderEndpoint { node_id, host, port, rack }| NodeEndpoint {
+                node_id,
+                host,
+                port,
+                rack,
+            });
+        let node_endpoints = node_endpoints.collect();
+        ProduceResponse { responses: self.topics, node_endpoints, ..Default::default() }
     }
 }
 

@@ -1,0 +1,158 @@
+//! A follower's connection to a leader.
+//!
+//! The general client costs a task, a timer and several hand-offs for each request. This costs one
+//! write and one read, on the task that uses the records.
+
+use std::io;
+use std::pin::{Pin, pin};
+use std::task::{Context, Poll, ready};
+
+use bytes::{Buf, Bytes, BytesMut};
+use klamm_metadata::Endpoint;
+use klamm_replication::FetchLink;
+use klamm_wire::frame::{self, SIZE_BYTES};
+use klamm_wire::messages::api_versions::ApiVersionsRequest;
+use klamm_wire::messages::fetch::{FetchRequest, FetchResponse};
+use klamm_wire::{NodeId, Request};
+use tokio::io::{AsyncReadExt, AsyncWrite};
+use tokio::net::TcpStream;
+
+use crate::net::PEER_CLIENT_ID_PREFIX;
+
+/// One fetch is out at a time, so a correlation id need only tell the two kinds of request apart.
+const FETCH_ID: i32 = 1;
+const HURRY_ID: i32 = 2;
+/// The room that a read has beyond the frame. Leaving some unfilled shows the socket to be drained.
+const READ_BYTES: usize = 64 << 10;
+/// The memory that a frame gets on its word alone.
+const STEP_BYTES_MAX: usize = 16 << 20;
+/// A larger buffer is kept only while frames need it.
+const KEPT_BYTES: usize = 256 << 10;
+
+pub(super) struct Connection {
+    endpoint: Endpoint,
+    client_id: String,
+    socket: Socket,
+    unsent: Vec<u8>,
+    /// Starts at a frame's size.
+    unread: BytesMut,
+    /// Whether a frame over [`KEPT_BYTES`] has made `unread` grow.
+    has_grown: bool,
+    is_waiting: bool,
+}
+
+enum Socket {
+    Connecting(Pin<Box<dyn Future<Output = io::Result<TcpStream>> + Send>>),
+    Open(TcpStream),
+}
+
+impl Connection {
+    /// Looks the host up afresh, once it is polled.
+    pub(super) fn open(endpoint: Endpoint, node: NodeId) -> Connection {
+        let address = (endpoint.host.clone(), endpoint.port);
+        Connection {
+            endpoint,
+            client_id: format!("{PEER_CLIENT_ID_PREFIX}{node}"),
+            socket: Socket::Connecting(Box::pin(TcpStream::connect(address))),
+            unsent: Vec::new(),
+            unread: BytesMut::new(),
+            has_grown: false,
+            is_waiting: false,
+        }
+    }
+
+    pub(super) fn endpoint(&self) -> &Endpoint {
+        &self.endpoint
+    }
+
+    /// Whether a fetch is unanswered.
+    pub(super) fn is_waiting(&self) -> bool {
+        self.is_waiting
+    }
+
+    pub(super) fn send(&mut self, request: &FetchRequest) {
+        self.is_waiting = true;
+        self.queue(request, FetchLink::VERSION, FETCH_ID);
+    }
+
+    /// A leader answers a follower's fetch as soon as another request stands behind it.
+    pub(super) fn hurry(&mut self) {
+        self.queue(&ApiVersionsRequest::default(), 0, HURRY_ID);
+    }
+
+    fn queue(&mut self, request: &impl Request, version: i16, id: i32) {
+        let frame = frame::encode_request(request, version, id, Some(&self.client_id));
+        self.unsent.extend_from_slice(&frame.expect("its only text is the short client id"));
+    }
+
+    /// Sends what is queued, and gives the fetch's response. After an error, drop the connection.
+    pub(super) fn poll_response(
+        &mut self,
+        cx: &mut Context<'_>,
+    ) -> Poll<io::Result<FetchResponse>> {
+        loop {
+            if let Some(frame) = self.take_response()? {
+                let decoded = frame::decode_response::<FetchRequest>(frame, FetchLink::VERSION);
+                return Poll::Ready(
+                    decoded.map(|(_, response)| response).map_err(io::Error::other),
+                );
+            }
+            let stream = match &mut self.socket {
+                Socket::Open(stream) => stream,
+                Socket::Connecting(connecting) => {
+                    let stream = ready!(connecting.as_mut().poll(cx))?;
+                    stream.set_nodelay(true)?;
+                    self.socket = Socket::Open(stream);
+                    continue;
+                }
+            };
+            while !self.unsent.is_empty()
+                && let Poll::Ready(written) = Pin::new(&mut *stream).poll_write(cx, &self.unsent)?
+            {
+                self.unsent.drain(..written);
+            }
+            // Asking for room any earlier would find the last response still holding the buffer.
+            ready!(stream.poll_read_ready(cx))?;
+            let missing = frame_size(&self.unread).unwrap_or(0).saturating_sub(self.unread.len());
+            if self.unread.capacity() - self.unread.len() <= missing.min(READ_BYTES)
+                || self.unread.is_empty()
+            {
+                self.unread.reserve(missing.min(STEP_BYTES_MAX) + READ_BYTES);
+            }
+            if ready!(pin!(stream.read_buf(&mut self.unread)).poll(cx))? == 0 {
+                return Poll::Ready(Err(io::Error::other("it closed the connection")));
+            }
+        }
+    }
+
+    /// Takes the frames that have arrived, up to the fetch's.
+    fn take_response(&mut self) -> io::Result<Option<Bytes>> {
+        while let Some(size) = frame_size(&self.unread)
+            && let Some(&id) = self.unread[SIZE_BYTES..].first_chunk()
+        {
+            let is_fetch = match i32::from_be_bytes(id) {
+                FETCH_ID if self.is_waiting => true,
+                HURRY_ID => false,
+                _ => return Err(io::Error::other("what it sent answers no request")),
+            };
+            if self.unread.len() < size {
+                break;
+            }
+            let mut frame = self.unread.split_to(size);
+            if std::mem::replace(&mut self.has_grown, size > KEPT_BYTES) && !self.has_grown {
+                self.unread = BytesMut::from(&self.unread[..]);
+            }
+            if is_fetch {
+                self.is_waiting = false;
+                frame.advance(SIZE_BYTES);
+                return Ok(Some(frame.freeze()));
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// The size of the frame that `bytes` start with, its own four bytes included.
+fn frame_size(bytes: &[u8]) -> Option<usize> {
+    Some(SIZE_BYTES + u32::from_be_bytes(*bytes.first_chunk()?) as usize)
+}
