@@ -3,11 +3,14 @@
 mod appending;
 mod background;
 mod compaction;
+mod copying;
 mod faults;
 mod identity;
 mod model;
 mod reading;
 mod recovery;
 mod retention;
+mod stopping;
 mod support;
 mod threads;
+mod watching;
