@@ -282,9 +282,9 @@ fn no_committed_record_is_lost_and_the_partition_recovers() {
                 break;
             }
         }
+        world.heal();
         // A move to fewer replicas that ends while copies are harmed also ends the promise.
         if world.harms < world.lowest_minimum {
-            world.heal();
             let state = world.cluster.state();
             let is_whole = |&it| world.log(it).is_some_and(|log| log.starts_with(&world.committed));
             assert!(state.replicas.iter().all(is_whole), "seed {seed}: {state:?}");
