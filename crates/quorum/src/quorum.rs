@@ -1,112 +1,147 @@
 //! One member's handle on the quorum.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use klamm_metadata::{Entry, Image};
-use klamm_wire::NodeId;
+use klamm_wire::{NodeId, Uuid};
 use openraft::error::RaftError;
-use openraft::{BasicNode, LogIdOptionExt, RaftMetrics};
-use tokio::sync::mpsc;
+use tokio::runtime::Handle;
+use tokio::sync::{mpsc, watch};
+use tokio::time::timeout;
 
-use crate::thread::RaftThread;
-use crate::{Commit, Member, ProposeError, QuorumError, Transport, network};
+use crate::member::Voters;
+use crate::thread::QuorumThread;
+use crate::{
+    Commit, Description, Leader, Member, Options, ProposeError, QuorumError, VoterError, peers,
+    seating,
+};
 
-/// What a member starts from.
-pub struct Options {
-    /// Where its log and snapshot are kept. It is created if need be.
-    pub directory: PathBuf,
-    /// Its `node.id`.
-    pub node: NodeId,
-    /// How it reaches its peers. With none, it is a quorum of one: it founds itself, leads from the
-    /// start, and sets no timers.
-    pub transport: Option<Arc<dyn Transport>>,
-}
+/// How long a leader that is stopping waits for its successor.
+const HAND_OVER_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// One member of the quorum. It stops when dropped; [`Quorum::shutdown`] also waits for that.
-pub struct Quorum(RaftThread);
+pub struct Quorum(QuorumThread);
 
 impl Quorum {
-    /// Recovers the log and starts Raft. A member that is alone returns as the leader, with its
-    /// whole log replayed.
+    /// Recovers the log and starts to look for the cluster. A controller that is alone, by its
+    /// settings and by its log, returns as the leader with the whole log replayed.
     pub async fn start(options: Options) -> Result<Quorum, QuorumError> {
-        let is_alone = options.transport.is_none();
-        let quorum = Quorum(RaftThread::spawn(options).await?);
-        if is_alone && let Err(error) = quorum.lead_alone().await {
-            quorum.shutdown().await;
-            return Err(error);
+        let quorum = Quorum(QuorumThread::spawn(options).await?);
+        let node = &quorum.0.node;
+        if node.options.is_alone() && node.membership().voter_ids().all(|it| it == node.member) {
+            let mut leader = quorum.leader();
+            let failure = tokio::select! {
+                _ = leader.wait_for(Option::is_some) => None,
+                error = node.failed() => Some(error),
+            };
+            if let Some(error) = failure {
+                quorum.shutdown().await;
+                return Err(error);
+            }
         }
         Ok(quorum)
     }
 
-    async fn lead_alone(&self) -> Result<(), QuorumError> {
-        let raft = &self.0.raft;
-        let voters = raft.with_raft_state(|state| state.membership_state.effective().clone()).await;
-        let voters: Vec<_> = voters.map_err(QuorumError::stopped)?.voter_ids().collect();
-        if let Some(&other) = voters.iter().find(|&&voter| voter != self.member()) {
-            return Err(QuorumError::NotAlone(other));
-        }
-        if voters.is_empty() {
-            self.found(BTreeMap::from([(self.member(), String::new())])).await?;
-        } else {
-            // A leader resumes by itself, so this matters only after a crash during the election.
-            raft.trigger().elect().await.map_err(QuorumError::stopped)?;
-        }
-        self.leading().await
-    }
-
     /// Who this is.
     pub fn member(&self) -> Member {
-        self.0.member
+        self.0.node.member
     }
 
-    /// Begins a new quorum of these voters at these addresses. Just one of them does this, once it
-    /// knows that all their logs are empty.
-    pub async fn found(&self, voters: BTreeMap<Member, String>) -> Result<(), QuorumError> {
-        let voters = voters.into_iter().map(|(member, addr)| (member, BasicNode { addr }));
-        let voters: BTreeMap<_, _> = voters.collect();
-        self.0.raft.initialize(voters).await.map_err(QuorumError::stopped)
+    /// The quorum's thread, for other work that must be punctual. Nothing on it may block. It runs
+    /// until [`Quorum::shutdown`], even after a failure.
+    pub fn runtime(&self) -> Handle {
+        self.0.runtime.clone()
     }
 
-    /// Waits until this member leads and has replayed every entry that it inherited.
-    pub async fn leading(&self) -> Result<(), QuorumError> {
-        let is_settled = |metrics: &RaftMetrics<_, _>| {
-            let is_replayed = metrics.last_applied.index() == metrics.last_log_index;
-            metrics.running_state.is_err() || metrics.state.is_leader() && is_replayed
-        };
-        let mut metrics = self.0.raft.metrics();
-        let metrics = metrics.wait_for(is_settled).await.map_err(QuorumError::stopped)?;
-        metrics.running_state.clone().map_err(QuorumError::stopped)
+    /// The leader that this member is in touch with, if any.
+    pub fn leader(&self) -> watch::Receiver<Option<Leader>> {
+        self.0.node.leader.subscribe()
+    }
+
+    /// Completes if this member cannot go on: it was refused, or its disk failed.
+    pub fn failed(&self) -> impl Future<Output = QuorumError> + Send + use<> {
+        let node = self.0.node.clone();
+        async move { node.failed().await }
     }
 
     /// The image of all that this member has seen committed.
     pub fn image(&self) -> Arc<Image> {
-        self.0.applied.image()
+        self.0.node.applied.image()
     }
 
     /// The image, and every later commit in order.
     pub fn subscribe(&self) -> (Arc<Image>, mpsc::UnboundedReceiver<Commit>) {
-        self.0.applied.subscribe()
+        self.0.node.applied.subscribe()
     }
 
     /// Returns once `entry` is on the disks of a majority and in this member's image.
     pub async fn propose(&self, entry: &Entry) -> Result<(), ProposeError> {
-        match self.0.raft.client_write(entry.to_bytes().into()).await {
-            Ok(response) if response.data => Ok(()),
-            Ok(_) => Err(ProposeError::Stale),
-            Err(RaftError::APIError(_)) => Err(ProposeError::NotLeader),
-            Err(RaftError::Fatal(error)) => Err(ProposeError::Stopped(error.to_string())),
+        let node = &self.0.node;
+        match node.while_leading(node.raft.client_write(entry.to_bytes().into())).await {
+            Some(Ok(response)) if response.data => Ok(()),
+            Some(Ok(_)) => Err(ProposeError::Stale),
+            Some(Err(RaftError::Fatal(error))) => Err(ProposeError::stopped(error)),
+            Some(Err(RaftError::APIError(_))) | None => {
+                let state = node.raft.metrics().borrow().running_state.clone();
+                Err(state.map_or_else(ProposeError::stopped, |()| ProposeError::NotLeader))
+            }
         }
     }
 
-    /// Answers what a peer gave to its [`Transport`].
+    /// Answers what a peer gave to its [`Transport`](crate::Transport). It may hold the call for
+    /// some seconds, and fails only if the bytes are no message at all.
     pub async fn handle(&self, request: Bytes) -> Result<Bytes, QuorumError> {
-        network::handle(&self.0.raft, self.member(), request).await
+        peers::handle(&self.0.node, request).await
     }
 
-    /// Stops Raft, and returns once nothing more will be written.
+    /// The members, and on the leader how far each has got.
+    pub fn describe(&self) -> Description {
+        Description::of(&self.0.node)
+    }
+
+    /// The founders that are brokers and are still members, whether or not they are running.
+    pub fn founders(&self) -> BTreeSet<NodeId> {
+        let membership = self.0.node.membership();
+        let founders = membership.nodes().filter(|(_, seat)| seat.is_founder && seat.is_broker);
+        founders.map(|(member, _)| member.node).collect()
+    }
+
+    /// Gives the vote to a controller that has joined and caught up.
+    pub async fn add_voter(&self, node: NodeId, directory: Option<Uuid>) -> Result<(), VoterError> {
+        seating::add_voter(&self.0.node, node, directory).await
+    }
+
+    /// Makes a voter an observer, until [`Quorum::add_voter`]. If it leads, another takes over.
+    pub async fn remove_voter(
+        &self,
+        node: NodeId,
+        directory: Option<Uuid>,
+    ) -> Result<(), VoterError> {
+        seating::remove_voter(&self.0.node, node, directory).await
+    }
+
+    /// Drops an observer, if there is one. Should it be running, it joins again.
+    pub async fn forget(&self, node: NodeId) -> Result<(), VoterError> {
+        seating::forget(&self.0.node, node).await
+    }
+
+    /// Stands for no more elections, and if it leads, waits briefly for another voter to take over.
+    /// A sole voter goes on leading.
+    pub async fn hand_over(&self) {
+        let node = &self.0.node;
+        let was_leading = node.is_active_leader();
+        node.is_retiring.send_replace(true);
+        if was_leading && !node.membership().membership().is_sole_voter(node.member) {
+            let mut leader = self.leader();
+            let succeeded = leader.wait_for(|it| it.as_ref().is_some_and(|it| !it.is_self));
+            drop(timeout(HAND_OVER_TIMEOUT, succeeded).await);
+        }
+    }
+
+    /// Stops the thread, and returns once nothing more will be written.
     pub async fn shutdown(&self) {
         self.0.stop().await;
     }

@@ -4,8 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
 use klamm_wire::{NodeId, Uuid};
-use openraft::{BasicNode, CommittedLeaderId, EntryPayload, StoredMembership};
+use openraft::{CommittedLeaderId, EntryPayload, StoredMembership};
 use prost::Message;
+
+use crate::Seat;
 
 #[derive(Clone, Copy, PartialEq, Message)]
 pub(crate) struct Member {
@@ -97,8 +99,8 @@ struct VoterSet {
 struct Peer {
     #[prost(message, required, tag = "1")]
     member: Member,
-    #[prost(string, tag = "2")]
-    address: String,
+    #[prost(message, required, tag = "3")]
+    seat: Seat,
 }
 
 impl From<&crate::Membership> for Membership {
@@ -110,7 +112,7 @@ impl From<&crate::Membership> for Membership {
         Membership {
             voter_sets: membership.get_joint_config().iter().map(set).collect(),
             peers: peers
-                .map(|(&id, node)| Peer { member: id.into(), address: node.addr.clone() })
+                .map(|(&id, seat)| Peer { member: id.into(), seat: seat.clone() })
                 .collect(),
         }
     }
@@ -119,7 +121,7 @@ impl From<&crate::Membership> for Membership {
 impl From<Membership> for crate::Membership {
     fn from(Membership { voter_sets, peers }: Membership) -> Self {
         let set = |set: VoterSet| set.voters.into_iter().map(Into::into).collect();
-        let peer = |peer: Peer| (peer.member.into(), BasicNode { addr: peer.address });
+        let peer = |peer: Peer| (peer.member.into(), peer.seat);
         let peers: BTreeMap<crate::Member, _> = peers.into_iter().map(peer).collect();
         crate::Membership::new(voter_sets.into_iter().map(set).collect(), peers)
     }

@@ -1,49 +1,51 @@
-//! The thread that Raft runs on, so that busy request threads never delay a heartbeat and a slow
-//! sync never delays a request.
+//! The thread that the quorum runs on, so that busy request threads never delay a beat. Nothing on
+//! it blocks once it has started: files are written and entries replayed on other threads.
 
 use std::sync::Arc;
 
 use openraft::{Config, SnapshotPolicy};
+use tokio::runtime::{Builder, Handle};
 use tokio::sync::{oneshot, watch};
+use tokio::task::JoinSet;
 
-use crate::network::Network;
-use crate::storage::{self, Applied};
-use crate::{Member, Options, QuorumError, Raft};
+use crate::member::Voters;
+use crate::node::{Node, Role};
+use crate::peers::{Network, Peers};
+use crate::{Options, QuorumError, Raft, Vote, roles, storage};
 
-/// Raft, running. It stops when this is dropped.
-pub(crate) struct RaftThread {
-    pub(crate) raft: Raft,
-    pub(crate) member: Member,
-    pub(crate) applied: Arc<Applied>,
+/// A member, running. It stops when this is dropped.
+pub(crate) struct QuorumThread {
+    pub(crate) node: Arc<Node>,
+    pub(crate) runtime: Handle,
     /// The thread drops its end last of all.
     stop: watch::Sender<bool>,
 }
 
-impl RaftThread {
-    pub(crate) async fn spawn(options: Options) -> Result<RaftThread, QuorumError> {
+impl QuorumThread {
+    pub(crate) async fn spawn(options: Options) -> Result<QuorumThread, QuorumError> {
+        let no_thread = |error| QuorumError::Thread(Arc::new(error));
         let (started, start) = oneshot::channel();
         let (stop, mut stopping) = watch::channel(false);
         let run = move || {
-            let runtime = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+            let mut builder = Builder::new_current_thread();
+            let runtime = match builder.enable_all().thread_name("quorum-disk").build() {
                 Ok(runtime) => runtime,
-                Err(error) => return drop(started.send(Err(QuorumError::Thread(error)))),
+                Err(error) => return drop(started.send(Err(no_thread(error)))),
             };
-            let outcome = runtime.block_on(open(options));
-            let running = outcome.as_ref().ok().cloned();
-            drop(started.send(outcome));
-            if let Some((raft, _, applied)) = running {
-                runtime.block_on(run(&raft, &applied, &mut stopping));
-            }
+            runtime.block_on(async {
+                let opened = open(options).await;
+                drop(started.send(opened.clone().map(|node| (node, Handle::current()))));
+                if let Ok(node) = opened {
+                    run(node, &mut stopping).await;
+                }
+            });
             // This waits for a snapshot that is being written.
             drop(runtime);
             drop(stopping);
         };
-        std::thread::Builder::new()
-            .name("quorum".into())
-            .spawn(run)
-            .map_err(QuorumError::Thread)?;
-        let (raft, member, applied) = start.await.map_err(QuorumError::stopped)??;
-        Ok(RaftThread { raft, member, applied, stop })
+        std::thread::Builder::new().name("quorum".into()).spawn(run).map_err(no_thread)?;
+        let (node, runtime) = start.await.map_err(QuorumError::stopped)??;
+        Ok(QuorumThread { node, runtime, stop })
     }
 
     /// Returns once nothing more will be written.
@@ -53,41 +55,97 @@ impl RaftThread {
     }
 }
 
-async fn open(options: Options) -> Result<(Raft, Member, Arc<Applied>), QuorumError> {
+async fn open(options: Options) -> Result<Arc<Node>, QuorumError> {
+    if options.holds_data && options.is_alone() && !storage::exists(&options.directory) {
+        // Going on would put an empty log where the backup has to go.
+        return Err(QuorumError::metadata_lost(&options));
+    }
     let (log, machine) = storage::open(&options.directory, options.node)?;
-    let (member, applied) = (log.owner(), machine.applied.clone());
-    let config = Arc::new(config(options.transport.is_some()));
-    let raft = Raft::new(member, config, Network(options.transport), log, machine).await;
-    Ok((raft.map_err(QuorumError::stopped)?, member, applied))
+    let (member, reader, applied) = (log.owner(), log.reader(), machine.applied.clone());
+    let peers = Arc::new(Peers::new(&options, member, applied.clone()));
+    let config = Arc::new(config(options.address.is_some()));
+    let raft = Raft::new(member, config, Network(peers.clone()), log, machine).await?;
+    peers.attach(&raft);
+
+    let stored = raft.with_raft_state(|state| state.membership_state.effective().clone()).await?;
+    let membership = stored.membership();
+    if options.is_controller
+        && options.address.is_none()
+        && let Some(other) = membership.voter_ids().find(|&voter| voter != member)
+    {
+        return Err(QuorumError::NotAlone(other));
+    }
+    // openraft resumes the reign that a restart interrupted. That saves a lone node an election.
+    // With peers it could be a copy of the real leader's directory, writing under the same name.
+    let vote = reader.vote();
+    let may_resume = options.is_alone() && membership.is_sole_voter(member);
+    let is_over = vote.leader_id.node_id == member && !may_resume;
+    Ok(Arc::new(Node {
+        options,
+        member,
+        raft,
+        log: reader,
+        applied,
+        peers,
+        role: watch::Sender::new(Role::Seeking),
+        ended: if is_over { vote } else { Vote::default() }.into(),
+        beat: watch::Sender::default(),
+        leader: watch::Sender::default(),
+        is_retiring: watch::Sender::default(),
+        failure: watch::Sender::default(),
+        seating: Default::default(),
+        learner_ready: Default::default(),
+        controller_joined: Default::default(),
+    }))
 }
 
-async fn run(raft: &Raft, applied: &Applied, stopping: &mut watch::Receiver<bool>) {
-    let take_snapshots = async {
-        loop {
-            applied.snapshot_due.notified().await;
-            if raft.trigger().snapshot().await.is_err() {
-                break;
-            }
-        }
-    };
+/// After a failure the thread idles until it is stopped, because others have tasks on it.
+async fn run(node: Arc<Node>, stopping: &mut watch::Receiver<bool>) {
+    let mut tasks = JoinSet::new();
+    tasks.spawn(roles::play(node.clone()));
+    tasks.spawn(roles::learn_commits(node.clone()));
+    tasks.spawn(take_snapshots(node.clone()));
+    tasks.spawn(raft_failure(node.raft.clone()));
     tokio::select! {
         _ = stopping.wait_for(|&stop| stop) => {}
-        () = take_snapshots => {}
+        _ = node.failed() => {}
+        Some(ended) = tasks.join_next() => node.fail(ended.unwrap_or_else(QuorumError::stopped)),
     }
-    if let Err(error) = raft.shutdown().await {
+    tasks.shutdown().await;
+    node.role.send_replace(Role::Seeking);
+    node.show_leader(None);
+    if let Err(error) = node.raft.shutdown().await {
         tracing::error!("the metadata quorum did not stop cleanly: {error}");
+    }
+    drop(stopping.wait_for(|&stop| stop).await);
+}
+
+async fn take_snapshots(node: Arc<Node>) -> QuorumError {
+    loop {
+        node.applied.snapshot_due.notified().await;
+        if let Err(error) = node.raft.trigger().snapshot().await {
+            return error.into();
+        }
     }
 }
 
+async fn raft_failure(raft: Raft) -> QuorumError {
+    let mut metrics = raft.metrics();
+    let stopped = metrics.wait_for(|metrics| metrics.running_state.is_err()).await;
+    let cause = stopped.ok().and_then(|metrics| metrics.running_state.clone().err());
+    cause.unwrap_or(openraft::error::Fatal::Panicked).into()
+}
+
+/// With its ticks off, openraft uses these times only to limit calls, which `peers` does better.
 fn config(has_peers: bool) -> Config {
-    // openraft's timer ticks at the heartbeat's pace even when there is nobody to send one to, and
-    // an idle node should sleep.
-    let heartbeat_ms = if has_peers { 100 } else { 24 * 60 * 60 * 1000 };
+    const DAY_MS: u64 = 24 * 60 * 60 * 1000;
     Config {
-        heartbeat_interval: heartbeat_ms,
-        election_timeout_min: 3 * heartbeat_ms,
-        election_timeout_max: 6 * heartbeat_ms,
-        install_snapshot_timeout: 10_000,
+        enable_tick: false,
+        heartbeat_interval: DAY_MS,
+        election_timeout_min: 2 * DAY_MS,
+        election_timeout_max: 3 * DAY_MS,
+        install_snapshot_timeout: DAY_MS,
+        snapshot_max_chunk_size: storage::BATCH_BYTES as u64,
         // The state machine asks for snapshots by size, which a count of entries does not bound.
         snapshot_policy: SnapshotPolicy::Never,
         // Enough that a follower which is a moment behind is not sent the whole image.

@@ -31,6 +31,15 @@ use proposer::Proposer;
 
 use crate::clock;
 
+/// The transport of a node that is alone.
+struct NoPeers;
+
+impl klamm_quorum::Transport for NoPeers {
+    fn call(&self, _: &str, _: bytes::Bytes) -> klamm_quorum::Reply {
+        Box::pin(async { Err(std::io::ErrorKind::NotConnected.into()) })
+    }
+}
+
 /// What a node knows about itself before it has any metadata.
 pub(crate) struct Startup {
     pub(crate) settings: Arc<BrokerSettings>,
@@ -106,7 +115,17 @@ pub(crate) async fn start(startup: Startup) -> Result<Cluster, ClusterError> {
         // Starting the quorum would put an empty log where the backup has to go.
         return Err(ClusterError::MetadataLost { cluster_id, directory });
     }
-    let options = Options { directory: directory.clone(), node, transport: None };
+    let options = Options {
+        directory: directory.clone(),
+        node,
+        is_controller: true,
+        is_broker: true,
+        address: None,
+        seeds: Vec::new(),
+        cluster_id: None,
+        holds_data: false,
+        transport: Arc::new(NoPeers),
+    };
     let quorum = Arc::new(Quorum::start(options).await?);
     let core = klamm_controller::Controller::new(
         settings.clone(),

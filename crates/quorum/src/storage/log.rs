@@ -9,17 +9,21 @@ use std::fs;
 use std::ops::RangeBounds;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use klamm_wire::{NodeId, Uuid};
 use openraft::storage::{LogFlushed, RaftLogStorage};
-use openraft::{ErrorVerb, LogState, RaftLogReader};
+use openraft::{EntryPayload, ErrorVerb, LogState, RaftLogReader};
 use parking_lot::Mutex;
 use prost::Message;
 use tokio::sync::watch;
 
 use super::frames::{self, FrameFile};
-use super::{FORMAT_VERSION, RaftResult, fatal};
+use super::{BATCH_BYTES, FORMAT_VERSION, RaftResult, blocking, fatal};
 use crate::{LogId, Member, RaftEntry, StorageError, Types, Vote, schema};
+
+/// A member whose write has taken this long is treated as down until it finishes.
+const STUCK_AFTER: Duration = Duration::from_secs(5);
 
 /// One frame. Its fields apply in order, and the first frame of a file sets all that are known.
 #[derive(Clone, PartialEq, Message)]
@@ -44,6 +48,8 @@ struct Contents {
     vote: Option<Vote>,
     purged: Option<LogId>,
     entries: BTreeMap<u64, RaftEntry>,
+    /// When the write in hand began.
+    writing_since: Option<Instant>,
 }
 
 impl Contents {
@@ -61,26 +67,43 @@ impl Contents {
         self.entries.extend(entries.map(|entry| (entry.log_id.index, entry)));
     }
 
-    fn to_first_frame(&self) -> Vec<u8> {
-        let everything = Update {
+    fn last(&self) -> Option<LogId> {
+        self.entries.last_key_value().map(|(_, entry)| entry.log_id).or(self.purged)
+    }
+
+    fn to_first_frame(&self) -> Update {
+        Update {
             format: FORMAT_VERSION,
             owner: Some(self.owner.into()),
             vote: self.vote.map(Into::into),
             purged: self.purged.map(Into::into),
             truncate_from: None,
             entries: self.entries.values().map(Into::into).collect(),
-        };
-        everything.encode_to_vec()
+        }
     }
 }
 
-/// Reads the log, for replication.
+/// Reads what is on disk, without waiting for Raft.
 #[derive(Clone)]
 pub(crate) struct LogReader(Arc<Mutex<Contents>>);
 
-/// Writes the log. Syncs block the quorum's thread, as Raft would wait for them anyway.
+impl LogReader {
+    pub(crate) fn vote(&self) -> Vote {
+        self.0.lock().vote.unwrap_or_default()
+    }
+
+    pub(crate) fn last(&self) -> Option<LogId> {
+        self.0.lock().last()
+    }
+
+    pub(crate) fn is_stuck(&self) -> bool {
+        self.0.lock().writing_since.is_some_and(|since| since.elapsed() > STUCK_AFTER)
+    }
+}
+
+/// Writes the log.
 pub(crate) struct LogStore {
-    file: FrameFile,
+    file: Arc<Mutex<FrameFile>>,
     contents: LogReader,
     /// The last entry that the snapshot on disk covers.
     covered: watch::Receiver<Option<LogId>>,
@@ -115,9 +138,10 @@ impl LogStore {
                     frames::sync_name(directory)?;
                 }
                 contents.owner = Member { node, directory: Uuid::from_random(fastrand::u128(..)) };
-                FrameFile::create(&path, &contents.to_first_frame())?
+                FrameFile::create(&path, &contents.to_first_frame().encode_to_vec())?
             }
         };
+        let file = Arc::new(Mutex::new(file));
         Ok(LogStore { file, contents: LogReader(Arc::new(Mutex::new(contents))), covered })
     }
 
@@ -129,13 +153,27 @@ impl LogStore {
         self.contents.0.lock().purged
     }
 
-    #[expect(clippy::result_large_err, reason = "openraft chooses the error type")]
-    fn write(&mut self, update: Update) -> RaftResult<()> {
-        self.file
-            .append(&update.encode_to_vec())
-            .map_err(|error| fatal(ErrorVerb::Write, error))?;
+    pub(crate) fn reader(&self) -> LogReader {
+        self.contents.clone()
+    }
+
+    async fn write(&mut self, update: Update) -> RaftResult<()> {
+        let append =
+            move |file: &mut FrameFile| file.append(&update.encode_to_vec()).map(|()| update);
+        let update = self.with_file(append).await?;
         self.contents.0.lock().apply(update);
         Ok(())
+    }
+
+    async fn with_file<T: Send + 'static>(
+        &mut self,
+        work: impl FnOnce(&mut FrameFile) -> Result<T, StorageError> + Send + 'static,
+    ) -> RaftResult<T> {
+        let file = self.file.clone();
+        self.contents.0.lock().writing_since = Some(Instant::now());
+        let result = blocking(ErrorVerb::Write, move || work(&mut file.lock())).await;
+        self.contents.0.lock().writing_since = None;
+        result
     }
 }
 
@@ -145,6 +183,23 @@ impl RaftLogReader<Types> for LogReader {
         R: RangeBounds<u64> + Clone + Debug + Send,
     {
         Ok(self.0.lock().entries.range(range).map(|(_, entry)| entry.clone()).collect())
+    }
+
+    async fn limited_get_log_entries(
+        &mut self,
+        start: u64,
+        end: u64,
+    ) -> RaftResult<Vec<RaftEntry>> {
+        let (contents, mut bytes) = (self.0.lock(), 0);
+        let entries = contents.entries.range(start..end).map(|(_, entry)| entry);
+        let batch = entries.take_while(|entry| {
+            let has_room = bytes < BATCH_BYTES;
+            if let EntryPayload::Normal(proposal) = &entry.payload {
+                bytes += proposal.len();
+            }
+            has_room
+        });
+        Ok(batch.cloned().collect())
     }
 }
 
@@ -162,16 +217,15 @@ impl RaftLogStorage<Types> for LogStore {
 
     async fn get_log_state(&mut self) -> RaftResult<LogState<Types>> {
         let contents = self.contents.0.lock();
-        let last = contents.entries.last_key_value().map(|(_, entry)| entry.log_id);
-        Ok(LogState { last_purged_log_id: contents.purged, last_log_id: last.or(contents.purged) })
+        Ok(LogState { last_purged_log_id: contents.purged, last_log_id: contents.last() })
     }
 
     async fn get_log_reader(&mut self) -> LogReader {
-        self.contents.clone()
+        self.reader()
     }
 
     async fn save_vote(&mut self, vote: &Vote) -> RaftResult<()> {
-        self.write(Update { vote: Some((*vote).into()), ..Update::default() })
+        self.write(Update { vote: Some((*vote).into()), ..Update::default() }).await
     }
 
     async fn read_vote(&mut self) -> RaftResult<Option<Vote>> {
@@ -183,13 +237,13 @@ impl RaftLogStorage<Types> for LogStore {
         I: IntoIterator<Item = RaftEntry> + Send,
     {
         let entries = entries.into_iter().map(|entry| (&entry).into()).collect();
-        self.write(Update { entries, ..Update::default() })?;
+        self.write(Update { entries, ..Update::default() }).await?;
         flushed.log_io_completed(Ok(()));
         Ok(())
     }
 
     async fn truncate(&mut self, first: LogId) -> RaftResult<()> {
-        self.write(Update { truncate_from: Some(first.index), ..Update::default() })
+        self.write(Update { truncate_from: Some(first.index), ..Update::default() }).await
     }
 
     async fn purge(&mut self, last: LogId) -> RaftResult<()> {
@@ -197,10 +251,12 @@ impl RaftLogStorage<Types> for LogStore {
         // Going ahead would let a crash take both the entries and their replacement.
         let covered = self.covered.wait_for(|&covered| covered >= Some(last)).await.map(drop);
         covered.map_err(|error| fatal(ErrorVerb::Delete, error))?;
-        let mut contents = self.contents.0.lock();
-        contents.apply(Update { purged: Some(last.into()), ..Update::default() });
-        let file = FrameFile::create(self.file.path(), &contents.to_first_frame());
-        self.file = file.map_err(|error| fatal(ErrorVerb::Delete, error))?;
-        Ok(())
+        self.contents.0.lock().apply(Update { purged: Some(last.into()), ..Update::default() });
+        let frame = self.contents.0.lock().to_first_frame();
+        self.with_file(move |file| {
+            *file = FrameFile::create(file.path(), &frame.encode_to_vec())?;
+            Ok(())
+        })
+        .await
     }
 }

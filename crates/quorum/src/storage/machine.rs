@@ -1,21 +1,20 @@
 //! Raft's state machine: the image, and the replay of committed entries on it.
 
 use std::io::Cursor;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use bytes::Bytes;
 use klamm_metadata::{Delta, Entry, FormatError, Image};
 use openraft::storage::RaftStateMachine;
-use openraft::{
-    BasicNode, EntryPayload, ErrorVerb, RaftSnapshotBuilder, Snapshot, StorageIOError,
-    StoredMembership,
-};
+use openraft::{EntryPayload, ErrorVerb, RaftSnapshotBuilder, Snapshot};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, mpsc};
 
 use super::snapshot::SnapshotFile;
-use super::{RaftResult, fatal};
-use crate::{LogId, Member, RaftEntry, SnapshotMeta, StorageError, Types};
+use super::{RaftResult, blocking};
+use crate::{LogId, RaftEntry, SnapshotMeta, StorageError, StoredMembership, Types};
 
 /// A snapshot is due when the entries since the last one outweigh both this and that snapshot. So
 /// start-up replays little, and writing snapshots costs no more than writing the log.
@@ -56,17 +55,25 @@ impl Applied {
     }
 
     fn publish(&self, image: Image, delta: &Delta) {
+        // Freeing a large image takes a while, so that waits until the lock is released.
+        let _previous = self.image();
         let Current { image: current, subscribers } = &mut *self.current.lock();
         *current = Arc::new(image);
         let commit = || Commit { image: current.clone(), delta: delta.clone() };
         subscribers.retain(|subscriber| subscriber.send(commit()).is_ok());
+    }
+
+    /// Returns whether the entry took effect.
+    fn replay(&self, proposal: &[u8]) -> Result<bool, FormatError> {
+        let next = self.image().replay(&Entry::from_bytes(proposal)?)?;
+        Ok(next.map(|(image, delta)| self.publish(image, &delta)).is_some())
     }
 }
 
 pub(crate) struct Machine {
     pub(crate) applied: Arc<Applied>,
     last: Option<LogId>,
-    membership: StoredMembership<Member, BasicNode>,
+    membership: StoredMembership,
     snapshots: Arc<SnapshotFile>,
     bytes_since_snapshot: usize,
     snapshot_bytes: Arc<AtomicUsize>,
@@ -83,11 +90,7 @@ impl Machine {
             snapshot_bytes: Arc::default(),
         };
         if let Some(Snapshot { meta, snapshot }) = machine.snapshots.read()? {
-            let path = machine.snapshots.path();
-            let image = Image::from_bytes(snapshot.get_ref()).map_err(|error| match error {
-                FormatError::Newer(_) => StorageError::Newer(path.into()),
-                _ => StorageError::damaged(path, 0, error),
-            })?;
+            let image = parse_image(snapshot.get_ref(), machine.snapshots.path())?;
             machine.restore(meta, snapshot.get_ref().len());
             machine.applied.current.lock().image = Arc::new(image);
         }
@@ -99,21 +102,19 @@ impl Machine {
         self.bytes_since_snapshot = 0;
         self.snapshot_bytes.store(snapshot_bytes, Ordering::Relaxed);
     }
+}
 
-    /// Returns whether the entry took effect.
-    fn replay(&mut self, proposal: &[u8]) -> Result<bool, FormatError> {
-        self.bytes_since_snapshot += proposal.len();
-        let next = self.applied.image().replay(&Entry::from_bytes(proposal)?)?;
-        Ok(next.map(|(image, delta)| self.applied.publish(image, &delta)).is_some())
-    }
+fn parse_image(bytes: &[u8], path: &Path) -> Result<Image, StorageError> {
+    Image::from_bytes(bytes).map_err(|error| match error {
+        FormatError::Newer(_) => StorageError::Newer(path.into()),
+        _ => StorageError::damaged(path, 0, error),
+    })
 }
 
 impl RaftStateMachine<Types> for Machine {
     type SnapshotBuilder = SnapshotBuilder;
 
-    async fn applied_state(
-        &mut self,
-    ) -> RaftResult<(Option<LogId>, StoredMembership<Member, BasicNode>)> {
+    async fn applied_state(&mut self) -> RaftResult<(Option<LogId>, StoredMembership)> {
         Ok((self.last, self.membership.clone()))
     }
 
@@ -121,20 +122,28 @@ impl RaftStateMachine<Types> for Machine {
     where
         I: IntoIterator<Item = RaftEntry> + Send,
     {
-        let mut results = Vec::new();
+        let mut proposals = Vec::new();
         for RaftEntry { log_id, payload } in entries {
-            results.push(match payload {
-                EntryPayload::Blank => true,
+            proposals.push(match payload {
+                EntryPayload::Blank => None,
                 EntryPayload::Normal(proposal) => {
-                    self.replay(&proposal).map_err(|error| StorageIOError::apply(log_id, &error))?
+                    self.bytes_since_snapshot += proposal.len();
+                    Some(proposal)
                 }
                 EntryPayload::Membership(membership) => {
                     self.membership = StoredMembership::new(Some(log_id), membership);
-                    true
+                    None
                 }
             });
             self.last = Some(log_id);
         }
+        let applied = self.applied.clone();
+        let replay =
+            move |proposal: Option<Bytes>| proposal.map_or(Ok(true), |it| applied.replay(&it));
+        let results = blocking(ErrorVerb::Read, || {
+            proposals.into_iter().map(replay).collect::<Result<_, _>>()
+        })
+        .await?;
         let due_at = self.snapshot_bytes.load(Ordering::Relaxed).max(SNAPSHOT_AFTER_BYTES);
         if self.bytes_since_snapshot > due_at {
             self.applied.snapshot_due.notify_one();
@@ -165,17 +174,23 @@ impl RaftStateMachine<Types> for Machine {
         meta: &SnapshotMeta,
         snapshot: Box<Cursor<Vec<u8>>>,
     ) -> RaftResult<()> {
-        let bytes = snapshot.get_ref();
-        let image = Image::from_bytes(bytes).map_err(|error| fatal(ErrorVerb::Read, error))?;
-        self.snapshots.write(meta, bytes).map_err(|error| fatal(ErrorVerb::Write, error))?;
-        self.restore(meta.clone(), bytes.len());
-        let delta = Delta::everything(&image);
-        self.applied.publish(image, &delta);
-        Ok(())
+        self.restore(meta.clone(), snapshot.get_ref().len());
+        let (meta, snapshots, applied) =
+            (meta.clone(), self.snapshots.clone(), self.applied.clone());
+        blocking(ErrorVerb::Write, move || {
+            let bytes = snapshot.get_ref();
+            let image = parse_image(bytes, snapshots.path())?;
+            snapshots.write(&meta, bytes)?;
+            let delta = Delta::everything(&image);
+            applied.publish(image, &delta);
+            Ok::<_, StorageError>(())
+        })
+        .await
     }
 
     async fn get_current_snapshot(&mut self) -> RaftResult<Option<Snapshot<Types>>> {
-        self.snapshots.read().map_err(|error| fatal(ErrorVerb::Read, error))
+        let snapshots = self.snapshots.clone();
+        blocking(ErrorVerb::Read, move || snapshots.read()).await
     }
 }
 
@@ -188,16 +203,14 @@ pub(crate) struct SnapshotBuilder {
 }
 
 impl RaftSnapshotBuilder<Types> for SnapshotBuilder {
-    /// A large image takes long enough to write that heartbeats must not wait for it.
     async fn build_snapshot(&mut self) -> RaftResult<Snapshot<Types>> {
         let SnapshotBuilder { meta, image, snapshots, snapshot_bytes } = self.clone();
-        let built = tokio::task::spawn_blocking(move || {
+        blocking(ErrorVerb::Write, move || {
             let bytes = image.to_bytes();
             snapshots.write(&meta, &bytes)?;
             snapshot_bytes.store(bytes.len(), Ordering::Relaxed);
             Ok::<_, StorageError>(Snapshot { meta, snapshot: Box::new(Cursor::new(bytes)) })
-        });
-        let built = built.await.map_err(|error| fatal(ErrorVerb::Write, error))?;
-        built.map_err(|error| fatal(ErrorVerb::Write, error))
+        })
+        .await
     }
 }

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use klamm_wire::NodeId;
 use openraft::{ErrorSubject, ErrorVerb, StorageIOError};
 
-pub(crate) use log::LogStore;
+pub(crate) use log::{LogReader, LogStore};
 pub use machine::Commit;
 pub(crate) use machine::{Applied, Machine};
 use snapshot::SnapshotFile;
@@ -23,7 +23,16 @@ use crate::{Member, StorageError};
 /// The format of both files. The entries and images inside them have a version of their own.
 const FORMAT_VERSION: u32 = 1;
 
+/// About how much is sent to a member in one call. An entry is never split.
+pub(crate) const BATCH_BYTES: usize = 1 << 20;
+
 type RaftResult<T> = Result<T, openraft::StorageError<Member>>;
+
+/// Whether either file is in `directory`.
+pub(crate) fn exists(directory: &Path) -> bool {
+    // Opening reports the cause if that cannot be told.
+    ["log", "snapshot"].iter().any(|name| directory.join(name).try_exists().unwrap_or(true))
+}
 
 /// Opens the files in `directory`, or creates the directory and an empty log.
 pub(crate) fn open(directory: &Path, node: NodeId) -> Result<(LogStore, Machine), StorageError> {
@@ -42,4 +51,20 @@ fn fatal(
     error: impl std::error::Error + 'static,
 ) -> openraft::StorageError<Member> {
     StorageIOError::new(ErrorSubject::Store, verb, &error).into()
+}
+
+/// What was given to [`fatal`], without openraft's wrapping.
+pub(crate) fn cause(error: &openraft::StorageError<Member>) -> String {
+    let text = error.to_string();
+    let wrapped = text.split_once("StorageError: ");
+    wrapped.map_or(text.as_str(), |(_, cause)| cause).into()
+}
+
+/// Runs `work` off the quorum's thread.
+async fn blocking<T: Send + 'static, E: std::error::Error + Send + 'static>(
+    verb: ErrorVerb,
+    work: impl FnOnce() -> Result<T, E> + Send + 'static,
+) -> RaftResult<T> {
+    let result = tokio::task::spawn_blocking(work).await.map_err(|error| fatal(verb, error))?;
+    result.map_err(|error| fatal(verb, error))
 }

@@ -2,15 +2,20 @@
 
 use std::fs;
 
+use klamm_metadata::{Entry, Image};
 use klamm_quorum::{Options, ProposeError, Quorum};
-use klamm_wire::NodeId;
 use tempfile::TempDir;
 
-use crate::{setting, value};
+use crate::cluster::Cluster;
+use crate::{entry, value};
+
+fn setting(image: &Image, value: &str) -> Entry {
+    entry(image, crate::setting(value))
+}
 
 async fn start(directory: &TempDir) -> Quorum {
     let directory = directory.path().join("metadata");
-    Quorum::start(Options { directory, node: NodeId(1), transport: None }).await.unwrap()
+    Quorum::start(Options { directory, ..Cluster::new(Vec::new()).lone(1) }).await.unwrap()
 }
 
 #[tokio::test]

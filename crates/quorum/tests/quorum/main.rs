@@ -1,18 +1,25 @@
 //! The quorum through its public interface, on real files and threads.
 
 mod alone;
-mod three;
+mod cluster;
+mod elections;
+mod founding;
+mod members;
+mod refusals;
+mod replication;
 
 use klamm_metadata::{Change, ConfigScope, Entry, Image, Origin, Overrides, Record};
 
-/// An entry, decided on `image`, that sets the cluster's only setting.
-fn setting(image: &Image, value: &str) -> Entry {
+/// An entry that was decided on `image`.
+fn entry(image: &Image, record: Record) -> Entry {
+    let changes = vec![Change { origin: Origin::default(), records: vec![record] }];
+    Entry { decided_on: image.version(), changes }
+}
+
+/// Sets the cluster's only setting.
+fn setting(value: &str) -> Record {
     let overrides = Overrides::from([("key".into(), value.into())]);
-    let records = vec![Record::Overrides { scope: ConfigScope::Cluster, overrides }];
-    Entry {
-        decided_on: image.version(),
-        changes: vec![Change { origin: Origin::default(), records }],
-    }
+    Record::Overrides { scope: ConfigScope::Cluster, overrides }
 }
 
 fn value(image: &Image) -> &str {
