@@ -10,11 +10,11 @@ use klamm_wire::{LeaderEpoch, Offset};
 
 use crate::support::*;
 
-/// Each key's last value, as a consumer of a compacted log ends up with it.
-fn table(log: &Log) -> BTreeMap<Option<Vec<u8>>, (Offset, (usize, u32))> {
+/// Each key's last record, as a consumer of a compacted log ends up with it.
+fn table(log: &Log) -> Vec<SeenRecord> {
     let records = try_read_all(log).unwrap().into_iter().flat_map(|batch| batch.records);
-    let last: BTreeMap<_, _> = records.map(|it| (it.key, (it.offset, it.value))).collect();
-    last.into_iter().filter_map(|(key, (at, value))| Some((key, (at, value?)))).collect()
+    let last: BTreeMap<_, _> = records.map(|it| (it.key.clone(), it)).collect();
+    last.into_values().filter(|record| record.value.is_some()).collect()
 }
 
 #[test]

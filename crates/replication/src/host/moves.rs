@@ -108,6 +108,10 @@ impl Move {
             || is_wanted && is_sound
     }
 
+    pub(super) fn is_finished(&self) -> bool {
+        matches!(self.phase, Phase::Finished { .. })
+    }
+
     /// The report that ends the move, if it is finished.
     pub(super) fn claim(&mut self, partition: &Partition) -> Option<Finding> {
         let Phase::Finished { claimed_in } = &mut self.phase else { return None };

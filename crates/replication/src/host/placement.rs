@@ -197,11 +197,12 @@ impl Slot {
         self.spares.drain(..).for_each(Spare::erase);
     }
 
-    /// A copy in the directory that the image now names is kept, to become the replica's log.
+    /// A finished copy in the directory that the image now names is kept, to be the replica's log.
+    /// An unfinished one may still be being written.
     fn end_move_unless_wanted(&mut self, partition: &Partition, node: NodeId) {
         let Some(moving) = self.moving.take_if(|it| !it.goes_on(partition, node)) else { return };
-        let copy = moving.end();
-        if partition.directory_on(node) == Some(copy.directory.id) {
+        let (is_finished, copy) = (moving.is_finished(), moving.end());
+        if is_finished && partition.directory_on(node) == Some(copy.directory.id) {
             self.spares.push(copy);
         } else {
             copy.erase();

@@ -2,5 +2,6 @@
 
 mod cluster;
 mod host;
+mod hosting;
 mod sessions;
 mod three_replicas;
