@@ -58,7 +58,7 @@ impl Embedded {
         Builder::default()
     }
 
-    /// The `HOST:PORT` to give clients as `bootstrap.servers`.
+    /// The `HOST:PORT` to give clients as `bootstrap.servers`. It is empty if the node is no broker.
     pub fn address(&self) -> &str {
         &self.address
     }
@@ -87,8 +87,9 @@ impl Embedded {
 
     fn run(settings: BrokerSettings, temporary: Option<TempDir>) -> Result<Embedded, Error> {
         let node = Node::start(settings.clone())?;
-        let first = &node.endpoints()[0];
-        let address = Address { host: first.host.clone(), port: first.port }.to_string();
+        let first = node.endpoints().first();
+        let address = first.map(|first| Address { host: first.host.clone(), port: first.port });
+        let address = address.as_ref().map(Address::to_string).unwrap_or_default();
         Ok(Embedded { node, address, settings, _temporary: temporary })
     }
 }

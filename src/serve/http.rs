@@ -33,7 +33,8 @@ pub(super) async fn start(
 
 async fn bind(address: &Address, settings: &BrokerSettings) -> io::Result<TcpListener> {
     // HTTP opens first, and must not take a port from under a Kafka listener.
-    let is_kafkas = settings.listeners.iter().any(|listener| listener.bind.port == address.port);
+    let mut listeners = settings.listeners.iter().chain(&settings.membership.controller_listener);
+    let is_kafkas = listeners.any(|listener| listener.bind.port == address.port);
     if is_kafkas && address.port != 0 {
         return Err(io::Error::new(io::ErrorKind::AddrInUse, "a Kafka listener has that port"));
     }

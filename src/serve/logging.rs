@@ -2,12 +2,12 @@
 
 use anyhow::{Context, Result};
 use tracing::Level;
-use tracing_subscriber::filter::Targets;
+use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
 pub(super) fn start() -> Result<()> {
-    // openraft reports every routine step of a healthy quorum at the two levels below this.
-    let usual = Targets::new().with_default(Level::INFO).with_target("openraft", Level::ERROR);
+    // openraft logs every failed message to a node that is down. The quorum says what matters.
+    let usual = Targets::new().with_default(Level::INFO).with_target("openraft", LevelFilter::OFF);
     let filter = match std::env::var("KLAMM_LOG").ok().filter(|text| !text.is_empty()) {
         None => usual,
         Some(text) => {

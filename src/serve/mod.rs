@@ -5,6 +5,7 @@ mod http;
 mod logging;
 
 use std::fmt::Display;
+use std::future::pending;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
@@ -13,6 +14,7 @@ use klamm_broker::Node;
 use klamm_console::Readiness;
 use klamm_metadata::settings::{Address, BrokerSettings};
 use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::sync::oneshot;
 use tokio::task::spawn_blocking;
 use tracing::info;
 
@@ -40,8 +42,11 @@ async fn serve(settings: BrokerSettings) -> Result<()> {
 
     let (version, id) = (env!("CARGO_PKG_VERSION"), settings.node_id);
     info!("starting Klamm {version} as node {id}, with data in {:?}", settings.log_dirs);
-    let node = spawn_blocking(|| Node::start(settings)).await??;
-    readiness.set(true);
+    let is_broker = settings.membership.is_broker;
+    let Some(node) = start(settings, &mut signals).await? else { return Ok(()) };
+    if !is_broker {
+        info!("serving as a controller");
+    }
     for endpoint in node.endpoints() {
         announce("Kafka clients", Address { host: endpoint.host.clone(), port: endpoint.port });
     }
@@ -49,13 +54,35 @@ async fn serve(settings: BrokerSettings) -> Result<()> {
         announce("HTTP", format_args!("http://{address}"));
     }
 
+    let become_ready = async {
+        node.in_sync().await;
+        readiness.set(true);
+        pending().await
+    };
     tokio::select! {
+        () = become_ready => {}
         name = signals.next() => info!("stopping on {name}"),
         // Stopping a node that has failed gives the cause.
         () = node.failed() => {}
     }
     readiness.set(false);
     Ok(spawn_blocking(|| node.stop()).await??)
+}
+
+/// Gives `None` if a signal comes first, as it may while the node waits for its cluster.
+async fn start(settings: BrokerSettings, signals: &mut StopSignals) -> Result<Option<Node>> {
+    let (carry_on, abandoned) = oneshot::channel::<()>();
+    let mut starting =
+        spawn_blocking(|| Node::start_unless(settings, async { drop(abandoned.await) }));
+    tokio::select! {
+        started = &mut starting => return Ok(started??),
+        name = signals.next() => info!("stopping on {name}"),
+    }
+    drop(carry_on);
+    if let Some(node) = starting.await?? {
+        spawn_blocking(|| node.stop()).await??;
+    }
+    Ok(None)
 }
 
 /// Prints an address for people and scripts. A node keeps serving even if nobody reads it.

@@ -13,6 +13,7 @@ mod groups;
 mod log_limit;
 mod net;
 mod node;
+mod peers;
 mod platform;
 mod replicas;
 mod resources;

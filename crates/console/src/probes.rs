@@ -31,6 +31,6 @@ async fn ready(State(readiness): State<Readiness>) -> (StatusCode, &'static str)
     if readiness.0.load(Ordering::Relaxed) {
         (StatusCode::OK, "ready\n")
     } else {
-        (StatusCode::SERVICE_UNAVAILABLE, "starting or stopping\n")
+        (StatusCode::SERVICE_UNAVAILABLE, "starting, catching up or stopping\n")
     }
 }

@@ -9,20 +9,22 @@ use klamm_wire::messages::produce::ProduceRequest;
 use klamm_wire::{ApiKey, ErrorCode, Message, NodeId, Request};
 
 use super::{Api, ApiTable, Caller};
+use crate::cluster::Seat;
 
 const SOFTWARE_NAMED_FROM: i16 = 3;
 
 struct ApiVersions {
-    cluster_id: String,
+    /// A controller listens before it knows its cluster.
+    seat: Seat,
     node: NodeId,
     listing: Vec<ApiVersion>,
 }
 
 /// Completes the table: an API added later would be served but not listed.
-pub(crate) fn register_last(table: &mut ApiTable, cluster_id: &str, node: NodeId) {
+pub(crate) fn register_last(table: &mut ApiTable, seat: &Seat, node: NodeId) {
     let mut listing: Vec<_> = table.versions().map(advertised).chain([own_versions()]).collect();
     listing.sort_by_key(|api| api.api_key);
-    table.add(ApiVersions { cluster_id: cluster_id.to_owned(), node, listing });
+    table.add(ApiVersions { seat: seat.clone(), node, listing });
 }
 
 /// The answer to a version of this API that is too new, to be sent as version 0. It tells the
@@ -63,7 +65,9 @@ impl Api for ApiVersions {
         }
         match (request.cluster_id, NodeId::from_wire(request.node_id)) {
             (Some(_), None) | (None, Some(_)) => refusal(ErrorCode::INVALID_REQUEST),
-            (Some(cluster), Some(node)) if *cluster != *self.cluster_id || node != self.node => {
+            (Some(cluster), Some(node))
+                if self.seat.check_cluster(&cluster).is_err() || node != self.node =>
+            {
                 refusal(ErrorCode::REBOOTSTRAP_REQUIRED)
             }
             _ => ApiVersionsResponse { api_keys: self.listing.clone(), ..Default::default() },

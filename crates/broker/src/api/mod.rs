@@ -5,8 +5,10 @@ pub(crate) mod api_versions;
 mod caller;
 pub(crate) mod cluster;
 pub(crate) mod configs;
+pub(crate) mod controller;
 pub(crate) mod data;
 pub(crate) mod groups;
+pub(crate) mod quorum;
 mod table;
 
 use klamm_wire::Request;

@@ -1,40 +1,46 @@
 //! Asking the controller for changes.
 
-use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_controller::{
-    ConfigChange, ConfigResource, Draft, NewPartitions, NewTopic, Refusal, TopicRef,
-};
-use klamm_metadata::{DeletedTopic, OFFSETS_TOPIC, Origin, Topic};
-use klamm_wire::{BrokerEpoch, ErrorCode, NodeId};
-use tokio::sync::{mpsc, oneshot};
+use klamm_controller::{EnsureTopics, Operation, Refusal};
+use klamm_metadata::{Image, OFFSETS_TOPIC, Origin};
+use klamm_wire::{BrokerEpoch, ErrorCode, Monotonic, NodeId};
+use tokio::sync::Mutex;
+use tokio::time::{timeout, timeout_at};
 
-use super::proposer::{JOBS_PER_ENTRY_MAX, Job};
-use super::{Images, own_origin};
+use super::link::stopping;
+use super::{Images, Link, own_origin};
 use crate::api::Caller;
 use crate::clock;
 
 /// How long to wait for a change when the request does not say.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long a request waits to learn whether this node's image is behind.
+const CATCH_UP_PATIENCE: Duration = Duration::from_millis(500);
+
+/// How long after it registers a broker expects the other founders.
+const FOUNDERS_PATIENCE: Duration = Duration::from_secs(10);
 
 /// Who asks for a change, and how.
 pub(crate) struct Terms {
     origin: Origin,
     validate_only: bool,
+    /// A client may go to any broker next, and expects it to know.
+    await_brokers: bool,
     timeout: Duration,
 }
 
 impl Terms {
     /// A change that `caller` asks for now.
     pub(crate) fn of(caller: &Caller) -> Terms {
-        Terms::from(Origin {
+        let origin = Origin {
             principal: caller.principal.to_string(),
             address: caller.address.to_string(),
             client_id: caller.client_id.clone(),
             at: clock::now().wall,
-        })
+        };
+        Terms { origin, validate_only: false, await_brokers: true, timeout: DEFAULT_TIMEOUT }
     }
 
     /// If `validate_only`, answers as usual but changes nothing.
@@ -52,151 +58,134 @@ impl Terms {
     }
 }
 
-impl From<Origin> for Terms {
-    fn from(origin: Origin) -> Terms {
-        Terms { origin, validate_only: false, timeout: DEFAULT_TIMEOUT }
-    }
-}
-
-/// A handle on the controller.
-///
-/// By the time that an operation returns, [`Images`] shows its effect. One that takes a list gives a
-/// result for each item, in order.
+/// A registered broker's handle on the active controller.
 #[derive(Clone)]
 pub(crate) struct Controller {
     node: NodeId,
     broker_epoch: BrokerEpoch,
+    registered_at: Monotonic,
     images: Images,
-    jobs: mpsc::Sender<Job>,
+    link: Link,
+    /// When the last [`Controller::catch_up`] that succeeded began. Locked while one is under way,
+    /// so that a crowd of requests shares the next.
+    caught_up_at: Arc<Mutex<Monotonic>>,
 }
 
 impl Controller {
-    pub(super) fn new(
-        node: NodeId,
-        broker_epoch: BrokerEpoch,
-        images: Images,
-    ) -> (Controller, mpsc::Receiver<Job>) {
-        let (jobs, queue) = mpsc::channel(JOBS_PER_ENTRY_MAX);
-        (Controller { node, broker_epoch, images, jobs }, queue)
+    pub(super) fn new(node: NodeId, epoch: BrokerEpoch, images: Images, link: Link) -> Controller {
+        let (registered_at, caught_up_at) = (clock::monotonic(), Arc::default());
+        Controller { node, broker_epoch: epoch, registered_at, images, link, caught_up_at }
     }
 
-    /// Has the controller decide `operation`. After REQUEST_TIMED_OUT it may still take effect.
-    #[allow(dead_code)]
-    pub(crate) async fn run<O: klamm_controller::Operation>(
-        &self,
-        terms: Terms,
-        operation: O,
-    ) -> Result<O::Outcome, Refusal> {
-        self.decide(terms, |draft| operation.decide(draft)).await
-    }
-
-    /// The terms of a change that this node asks for on its own.
-    #[allow(dead_code)]
-    pub(crate) fn own_terms(&self) -> Terms {
-        own_origin(self.node).into()
+    /// This broker's id.
+    pub(crate) fn node(&self) -> NodeId {
+        self.node
     }
 
     /// This broker's registration.
-    #[allow(dead_code)]
     pub(crate) fn broker_epoch(&self) -> BrokerEpoch {
         self.broker_epoch
     }
 
-    pub(crate) async fn create_topics(
+    /// Whether this node knows of an active controller.
+    pub(crate) fn is_reachable(&self) -> bool {
+        self.link.has_leader()
+    }
+
+    /// The terms of a change that this node asks for on its own.
+    pub(crate) fn own_terms(&self) -> Terms {
+        let origin = own_origin(self.node);
+        Terms { origin, validate_only: false, await_brokers: false, timeout: DEFAULT_TIMEOUT }
+    }
+
+    /// Has the controller decide `operation`, and returns once [`Images`] shows its effect. If a
+    /// client asked, so does every live broker. After REQUEST_TIMED_OUT it may still take effect.
+    pub(crate) async fn run<O: Operation>(
         &self,
         terms: Terms,
-        topics: Vec<NewTopic>,
-    ) -> Vec<Result<Arc<Topic>, Refusal>> {
-        self.decide_each(terms, topics, |draft, topics| draft.create_topics(topics)).await
-    }
-
-    /// Creates topics that a client has merely mentioned, with the default settings.
-    pub(crate) async fn auto_create_topics(
-        &self,
-        terms: Terms,
-        names: Vec<String>,
-    ) -> Vec<Result<(), Refusal>> {
-        self.decide_each(terms, names, |draft, names| {
-            names.iter().map(|name| draft.ensure_topic(name).map(drop)).collect()
-        })
-        .await
-    }
-
-    /// The topic that holds groups, created if this is its first use.
-    pub(crate) async fn ensure_offsets_topic(&self) -> Result<Arc<Topic>, Refusal> {
-        if let Some(topic) = self.images.peek().topic_named(OFFSETS_TOPIC) {
-            return Ok(topic.clone());
-        }
-        self.decide(own_origin(self.node).into(), |draft| draft.ensure_topic(OFFSETS_TOPIC)).await?
-    }
-
-    pub(crate) async fn delete_topics(
-        &self,
-        terms: Terms,
-        topics: Vec<TopicRef>,
-    ) -> Vec<Result<DeletedTopic, Refusal>> {
-        self.decide_each(terms, topics, |draft, topics| draft.delete_topics(topics)).await
-    }
-
-    pub(crate) async fn create_partitions(
-        &self,
-        terms: Terms,
-        wishes: Vec<NewPartitions>,
-    ) -> Vec<Result<(), Refusal>> {
-        self.decide_each(terms, wishes, |draft, wishes| draft.create_partitions(wishes)).await
-    }
-
-    pub(crate) async fn alter_configs(
-        &self,
-        terms: Terms,
-        changes: Vec<(ConfigResource, ConfigChange)>,
-    ) -> Vec<Result<(), Refusal>> {
-        self.decide_each(terms, changes, |draft, changes| draft.alter_configs(changes)).await
-    }
-
-    pub(super) async fn allocate_producer_ids(&self) -> Result<Range<i64>, Refusal> {
-        let (node, epoch) = (self.node, self.broker_epoch);
-        self.decide(own_origin(node).into(), move |draft| draft.allocate_producer_ids(node, epoch))
-            .await?
-    }
-
-    async fn decide_each<I: Send + 'static, T: Clone + Send + 'static>(
-        &self,
-        terms: Terms,
-        items: Vec<I>,
-        decide: impl FnOnce(&mut Draft, &[I]) -> Vec<Result<T, Refusal>> + Send + 'static,
-    ) -> Vec<Result<T, Refusal>> {
-        let count = items.len();
-        let results = self.decide(terms, move |draft| decide(draft, &items)).await;
-        results.unwrap_or_else(|refusal| vec![Err(refusal); count])
-    }
-
-    async fn decide<T: Send + 'static>(
-        &self,
-        Terms { origin, validate_only, timeout }: Terms,
-        decide: impl FnOnce(&mut Draft) -> T + Send + 'static,
-    ) -> Result<T, Refusal> {
-        let ((decided, decision), (settled, settlement)) = (oneshot::channel(), oneshot::channel());
-        let decide = Box::new(move |draft: &mut Draft| drop(decided.send(decide(draft))));
-        let stopping = || {
-            Refusal::new(
-                ErrorCode::REQUEST_TIMED_OUT,
-                "the node is stopping; the change may still take effect",
-            )
+        operation: O,
+    ) -> Result<O::Outcome, Refusal> {
+        let Terms { origin, validate_only, await_brokers, timeout: limit } = terms;
+        let run = async {
+            if await_brokers {
+                self.await_founders().await;
+            }
+            let (outcome, version) = self.link.decide(origin, validate_only, &operation).await?;
+            self.images.reach(version).await.then_some(()).ok_or_else(stopping)?;
+            // This is a request of its own, since it can safely be repeated after an election.
+            if await_brokers && has_other_live_brokers(&self.images.load(), self.node) {
+                self.link.latest_version(true).await?;
+            }
+            Ok(outcome)
         };
-        let outcome = tokio::time::timeout(timeout, async {
-            self.jobs
-                .send(Job { origin, validate_only, decide, settled })
-                .await
-                .map_err(|_| stopping())?;
-            let version = settlement.await.map_err(|_| stopping())??;
-            let is_shown = self.images.reach(version).await;
-            decision.await.ok().filter(|_| is_shown).ok_or_else(stopping)
-        });
-        outcome.await.unwrap_or_else(|_| {
-            let message =
-                format!("the change was not done within {timeout:?}; it may still take effect");
+        timeout(limit, run).await.unwrap_or_else(|_| {
+            let cause = match self.link.has_leader() {
+                true => "",
+                false => ", since most of the controllers are down or out of reach",
+            };
+            let message = format!(
+                "the change was not done within {limit:?}{cause}; it may still take effect"
+            );
             Err(Refusal::new(ErrorCode::REQUEST_TIMED_OUT, message))
         })
     }
+
+    /// The founders of a new cluster register within moments of each other. A client that is quicker
+    /// still should not be told that there are too few brokers.
+    async fn await_founders(&self) {
+        let founders = self.link.quorum.founders();
+        let all_registered = async {
+            let mut image = self.images.load();
+            while founders.iter().any(|&id| image.broker(id).is_none())
+                && self.images.pass(&image).await
+            {
+                image = self.images.load();
+            }
+        };
+        let deadline = clock::instant(self.registered_at + FOUNDERS_PATIENCE);
+        _ = timeout_at(deadline.into(), all_registered).await;
+    }
+
+    /// Like [`Controller::run`], for an operation that gives a result for each of `count` items.
+    pub(crate) async fn run_each<T: Clone, O: Operation<Outcome = Vec<Result<T, Refusal>>>>(
+        &self,
+        terms: Terms,
+        count: usize,
+        operation: O,
+    ) -> Vec<Result<T, Refusal>> {
+        self.run(terms, operation).await.unwrap_or_else(|refusal| vec![Err(refusal); count])
+    }
+
+    /// Creates the topic that holds groups, if this is its first use.
+    pub(crate) async fn ensure_offsets_topic(&self) -> Result<(), Refusal> {
+        if self.images.peek().topic_named(OFFSETS_TOPIC).is_some() {
+            return Ok(());
+        }
+        let terms = Terms { await_brokers: true, ..self.own_terms() };
+        self.run(terms, EnsureTopics(vec![OFFSETS_TOPIC.into()])).await?.into_iter().collect()
+    }
+
+    /// Brings [`Images`] up to all that any node could have shown before this call, so that a client
+    /// that has heard of a topic elsewhere is not told that there is none. Without a controller
+    /// nothing is changing, and this returns at once.
+    pub(crate) async fn catch_up(&self) {
+        let asked_at = clock::monotonic();
+        let catch_up = async {
+            let mut caught_up_at = self.caught_up_at.lock().await;
+            let began_at = clock::monotonic();
+            if *caught_up_at <= asked_at
+                && let Ok(version) = self.link.latest_version(false).await
+                && self.images.reach(version).await
+            {
+                *caught_up_at = began_at;
+            }
+        };
+        if self.link.has_leader() && has_other_live_brokers(&self.images.load(), self.node) {
+            _ = timeout(CATCH_UP_PATIENCE, catch_up).await;
+        }
+    }
+}
+
+pub(super) fn has_other_live_brokers(image: &Image, node: NodeId) -> bool {
+    image.brokers().any(|broker| broker.id != node && !broker.fenced)
 }

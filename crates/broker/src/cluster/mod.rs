@@ -1,186 +1,167 @@
-//! Runs the quorum and the controller, and publishes the cluster image.
+//! A node's part in its cluster: the quorum, the controller, and its membership as a broker.
 //!
-//! A change goes from a [`Controller`] handle to the proposer, which decides it and has the quorum
-//! commit it. The publisher then gives the new image to the [`Subscriber`], and after that to
-//! [`Images`]. Only then is the request answered.
+//! A change goes from a [`Controller`] handle over the [`Link`] to the [`Seat`] of the node that
+//! leads the quorum, whose proposer decides and commits it. On every broker the publisher then gives
+//! the new image to the [`Subscriber`], and after that to [`Images`]. Only then is the request
+//! answered.
+//!
+//! All but the publisher runs on the quorum's thread, so busy request threads delay no heartbeat.
 
 mod controller;
+mod error;
 mod images;
+mod link;
+mod lookouts;
+mod member;
 mod producer_ids;
 mod proposer;
+mod pulse;
+mod seat;
 #[cfg(test)]
 pub(crate) mod tests;
 
-use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use klamm_controller::{Refusal, Registration};
-use klamm_metadata::settings::BrokerSettings;
-use klamm_metadata::{Delta, Endpoint, Origin};
-use klamm_quorum::{Options, Quorum, QuorumError};
-use klamm_wire::{NodeId, Uuid};
-use tokio::sync::watch;
-use tokio::task::JoinSet;
+use klamm_controller::{METADATA_TOPIC, NameCluster};
+use klamm_metadata::settings::{Address, BrokerSettings};
+use klamm_metadata::{Image, ImageVersion, Origin};
+use klamm_quorum::{Commit, Options, Quorum};
+use klamm_wire::NodeId;
+use tokio::runtime::Handle;
+use tokio::sync::{mpsc, watch};
+use tokio::task::JoinHandle;
 
 pub(crate) use controller::{Controller, Terms};
-use images::Publisher;
+pub use error::ClusterError;
 pub(crate) use images::{Images, Subscriber};
+pub(crate) use link::{ForController, Link};
+pub(crate) use member::{Application, Member};
 pub(crate) use producer_ids::ProducerIds;
 use proposer::Proposer;
+pub(crate) use pulse::Disks;
+pub(crate) use seat::Seat;
 
 use crate::clock;
-
-/// The transport of a node that is alone.
-struct NoPeers;
-
-impl klamm_quorum::Transport for NoPeers {
-    fn call(&self, _: &str, _: bytes::Bytes) -> klamm_quorum::Reply {
-        Box::pin(async { Err(std::io::ErrorKind::NotConnected.into()) })
-    }
-}
+use crate::peers::{self, Peers};
 
 /// What a node knows about itself before it has any metadata.
 pub(crate) struct Startup {
     pub(crate) settings: Arc<BrokerSettings>,
     /// The directory that holds `__cluster_metadata`. The caller has locked it.
     pub(crate) metadata_dir: PathBuf,
-    /// The ids of the data directories.
-    pub(crate) directories: Vec<Uuid>,
-    /// The cluster id that the data directories carry, unless they are all new.
+    /// The cluster id that the directories carry, unless they are all new.
     pub(crate) cluster_id: Option<String>,
-    /// What each listener advertises.
-    pub(crate) endpoints: Vec<Endpoint>,
+    /// What the controller listener advertises, if there is one.
+    pub(crate) address: Option<Address>,
 }
 
-/// Why a node cannot join its cluster.
-#[derive(Debug, thiserror::Error)]
-pub enum ClusterError {
-    /// There is data, but no record of which topics it belongs to.
-    #[error(
-        "the data belongs to cluster {cluster_id:?}, but {directory:?} holds no metadata: check \
-         log.dirs and metadata.log.dir, or restore that directory from a backup"
-    )]
-    MetadataLost {
-        /// The cluster of the data.
-        cluster_id: String,
-        /// Where its metadata should be.
-        directory: PathBuf,
-    },
-    /// `CLUSTER_ID` contradicts the data.
-    #[error(
-        "the cluster id is set to {configured:?}, but the data belongs to cluster {stored:?}: \
-         change CLUSTER_ID, or use another data directory"
-    )]
-    OtherCluster {
-        /// The id in the settings.
-        configured: String,
-        /// The id in the data directories.
-        stored: String,
-    },
-    /// The metadata log cannot be used.
-    #[error(transparent)]
-    Quorum(#[from] QuorumError),
-    /// The controller did not admit this node.
-    #[error("{}", .0.message)]
-    Refused(#[from] Refusal),
-}
-
-/// This node's part in the cluster.
+/// This node as a member of the quorum.
 pub(crate) struct Cluster {
-    pub(crate) images: Images,
-    pub(crate) controller: Controller,
-    quorum: Arc<Quorum>,
-    /// Waits here until there is a subscriber.
-    publisher: Option<Publisher>,
+    pub(crate) link: Link,
+    settings: Arc<BrokerSettings>,
+    /// The cluster that the directories or the settings name.
+    own_id: Option<String>,
     stop: watch::Sender<()>,
-    tasks: JoinSet<()>,
-}
-
-/// Recovers the metadata, or founds a cluster if there is none, and registers this broker.
-///
-/// `images` then holds an image with the cluster's id and this broker in it. It stays at that image,
-/// and no change is answered, until [`Cluster::serve`].
-pub(crate) async fn start(startup: Startup) -> Result<Cluster, ClusterError> {
-    let Startup { settings, metadata_dir, directories, cluster_id: stored, endpoints } = startup;
-    let node = settings.node_id;
-    if let (Some(configured), Some(stored)) = (settings.cluster_id.clone(), stored.clone())
-        && configured != stored
-    {
-        return Err(ClusterError::OtherCluster { configured, stored });
-    }
-
-    let directory = metadata_dir.join(klamm_controller::METADATA_TOPIC);
-    if let Some(cluster_id) = stored.clone().filter(|_| !directory.exists()) {
-        // Starting the quorum would put an empty log where the backup has to go.
-        return Err(ClusterError::MetadataLost { cluster_id, directory });
-    }
-    let options = Options {
-        directory: directory.clone(),
-        node,
-        is_controller: true,
-        is_broker: true,
-        address: None,
-        seeds: Vec::new(),
-        cluster_id: None,
-        holds_data: false,
-        transport: Arc::new(NoPeers),
-    };
-    let quorum = Arc::new(Quorum::start(options).await?);
-    let core = klamm_controller::Controller::new(
-        settings.clone(),
-        BTreeSet::from([node]),
-        fastrand::u64(..),
-    );
-    let mut proposer = Proposer { core, quorum: quorum.clone() };
-    let registered = match stored {
-        Some(cluster_id) if quorum.image().cluster_id().is_empty() => {
-            Err(ClusterError::MetadataLost { cluster_id, directory })
-        }
-        _ => {
-            let (cluster_id, rack) =
-                (stored.or(settings.cluster_id.clone()), settings.broker_rack.clone());
-            let registration = Registration {
-                id: node,
-                incarnation: klamm_wire::Uuid::from_random(fastrand::u128(..)),
-                cluster_id,
-                rack,
-                tags: settings.klamm_tags.clone(),
-                endpoints,
-                directories,
-                clean_epoch: None,
-                leads_quorum: true,
-            };
-            proposer.register(own_origin(node), registration).await.map_err(Into::into)
-        }
-    };
-    if registered.is_err() {
-        quorum.shutdown().await;
-    }
-    let broker_epoch = registered?;
-
-    let (publisher, images) = Publisher::new(&quorum);
-    let (controller, jobs) = Controller::new(node, broker_epoch, images.clone());
-    let (stop, mut tasks) = (watch::Sender::new(()), JoinSet::new());
-    tasks.spawn(proposer.run(jobs, stop.subscribe()));
-    Ok(Cluster { images, controller, quorum, publisher: Some(publisher), stop, tasks })
+    proposing: JoinHandle<()>,
 }
 
 impl Cluster {
-    /// Gives `subscriber` the whole image and returns once it has adopted it. Every later change
-    /// goes to it too. Call this once.
-    pub(crate) async fn serve(&mut self, subscriber: impl Subscriber) {
-        let publisher = self.publisher.take().expect("a cluster has one subscriber");
-        let image = self.images.load();
-        subscriber.adopt(image.clone(), Delta::everything(&image)).await;
-        self.tasks.spawn(publisher.run(subscriber, self.stop.subscribe()));
+    /// Recovers the metadata and starts to look for the other nodes.
+    pub(crate) async fn start(startup: Startup) -> Result<Cluster, ClusterError> {
+        let Startup { settings, metadata_dir, cluster_id: stored, address } = startup;
+        if let (Some(configured), Some(stored)) = (settings.cluster_id.clone(), stored.clone())
+            && configured != stored
+        {
+            return Err(ClusterError::OtherCluster { configured, stored });
+        }
+        let own_id = stored.clone().or(settings.cluster_id.clone());
+        let membership = &settings.membership;
+        let peers = Peers::new(peers::client_config(settings.node_id));
+        let options = Options {
+            directory: metadata_dir.join(METADATA_TOPIC),
+            node: settings.node_id,
+            is_controller: membership.is_controller,
+            is_broker: membership.is_broker,
+            holds_data: stored.is_some(),
+            address: address.map(|address| address.to_string()),
+            seeds: membership
+                .seeds
+                .iter()
+                .map(|seed| (seed.id, seed.address.to_string()))
+                .collect(),
+            cluster_id: own_id.clone(),
+            transport: Arc::new(peers.clone()),
+        };
+        let quorum = Arc::new(Quorum::start(options).await?);
+
+        let ((seat, queue), stop) = (Seat::new(quorum.clone(), &settings), watch::Sender::new(()));
+        let proposer = Proposer::new(settings.clone(), seat.clone());
+        let proposing = quorum.runtime().spawn(proposer.run(queue, stop.subscribe()));
+        Ok(Cluster { link: Link { quorum, seat, peers }, settings, own_id, stop, proposing })
+    }
+
+    /// The quorum's thread.
+    pub(crate) fn runtime(&self) -> Handle {
+        self.link.quorum.runtime()
+    }
+
+    /// Waits for the active controller and catches up with it. Gives the cluster's id.
+    pub(crate) async fn join(&self) -> Result<String, ClusterError> {
+        let (origin, name) = (own_origin(self.settings.node_id), NameCluster(self.own_id.clone()));
+        let (found, version) = self.link.decide(origin, false, &name).await?;
+        if let Some(own) = self.own_id.clone().filter(|own| *own != found) {
+            return Err(ClusterError::OtherMetadata { own, found });
+        }
+        self.reach(version).await;
+        Ok(found)
+    }
+
+    /// The quorum's image once it is at `version` or later, and every commit after that.
+    async fn reach(&self, version: ImageVersion) -> (Arc<Image>, mpsc::UnboundedReceiver<Commit>) {
+        let (mut image, mut commits) = self.link.quorum.subscribe();
+        while image.version() < version {
+            match commits.recv().await {
+                Some(commit) => image = commit.image,
+                // The quorum has failed, and whoever waits for this also waits for that.
+                None => std::future::pending().await,
+            }
+        }
+        (image, commits)
+    }
+
+    /// Writes the file from which `kafka-metadata-quorum add-controller` learns who this node is.
+    pub(crate) fn write_meta_properties(&self, metadata_dir: &Path) -> Result<(), ClusterError> {
+        let (member, image) = (self.link.quorum.member(), self.link.quorum.image());
+        let (cluster, node, directory) = (image.cluster_id(), member.node, member.directory);
+        let text =
+            format!("version=1\ncluster.id={cluster}\nnode.id={node}\ndirectory.id={directory}\n");
+        let path = metadata_dir.join("meta.properties");
+        if std::fs::read(&path).is_ok_and(|present| present == text.as_bytes()) {
+            return Ok(());
+        }
+        std::fs::write(&path, text).map_err(|cause| ClusterError::MetaProperties(path, cause))
+    }
+
+    /// Completes if this node can no longer take part in the quorum.
+    pub(crate) async fn failed(&self) -> ClusterError {
+        self.link.quorum.failed().await.into()
+    }
+
+    /// Whether no other node takes part in the quorum or is a broker.
+    pub(crate) fn is_alone(&self) -> bool {
+        let (node, image) = (self.settings.node_id, self.link.quorum.image());
+        self.settings.membership.seeds.len() <= 1
+            && self.settings.membership.is_controller
+            && image.brokers().all(|broker| broker.id == node)
     }
 
     /// Lets the change in hand finish, refuses the rest, and stops the quorum.
     pub(crate) async fn shutdown(self) {
         drop(self.stop);
-        self.tasks.join_all().await;
-        self.quorum.shutdown().await;
+        _ = self.proposing.await;
+        self.link.quorum.hand_over().await;
+        self.link.quorum.shutdown().await;
     }
 }
 

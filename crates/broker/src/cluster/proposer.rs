@@ -1,15 +1,21 @@
-//! Decides waiting requests and commits them, one entry at a time.
+//! Decides waiting requests and the supervisor's duties, and commits them one entry at a time.
 
 use std::sync::Arc;
 
-use klamm_controller::{Draft, Refusal, Registration};
+use bytes::Bytes;
+use klamm_controller::{Controller, Draft, Duty, Refusal, Supervisor, UncleanElection};
+use klamm_metadata::settings::BrokerSettings;
 use klamm_metadata::{Change, Entry, Image, ImageVersion, Origin};
-use klamm_quorum::{ProposeError, Quorum};
-use klamm_wire::{BrokerEpoch, ErrorCode};
+use klamm_quorum::{Commit, ProposeError};
+use klamm_wire::{ErrorCode, Str};
 use tokio::sync::{mpsc, oneshot, watch};
+use tokio::time::sleep;
 
-use crate::blocking;
+use super::lookouts::Lookouts;
+use super::seat::not_active;
+use super::{Seat, own_origin};
 use crate::fatal::AbortOnPanic;
+use crate::{blocking, clock};
 
 /// How many requests can share an entry, and how many can wait for the next.
 pub(super) const JOBS_PER_ENTRY_MAX: usize = 64;
@@ -18,32 +24,34 @@ pub(super) const JOBS_PER_ENTRY_MAX: usize = 64;
 pub(super) struct Job {
     pub(super) origin: Origin,
     pub(super) validate_only: bool,
-    pub(super) decide: Box<dyn FnOnce(&mut Draft) + Send>,
-    /// Told the version from which the decision is true. A refusal waits for this too, since it may
-    /// rest on an earlier request of the same entry.
-    pub(super) settled: oneshot::Sender<Settled>,
+    pub(super) operation: Str,
+    pub(super) arguments: Bytes,
+    /// Told the outcome, and the version from which it is true. A refusal waits for the commit too,
+    /// since it may rest on an earlier request of the same entry.
+    pub(super) settled: oneshot::Sender<Result<(Bytes, ImageVersion), Refusal>>,
 }
 
-type Settled = Result<ImageVersion, Refusal>;
-
 pub(super) struct Proposer {
-    pub(super) core: klamm_controller::Controller,
-    pub(super) quorum: Arc<Quorum>,
+    settings: Arc<BrokerSettings>,
+    seat: Seat,
+    /// The term in which this node leads the quorum, if it does.
+    term: Option<u64>,
+    lookouts: Lookouts,
+}
+
+/// An entry, and what is owed once it is committed.
+struct Decided {
+    entry: Entry,
+    outcomes: Vec<(Job, Result<Vec<u8>, Refusal>)>,
+    /// Those that changed something.
+    duties: Vec<Duty>,
+    unclean_elections: Vec<UncleanElection>,
 }
 
 impl Proposer {
-    /// Registers this broker, which comes before any other request.
-    pub(super) async fn register(
-        &mut self,
-        origin: Origin,
-        registration: Registration,
-    ) -> Result<BrokerEpoch, Refusal> {
-        let image = self.quorum.image();
-        let mut draft = self.core.draft(&image);
-        let epoch = draft.register_broker(registration)?;
-        let changes = vec![Change { origin, records: draft.finish().0 }];
-        self.commit(Entry { decided_on: image.version(), changes }).await?;
-        Ok(epoch)
+    pub(super) fn new(settings: Arc<BrokerSettings>, seat: Seat) -> Proposer {
+        let lookouts = Lookouts::new(settings.clone(), seat.0.news.clone());
+        Proposer { settings, seat, term: None, lookouts }
     }
 
     pub(super) async fn run(
@@ -52,58 +60,156 @@ impl Proposer {
         mut stop: watch::Receiver<()>,
     ) {
         let _guard = AbortOnPanic;
+        let shared = self.seat.0.clone();
+        let (mut leaders, (_, mut commits)) = (shared.quorum.leader(), shared.quorum.subscribe());
+        leaders.mark_changed();
         loop {
             let mut jobs = Vec::new();
             tokio::select! {
                 1.. = queue.recv_many(&mut jobs, JOBS_PER_ENTRY_MAX) => {}
-                _ = stop.changed() => return,
+                () = shared.news.notified() => {}
+                Some(commit) = commits.recv() => self.forget_unregistered(&commit),
+                Ok(()) = leaders.changed() => {}
+                () = sleep(self.settings.broker_heartbeat_interval), if self.term.is_some() => {}
+                _ = stop.changed() => return self.enter(None),
             }
-            // Thousands of topics take too long to decide on a thread that serves connections.
-            let ((entry, waiting), proposer) =
-                blocking::run(move || (self.decide(jobs), self)).await;
-            self = proposer;
-            let settled = self.commit(entry).await;
-            for request in waiting {
-                // A request that has timed out no longer listens.
-                let _ = request.send(settled.clone());
+            let leader = leaders.borrow_and_update().clone();
+            self.enter(leader.filter(|leader| leader.is_self).map(|leader| leader.term));
+            let image = shared.quorum.image();
+            self.lookouts.follow(&image);
+            match self.supervise(&image) {
+                Some(duties) if duties.is_empty() && jobs.is_empty() => {}
+                Some(duties) => self.propose(image, duties, jobs).await,
+                None => jobs.into_iter().for_each(|job| drop(job.settled.send(Err(not_active())))),
             }
         }
     }
 
-    fn decide(&mut self, jobs: Vec<Job>) -> (Entry, Vec<oneshot::Sender<Settled>>) {
-        let mut scratch = Image::clone(&self.quorum.image());
-        let mut entry = Entry { decided_on: scratch.version(), changes: Vec::new() };
-        let mut waiting = Vec::new();
-        for Job { origin, validate_only, decide, settled } in jobs {
-            let mut draft = self.core.draft(&scratch);
-            decide(&mut draft);
-            let (records, image) = draft.finish();
-            if !validate_only && !records.is_empty() {
-                entry.changes.push(Change { origin, records });
-                scratch = image;
-            }
-            waiting.push(settled);
+    /// What a supervisor heard in one term says nothing about the next.
+    fn enter(&mut self, term: Option<u64>) {
+        if std::mem::replace(&mut self.term, term) == term {
+            return;
         }
-        (entry, waiting)
+        let supervisor = term.map(|_| Supervisor::new(self.settings.clone(), clock::monotonic()));
+        *self.seat.0.supervisor.lock() = supervisor;
+        self.seat.0.adopted_by_all.send_replace(term.map(|_| ImageVersion::default()));
+        if term.is_some() && !self.settings.membership.seeds.is_empty() {
+            tracing::info!("this node is now the active controller");
+        }
     }
 
-    async fn commit(&self, entry: Entry) -> Settled {
+    /// A broker that is gone for good should not be listed among the quorum's observers.
+    fn forget_unregistered(&self, Commit { image, delta }: &Commit) {
+        let removed = delta.changed_brokers.iter().filter(|&&id| image.broker(id).is_none());
+        for &node in removed.filter(|_| self.term.is_some()) {
+            let quorum = self.seat.0.quorum.clone();
+            tokio::spawn(async move { quorum.forget(node).await });
+        }
+    }
+
+    /// What the supervisor wants done, or `None` if this controller is not active.
+    fn supervise(&self, image: &Image) -> Option<Vec<Duty>> {
+        let mut supervisor = self.seat.0.supervisor.lock();
+        let supervisor = supervisor.as_mut()?;
+        self.lookouts.gone().for_each(|(broker, epoch)| supervisor.handle_refused(broker, epoch));
+        let adopted = Some(supervisor.adopted_by_all(image));
+        self.seat.0.adopted_by_all.send_if_modified(|it| std::mem::replace(it, adopted) != adopted);
+        Some(supervisor.poll_duties(image, clock::monotonic()))
+    }
+
+    async fn propose(&self, image: Arc<Image>, duties: Vec<Duty>, jobs: Vec<Job>) {
+        let founders = self.seat.quorum().founders();
+        let core = Controller::new(self.settings.clone(), founders, fastrand::u64(..));
+        let origin = own_origin(self.settings.node_id);
+        // Thousands of topics take too long to decide on the thread that hears heartbeats.
+        let Decided { entry, outcomes, duties, unclean_elections } =
+            blocking::run(move || decide(core, &image, origin, duties, jobs)).await;
+        let committed = self.commit(&entry).await;
+        if committed.is_ok() {
+            duties.iter().for_each(|duty| tracing::info!("{duty}"));
+            unclean_elections.iter().for_each(|election| tracing::warn!("{election}"));
+        }
+        for (job, outcome) in outcomes {
+            let settled = committed.clone().and_then(|version| Ok((outcome?.into(), version)));
+            // A request that has timed out no longer listens.
+            _ = job.settled.send(settled);
+        }
+    }
+
+    async fn commit(&self, entry: &Entry) -> Result<ImageVersion, Refusal> {
         if entry.changes.is_empty() {
             return Ok(entry.decided_on);
         }
-        let error = match self.quorum.propose(&entry).await {
-            Ok(()) => return Ok(ImageVersion(entry.decided_on.0 + 1)),
-            Err(error) => error,
+        match self.seat.quorum().propose(entry).await {
+            Ok(()) => Ok(ImageVersion(entry.decided_on.0 + 1)),
+            Err(ProposeError::Stale | ProposeError::NotLeader) => Err(not_active()),
+            Err(error) => Err(Refusal::new(ErrorCode::KAFKA_STORAGE_ERROR, error)),
+        }
+    }
+}
+
+/// Duties come first, so that no request gives work to a broker that is known to be dead.
+fn decide(
+    mut core: Controller,
+    image: &Image,
+    origin: Origin,
+    mut duties: Vec<Duty>,
+    jobs: Vec<Job>,
+) -> Decided {
+    let mut scratch = image.clone();
+    let mut entry = Entry { decided_on: image.version(), changes: Vec::new() };
+    let mut unclean_elections = Vec::new();
+    let mut keep = |draft: Draft<'_>, origin: &Origin| {
+        unclean_elections.extend_from_slice(draft.unclean_elections());
+        let (records, image) = draft.finish();
+        if !records.is_empty() {
+            entry.changes.push(Change { origin: origin.clone(), records });
+        }
+        image
+    };
+    duties.retain(|duty| {
+        let mut draft = core.draft(&scratch);
+        let has_effect = draft.perform(duty);
+        scratch = keep(draft, &origin);
+        has_effect
+    });
+    let mut outcomes = Vec::new();
+    // Whoever gave up on a request may have sent it again, or been told that it timed out.
+    for job in jobs.into_iter().filter(|job| !job.settled.is_closed()) {
+        let mut draft = core.draft(&scratch);
+        let outcome = draft.decide_encoded(&job.operation, &job.arguments);
+        if !job.validate_only {
+            scratch = keep(draft, &job.origin);
+        }
+        outcomes.push((job, outcome));
+    }
+    Decided { entry, outcomes, duties, unclean_elections }
+}
+
+#[cfg(test)]
+mod tests {
+    use klamm_controller::{NameCluster, Operation};
+
+    use super::*;
+
+    #[test]
+    fn requests_are_decided_in_order_and_share_an_entry() {
+        let mut waiting = Vec::new();
+        let mut job = |name: &str, validate_only| {
+            let (settled, settlement) = oneshot::channel();
+            waiting.extend((name != "abandoned").then_some(settlement));
+            let arguments = NameCluster(Some(name.into())).encode().into();
+            let (origin, operation) = (Origin::default(), NameCluster::NAME.into());
+            Job { origin, validate_only, operation, arguments, settled }
         };
-        let code = match error {
-            ProposeError::Stale | ProposeError::NotLeader => ErrorCode::NOT_CONTROLLER,
-            ProposeError::Stopped(_) => {
-                tracing::error!(
-                    "{error}. Topics and settings cannot change until the node is restarted"
-                );
-                ErrorCode::KAFKA_STORAGE_ERROR
-            }
+        let jobs = vec![job("abandoned", false), job("a", true), job("b", false), job("c", false)];
+        let core = Controller::new(Arc::default(), Default::default(), 1);
+        let decided = decide(core, &Image::default(), Origin::default(), Vec::new(), jobs);
+
+        let name = |(_, outcome): &(Job, Result<Vec<u8>, Refusal>)| {
+            NameCluster::decode_outcome(outcome.as_ref().unwrap()).unwrap()
         };
-        Err(Refusal::new(code, error))
+        assert_eq!(decided.outcomes.iter().map(name).collect::<Vec<_>>(), ["a", "b", "b"]);
+        assert_eq!(decided.entry.changes.len(), 1);
     }
 }

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use klamm_log::{Claim, DataDirConfig, Disk, OsDisk, Stopwatches, WatchedDisk};
 use klamm_metadata::settings::BrokerSettings;
-use klamm_wire::Uuid;
 
 use super::StartError;
 use crate::clock;
@@ -53,10 +52,6 @@ impl Claims {
 
     pub(super) fn data(&self) -> &[Claim] {
         &self.all[..self.data_count]
-    }
-
-    pub(super) fn directory_ids(&self) -> Vec<Uuid> {
-        self.data().iter().map(Claim::directory_id).collect()
     }
 
     /// The cluster that the directories belong to, unless they are all new.

@@ -48,7 +48,14 @@ fn bind_remedy(cause: &io::Error) -> &'static str {
     }
 }
 
-/// A data directory failed, so the stop was not clean. The next start recovers it.
+/// Why a node stopped by itself, or did not stop cleanly.
 #[derive(Debug, thiserror::Error)]
-#[error(transparent)]
-pub struct StopError(#[from] StorageError);
+#[non_exhaustive]
+pub enum StopError {
+    /// A data directory failed. The next start recovers it.
+    #[error(transparent)]
+    Storage(#[from] StorageError),
+    /// The node could no longer be part of its cluster.
+    #[error(transparent)]
+    Cluster(#[from] ClusterError),
+}

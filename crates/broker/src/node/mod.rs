@@ -3,8 +3,11 @@
 mod data_plane;
 mod directories;
 mod error;
+mod listeners;
 mod running;
+mod serving;
 
+use std::future::pending;
 use std::num::NonZero;
 use std::panic::resume_unwind;
 use std::sync::{Arc, mpsc};
@@ -18,59 +21,86 @@ use tokio::sync::{oneshot, watch};
 pub use error::{StartError, StopError};
 use running::Running;
 
+use crate::ClusterError;
+
 /// The most threads that wait on disks or do expensive work for requests at one time.
 const BLOCKING_THREADS_MAX: usize = 32;
 
-/// A broker and controller, on threads of its own. Dropping it stops it.
+/// A broker, a controller or both, on threads of its own. Dropping it stops it.
 pub struct Node {
     endpoints: Vec<Endpoint>,
-    /// How many of the `data_directories` are offline.
-    offline: watch::Receiver<usize>,
-    data_directories: usize,
+    /// Closed when the node has stopped serving.
+    is_in_sync: watch::Receiver<bool>,
     /// Dropping this is the order to stop.
     stop: Option<oneshot::Sender<()>>,
     thread: Option<JoinHandle<Result<(), StopError>>>,
 }
 
-impl Node {
-    /// Recovers the data and returns once clients are being served.
-    ///
-    /// This blocks. It uses no runtime of the caller's, so it may be called inside one.
-    pub fn start(settings: BrokerSettings) -> Result<Node, StartError> {
-        let data_directories = settings.log_dirs.len();
-        let (count_offline, offline) = watch::channel(0);
-        let (report, started) = mpsc::channel();
-        let (stop, stopped) = oneshot::channel();
-        let run = move || run(Arc::new(settings), &count_offline, &report, stopped);
-        let thread = thread::Builder::new()
-            .name("klamm-net".into())
-            .spawn(run)
-            .map_err(StartError::Threads)?;
+/// How a start ends: serving at these addresses, abandoned, or refused.
+type Started = Result<Option<Vec<Endpoint>>, StartError>;
 
-        let mut node = Node {
-            endpoints: Vec::new(),
-            offline,
-            data_directories,
-            stop: Some(stop),
-            thread: Some(thread),
-        };
-        node.endpoints = started.recv().expect("start-up panicked")?;
-        Ok(node)
+/// How a node's thread and its owner talk.
+struct Channels {
+    started: mpsc::Sender<Started>,
+    is_in_sync: watch::Sender<bool>,
+    stopped: oneshot::Receiver<()>,
+}
+
+impl Node {
+    /// Joins the cluster, recovers the data and returns once clients are being served.
+    ///
+    /// This blocks, for as long as most of the controllers are down. It uses no runtime of the
+    /// caller's, so it may be called inside one.
+    pub fn start(settings: BrokerSettings) -> Result<Node, StartError> {
+        Ok(Node::start_unless(settings, pending())?.expect("nothing abandons this start"))
     }
 
-    /// The address that each listener advertises, in the order of the settings.
+    /// Like [`Node::start`], but stops cleanly and gives `None` if `abandoned` completes first.
+    pub fn start_unless(
+        settings: BrokerSettings,
+        abandoned: impl Future<Output = ()> + Send + 'static,
+    ) -> Result<Option<Node>, StartError> {
+        let (started, start) = mpsc::channel();
+        let (tell_in_sync, is_in_sync) = watch::channel(false);
+        let (stop, stopped) = oneshot::channel();
+        let channels = Channels { started, is_in_sync: tell_in_sync, stopped };
+        let thread = thread::Builder::new()
+            .name("klamm-net".into())
+            .spawn(move || run(Arc::new(settings), abandoned, channels))
+            .map_err(StartError::Threads)?;
+
+        let mut node =
+            Node { endpoints: Vec::new(), is_in_sync, stop: Some(stop), thread: Some(thread) };
+        Ok(start.recv().expect("start-up panicked")?.map(|endpoints| {
+            node.endpoints = endpoints;
+            node
+        }))
+    }
+
+    /// The address that each listener for clients advertises, in the order of the settings.
     pub fn endpoints(&self) -> &[Endpoint] {
         &self.endpoints
     }
 
-    /// Completes once every data directory is offline, so that the node can serve nothing.
-    /// [`Node::stop`] then gives the cause.
-    pub fn failed(&self) -> impl Future<Output = ()> + Send + use<> {
-        let (mut offline, all) = (self.offline.clone(), self.data_directories);
-        async move { drop(offline.wait_for(|offline| *offline == all).await) }
+    /// Completes once the node's replicas have caught up on what they missed while it was down.
+    pub fn in_sync(&self) -> impl Future<Output = ()> + Send + use<> {
+        let mut is_in_sync = self.is_in_sync.clone();
+        async move {
+            if is_in_sync.wait_for(|&is_in_sync| is_in_sync).await.is_err() {
+                pending().await
+            }
+        }
     }
 
-    /// Closes the connections, syncs all data and releases the directories.
+    /// Completes if the node can serve nothing: every data directory is offline, or it is no longer
+    /// part of its cluster. [`Node::stop`] then gives the cause.
+    pub fn failed(&self) -> impl Future<Output = ()> + Send + use<> {
+        let mut is_in_sync = self.is_in_sync.clone();
+        async move { drop(is_in_sync.wait_for(|_| false).await) }
+    }
+
+    /// Hands over its partitions, closes the connections, syncs all data and releases the
+    /// directories.
     pub fn stop(mut self) -> Result<(), StopError> {
         self.join().unwrap_or_else(|panic| resume_unwind(panic))
     }
@@ -92,28 +122,52 @@ impl Drop for Node {
 /// A node's life, on the thread that owns its runtime.
 fn run(
     settings: Arc<BrokerSettings>,
-    offline: &watch::Sender<usize>,
-    report: &mpsc::Sender<Result<Vec<Endpoint>, StartError>>,
-    stopped: oneshot::Receiver<()>,
+    abandoned: impl Future<Output = ()>,
+    channels: Channels,
 ) -> Result<(), StopError> {
-    let started = runtime(&settings)
+    let data_directories = settings.log_dirs.len();
+    let opened = runtime(&settings)
         .map_err(StartError::Threads)
-        .and_then(|runtime| Ok((runtime.block_on(Running::start(settings, offline))?, runtime)));
-    let (running, runtime) = match started {
-        Ok(started) => started,
+        .and_then(|runtime| Ok((runtime.block_on(Running::open(settings))?, runtime)));
+    let (mut running, runtime) = match opened {
+        Ok(opened) => opened,
         Err(error) => {
-            report.send(Err(error)).ok();
+            channels.started.send(Err(error)).ok();
             return Ok(());
         }
     };
-    report.send(Ok(running.endpoints.clone())).ok();
-    let directories = runtime.block_on(async {
-        stopped.await.ok();
-        running.stop_serving().await
+    let (ended, directories) = runtime.block_on(async {
+        let ended = live(&mut running, data_directories, abandoned, channels).await;
+        (ended, running.stop_serving().await)
     });
     // This ends every connection and waits for blocking work, so nothing touches a log afterwards.
     drop(runtime);
-    Ok(directories.close()?)
+    directories.close()?;
+    Ok(ended?)
+}
+
+/// Starts the node and serves until it is told to stop or cannot go on.
+async fn live(
+    running: &mut Running,
+    data_directories: usize,
+    abandoned: impl Future<Output = ()>,
+    Channels { started, is_in_sync, stopped }: Channels,
+) -> Result<(), ClusterError> {
+    let (count_offline, mut offline) = watch::channel(0);
+    let start = tokio::select! {
+        start = running.start(&count_offline) => start.map(Some),
+        () = abandoned => Ok(None),
+    };
+    let is_serving = matches!(start, Ok(Some(_)));
+    started.send(start).ok();
+    if is_serving {
+        tokio::select! {
+            error = running.serve(&is_in_sync) => return Err(error),
+            _ = offline.wait_for(|&offline| offline == data_directories) => {}
+            _ = stopped => running.hand_over().await,
+        }
+    }
+    Ok(())
 }
 
 /// Waking a task on another thread costs a system call and a wake-up, as much as a small request

@@ -1,142 +1,213 @@
 //! Starts a node's parts in order, wires them together, and stops them.
 
+use std::future::pending;
 use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_log::StorageError;
-use klamm_metadata::settings::{BrokerSettings, Listener};
-use klamm_metadata::{Delta, Endpoint, Image};
+use klamm_metadata::Endpoint;
+use klamm_metadata::settings::{Address, BrokerSettings, Listener};
+use klamm_wire::{BrokerEpoch, Monotonic, Uuid};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use super::StartError;
 use super::data_plane::DataPlane;
 use super::directories::Claims;
+use super::listeners::{bind, bind_for_clients, controller_service};
+use super::serving::Serving;
 use crate::api::{self, ApiTable};
-use crate::cluster::{self, Cluster, Startup, Subscriber};
-use crate::groups::{self, Groups};
-use crate::net::{Admission, BoundListener, Budget, Limits, Service, SocketOptions};
+use crate::cluster::{Application, Cluster, ClusterError, Disks, Startup};
+use crate::net::BoundListener;
 use crate::resources::Resources;
+use crate::storage::DiskHealth;
 
+/// A node that has its directories and takes part in the quorum.
 pub(super) struct Running {
-    pub(super) endpoints: Vec<Endpoint>,
-    listeners: JoinSet<()>,
-    upkeep: Box<dyn Send>,
-    groups: Groups,
+    settings: Arc<BrokerSettings>,
+    resources: Resources,
     cluster: Cluster,
+    /// Bound already if nothing but this node's own disk can delay its start.
+    early_listeners: Option<(Vec<BoundListener>, Vec<Endpoint>)>,
+    /// Present once a broker has registered.
+    serving: Option<Serving>,
+    controller_listener: JoinSet<()>,
     directories: OpenDirectories,
 }
 
 /// What is left of a node once it has stopped serving.
 pub(super) struct OpenDirectories {
-    data: DataPlane,
+    data: Option<DataPlane>,
+    /// The last registration under which the logs may have changed.
+    epoch: Option<BrokerEpoch>,
     claims: Claims,
 }
 
 impl Running {
-    pub(super) async fn start(
-        settings: Arc<BrokerSettings>,
-        offline: &watch::Sender<usize>,
-    ) -> Result<Running, StartError> {
+    /// Takes the ports and directories, and starts to look for the cluster.
+    pub(super) async fn open(settings: Arc<BrokerSettings>) -> Result<Running, StartError> {
         let resources = Resources::of_this_process(
             settings.queued_max_request_bytes.map(|bytes| bytes as usize),
         );
-        let bound = settings.listeners.iter().map(|listener| bind(listener, &settings));
-        let (sockets, endpoints): (Vec<_>, Vec<_>) = bound.collect::<Result<_, _>>()?;
-
-        // The metadata comes before the logs, so that another cluster's are refused untouched.
+        let listeners = bind_for_clients(&settings)?;
+        let for_controllers = settings.membership.controller_listener.as_ref();
+        let for_controllers = for_controllers.map(|it| with_port(it, &settings)).transpose()?;
         let claims = Claims::acquire(&settings)?;
-        let mut cluster = cluster::start(Startup {
+        let cluster = Cluster::start(Startup {
             settings: settings.clone(),
             metadata_dir: claims.metadata_dir.clone(),
-            directories: claims.directory_ids(),
             cluster_id: claims.cluster_id(),
-            endpoints: endpoints.clone(),
+            address: for_controllers.as_ref().map(|listener| listener.advertised.clone()),
         })
         .await?;
-        let image = cluster.images.load();
-        let opened = claims
-            .bind_cluster(image.cluster_id())
-            .and_then(|()| DataPlane::open(&settings, &claims, &resources, offline));
-        let (data, reconciler) = match opened {
-            Ok(opened) => opened,
-            Err(error) => {
-                cluster.shutdown().await;
-                return Err(error);
-            }
+
+        let mut running = Running {
+            // A client that is refused tries another broker at once. One that is left in the
+            // backlog while this node waits for the quorum is stuck until it times out.
+            early_listeners: cluster.is_alone().then_some(listeners),
+            settings,
+            resources,
+            cluster,
+            serving: None,
+            controller_listener: JoinSet::new(),
+            directories: OpenDirectories { data: None, epoch: None, claims },
         };
+        if let Some(Err(error)) = for_controllers.map(|it| running.listen_to_peers(&it)) {
+            running.stop_serving().await;
+            return Err(error);
+        }
+        Ok(running)
+    }
 
-        let groups =
-            groups::start(settings.clone(), cluster.controller.clone(), data.replicas.clone());
-        cluster.serve(InOrder(reconciler, groups.clone())).await;
+    fn listen_to_peers(&mut self, listener: &Listener) -> Result<(), StartError> {
+        let runtime = self.cluster.runtime();
+        let _on_the_quorums_thread = runtime.enter();
+        let (socket, _) = bind(listener, &self.settings)?;
+        let (mut apis, seat) = (ApiTable::default(), self.cluster.link.seat());
+        api::controller::register(&mut apis, seat);
+        api::api_versions::register_last(&mut apis, seat, self.settings.node_id);
+        let service = controller_service(apis, &self.settings, &self.resources);
+        self.controller_listener.spawn(socket.serve(Arc::new(service)));
+        Ok(())
+    }
 
-        let mut apis = ApiTable::default();
-        let upkeep = data.serve(&mut apis, &cluster.images, &cluster.controller);
-        api::admin::register(&mut apis, &cluster.images, &cluster.controller);
-        api::cluster::register(&mut apis, &settings, &cluster.images, &cluster.controller);
-        api::configs::register(&mut apis, &settings, &cluster.images, &cluster.controller);
-        api::groups::register(&mut apis, &groups);
-        api::api_versions::register_last(&mut apis, image.cluster_id(), settings.node_id);
+    /// Joins the cluster, which can take any time, and gives the addresses at which clients are
+    /// then served. After an error, or if this is abandoned, the node can still be stopped.
+    pub(super) async fn start(
+        &mut self,
+        offline: &watch::Sender<usize>,
+    ) -> Result<Vec<Endpoint>, StartError> {
+        let Running { settings, resources, cluster, directories, .. } = self;
+        let early_listeners = self.early_listeners.take();
+        let start = async {
+            // The metadata comes before the logs, so that another cluster's are refused untouched.
+            directories.claims.bind_cluster(&cluster.join().await?)?;
+            if settings.membership.controller_listener.is_some() {
+                cluster.write_meta_properties(&directories.claims.metadata_dir)?;
+            }
+            if !settings.membership.is_broker {
+                return Ok(None);
+            }
+            let (data, reconciler) =
+                DataPlane::open(settings, &directories.claims, resources, offline)?;
+            let data = directories.data.insert(data);
+            directories.epoch = data.clean_epoch();
 
-        let service = Arc::new(service(apis, &settings, &resources));
-        let listeners = sockets.into_iter().map(|socket| socket.serve(service.clone())).collect();
-        let directories = OpenDirectories { data, claims };
-        Ok(Running { endpoints, listeners, upkeep, groups, cluster, directories })
+            let (sockets, endpoints) =
+                early_listeners.map_or_else(|| bind_for_clients(settings), Ok)?;
+            let application = Application {
+                endpoints: endpoints.clone(),
+                directories: data.disks().online(),
+                clean_epoch: data.clean_epoch(),
+                disks: Box::new(data.disks()),
+            };
+            let member = cluster.register(application).await?;
+            directories.epoch = Some(member.controller.broker_epoch());
+            let link = &cluster.link;
+            let serving =
+                Serving::start(settings, resources, link, member, data, reconciler, sockets).await;
+            Ok::<_, StartError>(Some((serving, endpoints)))
+        };
+        let started = tokio::select! {
+            biased;
+            error = cluster.failed() => return Err(error.into()),
+            started = start => started?,
+        };
+        let endpoints;
+        (self.serving, endpoints) = started.unzip();
+        Ok(endpoints.unwrap_or_default())
+    }
+
+    /// Serves until the node can no longer be part of its cluster.
+    pub(super) async fn serve(&mut self, is_in_sync: &watch::Sender<bool>) -> ClusterError {
+        let Running { cluster, serving, .. } = self;
+        let expelled = async {
+            let Some(Serving { member, .. }) = serving else {
+                is_in_sync.send_replace(true);
+                return pending().await;
+            };
+            tokio::select! {
+                () = member.back_in_sync() => drop(is_in_sync.send_replace(true)),
+                error = member.expelled() => return error,
+            }
+            member.expelled().await
+        };
+        let failed = async {
+            let error = cluster.failed().await;
+            // No other node can change the metadata, so what this one knows stays true.
+            if cluster.is_alone() {
+                tracing::error!("{error}. Topics and settings cannot change until a restart");
+                pending().await
+            }
+            error
+        };
+        tokio::select! {
+            error = expelled => error,
+            error = failed => error,
+        }
+    }
+
+    /// Has other brokers take over this one's partitions.
+    pub(super) async fn hand_over(&self) {
+        if let Some(serving) = &self.serving {
+            serving.member.hand_over().await;
+        }
     }
 
     pub(super) async fn stop_serving(self) -> OpenDirectories {
-        drop((self.listeners, self.upkeep));
-        self.groups.shutdown();
+        if let Some(serving) = self.serving {
+            serving.stop().await;
+        }
         self.cluster.shutdown().await;
+        drop(self.controller_listener);
         self.directories
     }
 }
 
 impl OpenDirectories {
     pub(super) fn close(self) -> Result<(), StorageError> {
-        let closed = self.data.close(None);
+        let closed = self.data.map_or(Ok(()), |data| data.close(self.epoch));
         drop(self.claims);
         closed
     }
 }
 
-/// Two subscribers, of which the second relies on the first.
-struct InOrder<A, B>(A, B);
-
-impl<A: Subscriber, B: Subscriber> Subscriber for InOrder<A, B> {
-    async fn adopt(&self, image: Arc<Image>, delta: Delta) {
-        self.0.adopt(image.clone(), delta.clone()).await;
-        self.1.adopt(image, delta).await;
+/// Checks that `listener` can be bound, and settles its port if that was left to the system.
+fn with_port(listener: &Listener, settings: &BrokerSettings) -> Result<Listener, StartError> {
+    let (_, Endpoint { host, port, .. }) = bind(listener, settings)?;
+    let mut listener = Listener { advertised: Address { host, port }, ..listener.clone() };
+    if listener.bind.port == 0 {
+        listener.bind.port = port;
     }
+    Ok(listener)
 }
 
-fn bind(
-    listener: &Listener,
-    settings: &BrokerSettings,
-) -> Result<(BoundListener, Endpoint), StartError> {
-    let Listener { name, bind, advertised } = listener;
-    let options = SocketOptions {
-        send_buffer_bytes: settings.socket_send_buffer_bytes,
-        receive_buffer_bytes: settings.socket_receive_buffer_bytes,
-        backlog: settings.socket_listen_backlog_size,
-    };
-    let failed =
-        |cause| StartError::Bind { listener: name.clone(), address: bind.to_string(), cause };
-    let socket = BoundListener::bind(name, &bind.host, bind.port, options).map_err(failed)?;
-    let port = if advertised.port == 0 { socket.port().map_err(failed)? } else { advertised.port };
-    Ok((socket, Endpoint { listener: name.clone(), host: advertised.host.clone(), port }))
-}
+impl Disks for DiskHealth {
+    fn offline(&self) -> Vec<Uuid> {
+        self.offline()
+    }
 
-fn service(apis: ApiTable, settings: &BrokerSettings, resources: &Resources) -> Service {
-    let connections_max = settings.max_connections.min(resources.connections);
-    Service {
-        apis,
-        budget: Budget::new(resources),
-        admission: Admission::new(connections_max, settings.max_connections_per_ip),
-        limits: Limits {
-            frame_bytes_max: settings.socket_request_max_bytes,
-            read_timeout: settings.klamm_request_read_timeout,
-            idle_timeout: settings.connections_max_idle.unwrap_or(Duration::MAX),
-        },
+    fn stalled_for(&self, now: Monotonic) -> Duration {
+        self.stalled_for(now)
     }
 }

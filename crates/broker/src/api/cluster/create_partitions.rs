@@ -37,7 +37,8 @@ impl Api for CreatePartitions {
         });
         let terms =
             Terms::of(caller).validate_only(request.validate_only).timeout_ms(request.timeout_ms);
-        let results = self.controller.create_partitions(terms, wishes.collect()).await;
+        let grow = klamm_controller::CreatePartitions(wishes.collect());
+        let results = self.controller.run_each(terms, grow.0.len(), grow).await;
 
         let mut is_new = first_time();
         let names = request.topics.into_iter().map(|topic| topic.name);

@@ -3,8 +3,7 @@
 
 use std::sync::Arc;
 
-use klamm_controller::NewTopic;
-use klamm_metadata::Topic;
+use klamm_controller::{CreatedTopic, NewTopic};
 use klamm_metadata::settings::{BrokerSettings, Defaults};
 use klamm_wire::messages::create_topics::{
     CreatableTopic, CreatableTopicConfigs, CreatableTopicResult, CreateTopicsRequest,
@@ -33,8 +32,8 @@ impl Api for CreateTopics {
     ) -> CreateTopicsResponse {
         let terms =
             Terms::of(caller).validate_only(request.validate_only).timeout_ms(request.timeout_ms);
-        let results =
-            self.controller.create_topics(terms, request.topics.iter().map(wish).collect()).await;
+        let create = klamm_controller::CreateTopics(request.topics.iter().map(wish).collect());
+        let results = self.controller.run_each(terms, request.topics.len(), create).await;
 
         let image = self.images.load();
         let defaults = Defaults::of(&image, &self.settings);
@@ -70,8 +69,8 @@ fn wish(topic: &CreatableTopic) -> NewTopic {
     }
 }
 
-fn describe(topic: &Topic, defaults: Defaults) -> CreatableTopicResult {
-    let replicas = topic.partition(0).map_or(0, |first| first.replicas.len());
+fn describe(topic: &CreatedTopic, defaults: Defaults) -> CreatableTopicResult {
+    let replicas = topic.replication_factor;
     let configs =
         defaults.describe_topic(&topic.overrides, replicas).map(|setting| CreatableTopicConfigs {
             name: Str::from_static(setting.name),
@@ -82,7 +81,7 @@ fn describe(topic: &Topic, defaults: Defaults) -> CreatableTopicResult {
         });
     CreatableTopicResult {
         topic_id: topic.id.0,
-        num_partitions: topic.partition_count(),
+        num_partitions: topic.partitions,
         replication_factor: replicas as i16,
         configs: Some(configs.collect()),
         ..CreatableTopicResult::default()

@@ -42,7 +42,8 @@ impl Api for DeleteTopics {
         }
 
         let terms = Terms::of(caller).timeout_ms(request.timeout_ms);
-        let results = self.controller.delete_topics(terms, topics.clone()).await;
+        let delete = klamm_controller::DeleteTopics(topics.clone());
+        let results = self.controller.run_each(terms, topics.len(), delete).await;
         let mut is_new = first_time();
         for (topic, mut result) in topics.iter().zip(results).filter(|&(topic, _)| is_new(topic)) {
             if let Err(Refusal { code: code @ ErrorCode::TOPIC_DELETION_DISABLED, .. }) =

@@ -5,7 +5,7 @@ use klamm_wire::messages::describe_cluster::{
 };
 use klamm_wire::{ErrorCode, NodeId, Str};
 
-use super::view::cluster_operations;
+use super::view::{Reachable, cluster_operations};
 use crate::api::{Api, Caller};
 use crate::cluster::Images;
 
@@ -59,7 +59,7 @@ impl Api for DescribeCluster {
         });
         DescribeClusterResponse {
             cluster_id: image.cluster_id().into(),
-            controller_id: self.node.0,
+            controller_id: Reachable::through(&caller.listener, &image).admin_broker(self.node).0,
             brokers: brokers.collect(),
             cluster_authorized_operations: cluster_operations(
                 request.include_cluster_authorized_operations,

@@ -14,11 +14,12 @@ use klamm_wire::{ErrorCode, NodeId};
 
 use super::view::{Reachable, absence, numbers, topic_operations};
 use crate::api::{Api, Caller};
-use crate::cluster::Images;
+use crate::cluster::{Controller, Images};
 
 pub(super) struct DescribeTopicPartitions {
     pub(super) settings: Arc<BrokerSettings>,
     pub(super) images: Images,
+    pub(super) controller: Controller,
 }
 
 impl Api for DescribeTopicPartitions {
@@ -48,6 +49,9 @@ impl Api for DescribeTopicPartitions {
             return response;
         }
 
+        if asked.iter().any(|name| self.images.peek().topic_named(name).is_none()) {
+            self.controller.catch_up().await;
+        }
         let image = self.images.load();
         let reachable = Reachable::through(&caller.listener, &image);
         let all =
@@ -97,7 +101,7 @@ fn describe(reachable: &Reachable, partition_index: i32, partition: &Partition) 
         replica_nodes: numbers(&partition.replicas),
         isr_nodes: numbers(&partition.in_sync),
         eligible_leader_replicas: Some(numbers(&partition.eligible)),
-        last_known_elr: Some(Vec::new()),
+        last_known_elr: Some(partition.survivors.iter().map(|survivor| survivor.node.0).collect()),
         offline_replicas: reachable.offline_replicas(partition),
     }
 }

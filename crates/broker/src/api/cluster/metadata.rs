@@ -4,6 +4,7 @@
 
 use std::sync::Arc;
 
+use klamm_controller::EnsureTopics;
 use klamm_metadata::settings::BrokerSettings;
 use klamm_metadata::{Image, Topic, check_topic_name, is_internal_topic};
 use klamm_wire::messages::metadata::{
@@ -16,6 +17,8 @@ use super::first_time;
 use super::view::{Reachable, absence, cluster_operations, numbers, topic_operations};
 use crate::api::{Api, Caller};
 use crate::cluster::{Controller, Images, Terms};
+
+const AUTO_CREATE_PATIENCE_MS: i32 = 5000;
 
 pub(super) struct Metadata {
     pub(super) settings: Arc<BrokerSettings>,
@@ -51,6 +54,14 @@ impl Asked {
             Asked::Ids(ids)
         }
     }
+
+    fn names_unknown_topics(&self, image: &Image) -> bool {
+        match self {
+            Asked::Names(names) => names.iter().any(|name| image.topic_named(name).is_none()),
+            Asked::Ids(ids) => ids.iter().any(|&id| image.topic(TopicId(id)).is_none()),
+            Asked::All | Asked::Malformed(_) => false,
+        }
+    }
 }
 
 impl Api for Metadata {
@@ -63,6 +74,9 @@ impl Api for Metadata {
         request: MetadataRequest,
     ) -> MetadataResponse {
         let asked = Asked::parse(version, request.topics);
+        if asked.names_unknown_topics(&self.images.load()) {
+            self.controller.catch_up().await;
+        }
         if let Asked::Names(names) = &asked
             && request.allow_auto_topic_creation
             && self.settings.auto_create_topics_enable
@@ -86,8 +100,7 @@ impl Api for Metadata {
         MetadataResponse {
             brokers: brokers.collect(),
             cluster_id: Some(image.cluster_id().into()),
-            // Clients send admin requests to "the controller", and any broker takes them.
-            controller_id: self.settings.node_id.0,
+            controller_id: reachable.admin_broker(self.settings.node_id).0,
             topics: describer.topics(asked),
             cluster_authorized_operations: cluster_operations(
                 request.include_cluster_authorized_operations,
@@ -105,10 +118,13 @@ impl Metadata {
         let is_missing =
             |name: &&Str| image.topic_named(name).is_none() && check_topic_name(name).is_ok();
         let missing: Vec<_> = names.iter().filter(is_missing).map(Str::to_string).collect();
-        if missing.is_empty() {
+        // The client's other topics must not wait for a quorum that is down.
+        if missing.is_empty() || !self.controller.is_reachable() {
             return;
         }
-        let results = self.controller.auto_create_topics(Terms::of(caller), missing.clone()).await;
+        let terms = Terms::of(caller).timeout_ms(AUTO_CREATE_PATIENCE_MS);
+        let create = EnsureTopics(missing.clone());
+        let results = self.controller.run_each(terms, missing.len(), create).await;
         let mut failures =
             missing.iter().zip(results).filter_map(|(name, result)| Some((name, result.err()?)));
         if let Some((name, refusal)) = failures.next() {

@@ -40,6 +40,7 @@ pub(crate) fn register(
     table.add(describe_topic_partitions::DescribeTopicPartitions {
         settings: settings(),
         images: images(),
+        controller: controller(),
     });
     table.add(create_topics::CreateTopics {
         settings: settings(),

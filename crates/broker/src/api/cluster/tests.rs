@@ -15,12 +15,11 @@ use tempfile::TempDir;
 
 use super::*;
 use crate::api::Api;
-use crate::cluster::Cluster;
-use crate::cluster::tests::{caller, serving, startup};
+use crate::cluster::tests::{Lone, caller, startup};
 
 struct Node {
     settings: Arc<BrokerSettings>,
-    cluster: Cluster,
+    cluster: Lone,
     _directory: TempDir,
 }
 
@@ -30,7 +29,7 @@ impl Node {
         let startup = startup(directory.path(), settings);
         let node = Node {
             settings: startup.settings.clone(),
-            cluster: serving(startup).await,
+            cluster: Lone::serving(startup).await,
             _directory: directory,
         };
         node.create(topics.iter().map(|&(name, count)| topic(name, count)).collect()).await;
@@ -38,11 +37,15 @@ impl Node {
     }
 
     fn handles(&self) -> (Arc<BrokerSettings>, Images, Controller) {
-        (self.settings.clone(), self.cluster.images.clone(), self.cluster.controller.clone())
+        (
+            self.settings.clone(),
+            self.cluster.member.images.clone(),
+            self.cluster.member.controller.clone(),
+        )
     }
 
     fn id(&self, name: &str) -> Uuid {
-        self.cluster.images.peek().topic_named(name).unwrap().id.0
+        self.cluster.member.images.peek().topic_named(name).unwrap().id.0
     }
 
     async fn create(&self, topics: Vec<CreatableTopic>) -> Vec<CreatableTopicResult> {
@@ -83,14 +86,15 @@ impl Node {
 
     /// A page as `name:code[partitions]` for each topic, then `next:name:index`.
     async fn page(&self, names: &[&str], limit: i32, cursor: Option<(&str, i32)>) -> String {
-        let (settings, images, _) = self.handles();
+        let (settings, images, controller) = self.handles();
         let request = DescribeTopicPartitionsRequest {
             topics: names.iter().map(|&name| TopicRequest { name: name.into() }).collect(),
             response_partition_limit: limit,
             cursor: cursor
                 .map(|(name, partition_index)| Cursor { topic_name: name.into(), partition_index }),
         };
-        let api = describe_topic_partitions::DescribeTopicPartitions { settings, images };
+        let api =
+            describe_topic_partitions::DescribeTopicPartitions { settings, images, controller };
         let response = api.handle(&caller("INSIDE"), 0, request).await;
         let topics = response.topics.into_iter().map(|topic| {
             let indexes: Vec<_> = topic.partitions.iter().map(|p| p.partition_index).collect();
@@ -103,7 +107,8 @@ impl Node {
     }
 
     async fn delete(&self, version: i16, request: DeleteTopicsRequest) -> Vec<(Option<Str>, i16)> {
-        let api = delete_topics::DeleteTopics { controller: self.cluster.controller.clone() };
+        let api =
+            delete_topics::DeleteTopics { controller: self.cluster.member.controller.clone() };
         let responses = api.handle(&caller("INSIDE"), version, request).await.responses;
         responses.into_iter().map(|result| (result.name, result.error_code.0)).collect()
     }

@@ -56,6 +56,16 @@ impl<'a> Reachable<'a> {
     }
 
     pub(super) fn offline_replicas(&self, partition: &Partition) -> Vec<i32> {
-        partition.replicas.iter().filter(|id| !self.0.contains_key(id)).map(|id| id.0).collect()
+        let is_online = |id: &NodeId| {
+            let place = self.0.get(id).zip(partition.directory_on(*id));
+            place.is_some_and(|((broker, _), directory)| broker.directories.contains(&directory))
+        };
+        partition.replicas.iter().filter(|id| !is_online(id)).map(|id| id.0).collect()
+    }
+
+    /// The broker to call "the controller". Clients send admin requests there, and any takes them.
+    pub(super) fn admin_broker(&self, own: NodeId) -> NodeId {
+        let staying = self.brokers().filter(|(broker, _)| !broker.stopping);
+        staying.map(|(broker, _)| broker.id).min_by_key(|&id| id != own).unwrap_or(own)
     }
 }

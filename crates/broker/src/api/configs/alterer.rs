@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use klamm_controller::{ConfigChange, ConfigResource, Refusal};
+use klamm_controller::{AlterConfigs, ConfigChange, ConfigResource, Refusal};
 use klamm_wire::{ErrorCode, NodeId, Str};
 
 use super::resource::{CLIENT_METRICS, Resource, TOPIC, invalid_request};
@@ -48,7 +48,8 @@ impl Alterer {
             checked.push((key, accepted.map(|change| changes.push(change))));
         }
 
-        let mut decided = self.controller.alter_configs(terms, changes).await.into_iter();
+        let decided = self.controller.run_each(terms, changes.len(), AlterConfigs(changes)).await;
+        let mut decided = decided.into_iter();
         let answers = checked.into_iter().map(|((kind, name), accepted)| {
             let result = accepted.and_then(|()| decided.next().expect("a result for each change"));
             let (error_code, error_message) = match result {

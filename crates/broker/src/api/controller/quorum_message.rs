@@ -1,0 +1,22 @@
+//! QuorumMessage, which carries the quorum's own protocol.
+
+use klamm_wire::messages::klamm_peer::{QuorumMessageRequest, QuorumMessageResponse};
+
+use crate::api::{Api, Caller};
+use crate::cluster::Seat;
+
+pub(super) struct QuorumMessage(pub(super) Seat);
+
+impl Api for QuorumMessage {
+    type Request = QuorumMessageRequest;
+
+    async fn handle(&self, _: &Caller, _: i16, request: Self::Request) -> QuorumMessageResponse {
+        match self.0.quorum().handle(request.payload).await {
+            Ok(payload) => QuorumMessageResponse { error_message: None, payload },
+            Err(error) => QuorumMessageResponse {
+                error_message: Some(error.to_string().into()),
+                ..Default::default()
+            },
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! This node's controller as other nodes see it. It is active while the node leads the quorum.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use klamm_controller::{Heartbeat, HeartbeatReply, Refusal, Supervisor};
+use klamm_metadata::settings::BrokerSettings;
+use klamm_metadata::{ImageVersion, Origin};
+use klamm_quorum::Quorum;
+use klamm_wire::messages::klamm_peer::{
+    DecideRequest, DecideResponse, PulseRequest, PulseResponse,
+};
+use klamm_wire::{BrokerEpoch, ErrorCode, NodeId, Timestamp};
+use parking_lot::Mutex;
+use tokio::sync::{Notify, mpsc, oneshot, watch};
+
+use super::ForController;
+use super::proposer::{JOBS_PER_ENTRY_MAX, Job};
+use crate::clock;
+
+/// A handle on this node's controller.
+#[derive(Clone)]
+pub(crate) struct Seat(pub(super) Arc<Shared>);
+
+pub(super) struct Shared {
+    pub(super) quorum: Arc<Quorum>,
+    listener_name: String,
+    jobs: mpsc::Sender<Job>,
+    /// Present while the controller is active.
+    pub(super) supervisor: Mutex<Option<Supervisor>>,
+    /// Notified when the supervisor may have something new to do.
+    pub(super) news: Arc<Notify>,
+    /// The version that every live broker shows; `None` while the controller is not active.
+    pub(super) adopted_by_all: watch::Sender<Option<ImageVersion>>,
+}
+
+impl Seat {
+    pub(super) fn new(
+        quorum: Arc<Quorum>,
+        settings: &BrokerSettings,
+    ) -> (Seat, mpsc::Receiver<Job>) {
+        let (jobs, queue) = mpsc::channel(JOBS_PER_ENTRY_MAX);
+        let (supervisor, news, adopted_by_all) = Default::default();
+        let listener = settings.membership.controller_listener.as_ref();
+        let listener_name = listener.map_or("CONTROLLER", |listener| &listener.name).into();
+        let shared = Shared { quorum, listener_name, jobs, supervisor, news, adopted_by_all };
+        (Seat(Arc::new(shared)), queue)
+    }
+
+    pub(crate) fn quorum(&self) -> &Quorum {
+        &self.0.quorum
+    }
+
+    /// What the controllers' listeners are called.
+    pub(crate) fn listener_name(&self) -> &str {
+        &self.0.listener_name
+    }
+
+    /// Refuses a request that names another cluster. One that names none passes.
+    pub(crate) fn check_cluster(&self, theirs: &str) -> Result<(), Refusal> {
+        let image = self.quorum().image();
+        match image.cluster_id() {
+            ours if ours == theirs || ours.is_empty() || theirs.is_empty() => Ok(()),
+            ours => Err(Refusal::new(
+                ErrorCode::INCONSISTENT_CLUSTER_ID,
+                format!("the request is for cluster {theirs:?}, but this is cluster {ours:?}"),
+            )),
+        }
+    }
+
+    async fn decide(&self, request: DecideRequest) -> Result<(Bytes, ImageVersion), Refusal> {
+        self.check_cluster(&request.cluster_id)?;
+        let (outcome, version) = if request.operation.is_empty() {
+            self.0.adopted_by_all.borrow().ok_or_else(not_active)?;
+            (Bytes::new(), self.quorum().image().version())
+        } else {
+            let origin = Origin {
+                principal: request.principal.to_string(),
+                address: request.address.to_string(),
+                client_id: request.client_id.to_string(),
+                at: Timestamp(request.asked_at),
+            };
+            let DecideRequest { operation, arguments, validate_only, .. } = request;
+            let (settled, settlement) = oneshot::channel();
+            let job = Job { origin, validate_only, operation, arguments, settled };
+            self.0.jobs.send(job).await.map_err(|_| not_active())?;
+            settlement.await.map_err(|_| not_active())??
+        };
+        if request.await_brokers {
+            // If this controller is deposed meanwhile, the request is sent again to the next.
+            let mut adopted = self.0.adopted_by_all.subscribe();
+            let reached = adopted.wait_for(|adopted| adopted.is_none_or(|it| it >= version)).await;
+            reached.ok().and_then(|adopted| *adopted).ok_or_else(not_active)?;
+        }
+        Ok((outcome, version))
+    }
+
+    fn hear(&self, request: PulseRequest) -> Result<(HeartbeatReply, ImageVersion), Refusal> {
+        self.check_cluster(&request.cluster_id)?;
+        let heartbeat = Heartbeat {
+            broker: NodeId(request.broker_id),
+            epoch: BrokerEpoch(request.broker_epoch),
+            adopted: ImageVersion(request.image_version as u64),
+            is_stuck: request.is_stuck,
+            is_stopping: request.is_stopping,
+            offline_directories: request.offline_directories,
+        };
+        let (image, mut supervisor) = (self.quorum().image(), self.0.supervisor.lock());
+        let supervisor = supervisor.as_mut().ok_or_else(not_active)?;
+        let reply = supervisor.handle_heartbeat(&heartbeat, &image, clock::monotonic())?;
+        self.0.news.notify_one();
+        Ok((reply, image.version()))
+    }
+}
+
+pub(super) fn not_active() -> Refusal {
+    Refusal::new(ErrorCode::NOT_CONTROLLER, "this node is not the active controller")
+}
+
+impl ForController for DecideRequest {
+    async fn answer(self, seat: &Seat) -> DecideResponse {
+        match seat.decide(self).await {
+            Ok((outcome, version)) => {
+                DecideResponse { image_version: version.0 as i64, outcome, ..Default::default() }
+            }
+            Err(Refusal { code, message }) => DecideResponse {
+                error_code: code,
+                error_message: Some(message.into()),
+                ..Default::default()
+            },
+        }
+    }
+
+    fn is_misdirected(response: &DecideResponse) -> bool {
+        response.error_code == ErrorCode::NOT_CONTROLLER
+    }
+}
+
+impl ForController for PulseRequest {
+    async fn answer(self, seat: &Seat) -> PulseResponse {
+        match seat.hear(self) {
+            Ok((HeartbeatReply { may_stop }, version)) => {
+                PulseResponse { image_version: version.0 as i64, may_stop, ..Default::default() }
+            }
+            Err(refusal) => PulseResponse { error_code: refusal.code, ..Default::default() },
+        }
+    }
+
+    fn is_misdirected(response: &PulseResponse) -> bool {
+        response.error_code == ErrorCode::NOT_CONTROLLER
+    }
+}

@@ -1,0 +1,67 @@
+//! A registered broker's APIs and tasks.
+
+use std::sync::Arc;
+
+use klamm_metadata::settings::BrokerSettings;
+use klamm_metadata::{Delta, Image};
+use tokio::task::JoinSet;
+
+use super::data_plane::DataPlane;
+use super::listeners::client_service;
+use crate::api::{self, ApiTable};
+use crate::cluster::{Link, Member, Subscriber};
+use crate::groups::{self, Groups};
+use crate::net::BoundListener;
+use crate::resources::Resources;
+
+pub(super) struct Serving {
+    pub(super) member: Member,
+    listeners: JoinSet<()>,
+    data_tasks: Box<dyn Send>,
+    groups: Groups,
+}
+
+impl Serving {
+    pub(super) async fn start(
+        settings: &Arc<BrokerSettings>,
+        resources: &Resources,
+        link: &Link,
+        mut member: Member,
+        data: &DataPlane,
+        reconciler: impl Subscriber,
+        sockets: Vec<BoundListener>,
+    ) -> Serving {
+        let groups =
+            groups::start(settings.clone(), member.controller.clone(), data.replicas.clone());
+        member.serve(InOrder(reconciler, groups.clone())).await;
+
+        let (mut apis, Member { images, controller, .. }) = (ApiTable::default(), &member);
+        let data_tasks = data.serve(&mut apis, images, controller);
+        api::admin::register(&mut apis, images, controller);
+        api::cluster::register(&mut apis, settings, images, controller);
+        api::configs::register(&mut apis, settings, images, controller);
+        api::groups::register(&mut apis, &groups);
+        api::quorum::register_on_broker(&mut apis, link);
+        api::api_versions::register_last(&mut apis, link.seat(), settings.node_id);
+
+        let service = Arc::new(client_service(apis, settings, resources));
+        let listeners = sockets.into_iter().map(|socket| socket.serve(service.clone())).collect();
+        Serving { member, listeners, data_tasks, groups }
+    }
+
+    pub(super) async fn stop(self) {
+        drop((self.listeners, self.data_tasks));
+        self.groups.shutdown();
+        self.member.leave().await;
+    }
+}
+
+/// Two subscribers, of which the second relies on the first.
+struct InOrder<A, B>(A, B);
+
+impl<A: Subscriber, B: Subscriber> Subscriber for InOrder<A, B> {
+    async fn adopt(&self, image: Arc<Image>, delta: Delta) {
+        self.0.adopt(image.clone(), delta.clone()).await;
+        self.1.adopt(image, delta).await;
+    }
+}
