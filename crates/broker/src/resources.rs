@@ -27,6 +27,7 @@ pub(crate) struct Resources {
     pub(crate) cached_files: usize,
     /// Segment files held open by Fetch replies.
     pub(crate) reply_files: usize,
+    /// Those past this that wait, or come from other nodes, take up to an eighth more.
     pub(crate) connections: usize,
 }
 
@@ -52,7 +53,7 @@ impl Resources {
             tail_bytes: memory_bytes / 16,
             cached_files: files / 4,
             reply_files: files / 8,
-            connections: files - files / 4 - files / 8,
+            connections: files / 2,
         }
     }
 }
@@ -68,7 +69,7 @@ mod tests {
             assert!(
                 r.produce_bytes + r.request_bytes + 2 * r.reply_bytes + r.tail_bytes < memory / 2
             );
-            assert!(r.cached_files + r.reply_files + r.connections + OTHER_FILES <= files);
+            assert!(r.cached_files + r.reply_files + r.connections * 9 / 8 + OTHER_FILES <= files);
         }
     }
 }

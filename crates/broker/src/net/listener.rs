@@ -61,11 +61,12 @@ impl BoundListener {
                 }
             };
             let peer = SocketAddr::new(peer.ip().to_canonical(), peer.port());
-            let Some(admitted) = service.admission.admit(peer.ip()).await else { continue };
+            let Some(place) = service.admission.seat(peer.ip()).await else { continue };
             let (caller, service) = (Caller::anonymous(peer, self.name.clone()), service.clone());
             tokio::spawn(async move {
-                connection::serve(stream, caller, &service).await;
-                drop(admitted);
+                if let Some(_place) = service.admission.confirm(place, peer.ip(), &stream).await {
+                    connection::serve(stream, caller, &service).await;
+                }
             });
         }
     }
