@@ -27,7 +27,8 @@ const EVICTABLE_AFTER: Duration = Duration::from_secs(120);
 const PARTITIONS_MAX: usize = 250_000;
 /// Followers have room of their own, for all lanes of a thousand brokers and for three followers of
 /// each of [`PARTITIONS_MAX`] partitions.
-const FOLLOWER_ROOM: Room = Room { sessions: 3000, partitions: 3 * PARTITIONS_MAX };
+const FOLLOWER_ROOM: Room =
+    Room { sessions: 3000, partitions: 3 * PARTITIONS_MAX, keeps_stale: false };
 /// The first Fetch version in which a consumer can read from a follower.
 const FOLLOWER_READS_FROM: i16 = 11;
 
@@ -50,6 +51,8 @@ struct Share {
 struct Room {
     sessions: usize,
     partitions: usize,
+    /// Whether stale sessions stay until their room is wanted.
+    keeps_stale: bool,
 }
 
 struct Cache {
@@ -82,7 +85,11 @@ impl FetchSessions {
         FetchSessions {
             board: board.clone(),
             response_bytes_max: limits.response_bytes,
-            consumers: share(Room { sessions: limits.sessions, partitions: PARTITIONS_MAX }),
+            consumers: share(Room {
+                sessions: limits.sessions,
+                partitions: PARTITIONS_MAX,
+                keeps_stale: true,
+            }),
             followers: share(FOLLOWER_ROOM),
         }
     }
@@ -221,7 +228,7 @@ impl Cache {
             cache.entries.len() < cache.room.sessions
                 && cache.partitions + partitions <= cache.room.partitions
         };
-        if !fits(self) {
+        if !self.room.keeps_stale || !fits(self) {
             self.entries.retain(|_, entry| now.since(entry.used_at) < EVICTABLE_AFTER);
             self.partitions = self.entries.values().map(|entry| entry.partitions).sum();
         }

@@ -80,7 +80,8 @@ impl PendingFetch {
             }
             let slot = self.session.slots[number].as_mut().expect("a queued slot is in use");
             let is_first_answer = slot.answer.is_none();
-            if slot.position.is_fresh && self.reader.is_probe(slot) {
+            let wants_marks = slot.starts_over || self.reader.is_probe(slot);
+            if !is_consumer && slot.position.is_fresh && wants_marks {
                 slot.told = None;
             }
             let (subscriber, turn) = ((&self.session.watcher, number), &mut self.session.turn);

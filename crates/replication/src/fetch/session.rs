@@ -48,6 +48,8 @@ pub(super) struct Slot {
     queued: bool,
     /// The high watermark and log start in the last response that had this partition.
     pub(super) told: Option<(Offset, Offset)>,
+    /// The fetcher has repeated itself, or started over, and so may not know what it was told.
+    pub(super) starts_over: bool,
     /// What the fetch under way has found so far.
     pub(super) answer: Option<Answer>,
 }
@@ -100,6 +102,11 @@ impl Session {
                     self.slots.len() - 1
                 })
             });
+        let starts_over =
+            self.slots[number].as_ref().is_some_and(|Slot { position: old, .. }| {
+                old.leader_epoch != position.leader_epoch
+                    || Position { is_fresh: true, ..*old } == position
+            });
         let slot = self.slots[number].get_or_insert_with(|| Slot {
             topic: topic.clone(),
             partition: asked.partition,
@@ -110,9 +117,10 @@ impl Session {
             subscribed: false,
             queued: false,
             told: None,
+            starts_over,
             answer: None,
         });
-        (slot.position, slot.max_bytes) = (position, max_bytes);
+        (slot.position, slot.max_bytes, slot.starts_over) = (position, max_bytes, starts_over);
         self.enqueue(number);
     }
 

@@ -192,7 +192,7 @@ impl Roster {
         let (Some(replica), Some(asked)) = (&entry.replica, &entry.sent) else { return };
         self.changed.push(id);
         match replica.handle_fetched(self.link, asked, answer, now) {
-            // If this was an error, the leader has used up the position without noting it.
+            // The leader takes this answer as heard, unless the replica asks again.
             Ok(Applied::Stale) => entry.must_repeat = true,
             Ok(Applied::Appended(delivery)) => {
                 entry.backoff = Backoff::default();

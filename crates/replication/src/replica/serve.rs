@@ -33,7 +33,7 @@ impl Fetcher {
 }
 
 /// Where a fetcher stands in one partition.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Position {
     pub(crate) offset: Offset,
     /// The epoch that it believes to be current.

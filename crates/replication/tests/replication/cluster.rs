@@ -1,11 +1,11 @@
-//! Three hosts that replicate one partition.
+//! Three hosts that replicate one topic. Its partitions share one state, and most have one.
 
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use klamm_log::{LogConfig, ReadLimits, SimDisk};
-use klamm_metadata::{Broker, Finding, Image, Partition, Record, Report};
+use klamm_metadata::{Broker, ConfigScope, Finding, Image, Partition, Record, Report};
 use klamm_replication::{Acks, Replica, ReplicaConfig, Ticket};
 use klamm_wire::messages::fetch::PartitionData;
 use klamm_wire::{BrokerEpoch, ErrorCode, NodeId, Now, Uuid};
@@ -30,12 +30,13 @@ pub(crate) struct Cluster {
 impl Cluster {
     /// A leads, all three are in sync, and two must be.
     pub(crate) fn new() -> Cluster {
-        Cluster::with(LogConfig::default())
+        Cluster::of(1, LogConfig::default())
     }
 
-    pub(crate) fn with(log: LogConfig) -> Cluster {
+    pub(crate) fn of(partitions: i32, log: LogConfig) -> Cluster {
         let config = Arc::new(ReplicaConfig { log: Arc::new(log), ..Default::default() });
-        let start = |node: NodeId| Host::start(node, SimDisk::new(1), 1, &config, node.0 as u64);
+        let start =
+            |node: NodeId| Host::start(node, SimDisk::new(1), partitions, &config, node.0 as u64);
         let (replicas, directories) = (vec![A, B, C], vec![DIRECTORY; 3]);
         let partition = Partition { replicas, directories, min_in_sync: 2, ..Default::default() };
         let (hosts, image, now) = ([A, B, C].map(start).into(), Image::default(), Now::default());
@@ -72,6 +73,12 @@ impl Cluster {
         self.apply(&Record::Broker(broker));
     }
 
+    /// Makes this the only setting that is changed on `node`.
+    pub(crate) fn set(&mut self, node: NodeId, name: &str, value: &str) {
+        let overrides = [(name.into(), value.into())].into();
+        self.apply(&Record::Overrides { scope: ConfigScope::Broker(node), overrides });
+    }
+
     fn apply(&mut self, record: &Record) {
         self.image.apply(record).unwrap();
         self.hosts.iter().for_each(|host| host.board.adopt(Arc::new(self.image.clone())));
@@ -86,8 +93,8 @@ impl Cluster {
     pub(crate) fn commit_in_sync(&mut self, in_sync: Vec<NodeId>) {
         self.partition.in_sync = in_sync;
         self.partition.partition_epoch.0 += 1;
-        for node in [A, B, C] {
-            self.replica(node).assign(&self.partition, self.now.monotonic);
+        for replica in self.hosts.iter().flat_map(|host| &host.replicas) {
+            replica.assign(&self.partition, self.now.monotonic);
         }
     }
 

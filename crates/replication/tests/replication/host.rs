@@ -2,7 +2,8 @@
 
 use std::cell::RefCell;
 use std::sync::Arc;
-use std::task::Waker;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::task::{Wake, Waker};
 
 use klamm_log::{Claim, DataDir, DataDirConfig, Origin, SimDisk};
 use klamm_metadata::settings::BrokerSettings;
@@ -139,6 +140,22 @@ impl ReplicaLookup for Host {
     fn find(&self, topic: &TopicKey, partition: i32) -> Result<Replica, ErrorCode> {
         assert_eq!(*topic, TopicKey::Id(TOPIC));
         self.replicas.get(partition as usize).cloned().ok_or(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)
+    }
+}
+
+/// A waker that counts.
+#[derive(Default)]
+pub(crate) struct Wakes(AtomicUsize);
+
+impl Wakes {
+    pub(crate) fn count(&self) -> usize {
+        self.0.load(Relaxed)
+    }
+}
+
+impl Wake for Wakes {
+    fn wake(self: Arc<Self>) {
+        self.0.fetch_add(1, Relaxed);
     }
 }
 

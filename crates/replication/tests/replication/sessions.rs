@@ -1,8 +1,7 @@
 //! Fetch on one node: waiting, limits and sessions.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::task::{Context, Wake, Waker};
+use std::task::{Context, Waker};
 use std::time::Duration;
 
 use klamm_log::SimDisk;
@@ -11,7 +10,7 @@ use klamm_replication::{Acks, FetchStep};
 use klamm_wire::messages::fetch::{FetchPartition, FetchRequest, FetchResponse, ForgottenTopic};
 use klamm_wire::{Chunk, ErrorCode, Monotonic, NodeId, Now};
 
-use crate::host::{Host, LIMITS, TOPIC, VERSION, at, request, values};
+use crate::host::{Host, LIMITS, TOPIC, VERSION, Wakes, at, request, values};
 
 const NOW: Now = Now { wall: klamm_wire::Timestamp(0), monotonic: Monotonic(Duration::ZERO) };
 
@@ -54,15 +53,6 @@ fn contents(response: &FetchResponse) -> Vec<(i32, String)> {
         .collect()
 }
 
-#[derive(Default)]
-struct Wakes(AtomicUsize);
-
-impl Wake for Wakes {
-    fn wake(self: Arc<Self>) {
-        self.0.fetch_add(1, Relaxed);
-    }
-}
-
 #[test]
 fn a_fetch_waits_for_its_minimum_and_is_woken_only_by_written_records() {
     let (host, wakes) = (leader_of(2), Arc::<Wakes>::default());
@@ -75,9 +65,9 @@ fn a_fetch_waits_for_its_minimum_and_is_woken_only_by_written_records() {
 
     produce(&host, 1, "elsewhere");
     host.stage(0, "a", None, Acks::InSync, NOW).unwrap();
-    assert_eq!(wakes.0.load(Relaxed), 0);
+    assert_eq!(wakes.count(), 0);
     host.write();
-    assert_eq!(wakes.0.load(Relaxed), 1);
+    assert_eq!(wakes.count(), 1);
     assert_eq!(host.advance(&mut fetch, NOW), waiting);
 
     produce(&host, 0, "b");

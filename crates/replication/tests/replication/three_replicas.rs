@@ -245,7 +245,7 @@ fn followers_adopt_the_log_start_and_one_that_is_left_behind_starts_again() {
 
 #[test]
 fn with_a_flush_for_each_message_an_acknowledged_record_survives_losing_power_everywhere() {
-    let mut cluster = Cluster::with(LogConfig { flush_messages: Some(1), ..Default::default() });
+    let mut cluster = Cluster::of(1, LogConfig { flush_messages: Some(1), ..Default::default() });
     let ticket = cluster.produce("x");
     for follower in [B, C] {
         cluster.fetch(follower);
