@@ -9,6 +9,7 @@ mod fuzz;
 mod kafka;
 mod node;
 mod process;
+mod simulate;
 mod suites;
 mod toolchain;
 
@@ -29,6 +30,8 @@ enum Task {
     Crash(crash::Args),
     /// Fuzz the frame, request and batch decoders
     Fuzz(fuzz::Args),
+    /// Run the cores through seeded faults on a fake disk, network and clock
+    Simulate(simulate::Args),
     /// Check a node with Kafka's own tools and four client libraries
     Suites(suites::Args),
 }
@@ -40,6 +43,7 @@ fn main() -> anyhow::Result<()> {
         Task::Codegen(args) => codegen::run(&args),
         Task::Crash(args) => crash::run(&args),
         Task::Fuzz(args) => fuzz::run(&args),
+        Task::Simulate(args) => simulate::run(&args),
         Task::Suites(args) => suites::run(&args),
     }
 }

@@ -1,0 +1,85 @@
+//! Bugs that Kafka has had, planted to show that the invariants catch them.
+//!
+//! Each is planted from outside, by a driver that lies to a core or goes behind its back, so the
+//! product has no switch for any of them.
+
+use std::sync::Arc;
+
+use klamm_controller::{Registration, ReportReplicas};
+use klamm_metadata::{Finding, Image, Partition, PartitionStates, Record};
+use klamm_replication::Host;
+use klamm_wire::NodeId;
+
+use crate::faults::Moment;
+use crate::stage::Stage;
+
+/// A way to lose committed records.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Bug {
+    /// A follower of a new leader first cuts its log to its own high watermark (before KIP-101).
+    TruncateToHighWatermark,
+    /// A proposal admits a follower that has come back with an empty disk since (before KIP-903).
+    AdmitWipedReplica,
+    /// A replica that lost power may lead as if it had stopped cleanly (before KIP-966).
+    TrustUncleanRestart,
+    /// The high watermark advances with fewer in sync than the minimum (before KIP-966).
+    CommitBelowMinimum,
+}
+
+/// To be called once `host` has gone from the image `before` to another.
+pub(crate) fn truncate_to_high_watermarks(
+    host: &Host,
+    node: NodeId,
+    before: &Image,
+    stage: &mut Stage,
+) {
+    let after = host.image();
+    for hosted in host.all() {
+        let log = hosted.replica.log();
+        let states = before.partition(log.partition()).zip(after.partition(log.partition()));
+        if states.is_some_and(|(before, after)| {
+            after.leader != before.leader && after.leader.is_some_and(|leader| leader != node)
+        }) {
+            let (end, high_watermark) = (log.offsets().end, hosted.replica.high_watermark());
+            if log.truncate_to(high_watermark, stage.now()).is_ok_and(|cut| cut < end) {
+                stage.moments.push(Moment::Truncated(log.partition(), node));
+            }
+        }
+    }
+}
+
+/// Makes proposals look as if nothing had happened to the followers since they were made.
+pub(crate) fn restamp_proposals(request: &mut ReportReplicas, image: &Image) {
+    for report in &mut request.reports {
+        let state = image.partition(report.partition).expect("topics are never deleted");
+        let Finding::InSync(followers) = &mut report.finding else { continue };
+        let mut is_stale = false;
+        for (node, epoch) in followers.iter_mut().filter(|(node, _)| !state.in_sync.contains(node))
+        {
+            let current = image.broker(*node).map(|broker| broker.epoch);
+            is_stale |= std::mem::replace(epoch, current) != current;
+        }
+        // The new directory of a wiped replica raises both of these too.
+        if is_stale {
+            report.leader_epoch = state.leader_epoch;
+            report.partition_epoch = state.partition_epoch;
+        }
+    }
+}
+
+pub(crate) fn forge_clean_stop(registration: &mut Registration, image: &Image) {
+    registration.clean_epoch = image.broker(registration.id).map(|broker| broker.epoch);
+}
+
+/// The image as it would be if one replica in sync were always enough.
+pub(crate) fn hide_minimums(image: &Image) -> Arc<Image> {
+    let mut forged = image.clone();
+    for topic in image.topics() {
+        let mut states = PartitionStates::default();
+        for (index, state) in topic.partitions() {
+            states.insert(index, &Partition { min_in_sync: 1, ..Partition::clone(state) });
+        }
+        forged.apply(&Record::Partitions { topic: topic.id, states }).expect("the topic exists");
+    }
+    Arc::new(forged)
+}

@@ -1,0 +1,138 @@
+//! The cluster that a seed runs, and the kinds of fault that it meets.
+
+use std::time::Duration;
+
+use fastrand::Rng;
+use klamm_controller::NewTopic;
+use klamm_metadata::settings::BrokerSettings;
+use klamm_wire::NodeId;
+
+use crate::faults::Fault;
+
+/// How long faults go on.
+pub(crate) const FAULTY_TIME: Duration = Duration::from_secs(20);
+/// How long the cluster then has to recover.
+pub(crate) const RECOVERY_TIME: Duration = Duration::from_secs(60);
+
+#[derive(Debug)]
+pub(crate) struct Plan {
+    pub(crate) brokers: i32,
+    pub(crate) directories: usize,
+    has_racks: bool,
+    pub(crate) topics: Vec<TopicPlan>,
+    /// Leaving kinds out lets the others come often enough to meet each other.
+    pub(crate) faults: Vec<Fault>,
+    /// The longest time between two faults that are aimed at nothing.
+    pub(crate) fault_gap_ms: u64,
+    /// Whether faults may damage more copies than a partition can bear.
+    pub(crate) is_reckless: bool,
+    /// Small enough, in some seeds, for checkpoints to happen.
+    pub(crate) journal_bytes: u64,
+    lag_time_ms: u32,
+    fetch_bytes: u32,
+}
+
+#[derive(Debug)]
+pub(crate) struct TopicPlan {
+    pub(crate) name: &'static str,
+    partitions: i32,
+    replicas: i16,
+    min_in_sync: Option<i16>,
+    pub(crate) syncs_every_record: bool,
+    pub(crate) elects_uncleanly: bool,
+    segment_bytes: u32,
+}
+
+impl Plan {
+    pub(crate) fn choose(random: &mut Rng) -> Plan {
+        let brokers = pick(random, &[3, 3, 4, 5]);
+        let names = &["a", "b"][..pick(random, &[1, 1, 2])];
+        let share_of_faults = pick(random, &[0.25, 0.5, 1.0]);
+        let mut faults = Fault::ALL.to_vec();
+        faults.retain(|_| random.f64() < share_of_faults);
+        faults.push(pick(random, &[Fault::Kill, Fault::PowerCut, Fault::Wipe, Fault::Isolate]));
+        Plan {
+            brokers,
+            directories: random.usize(1..=2),
+            has_racks: random.bool(),
+            topics: names.iter().map(|name| TopicPlan::choose(name, brokers, random)).collect(),
+            faults,
+            fault_gap_ms: pick(random, &[1500, 3000, 5000]),
+            is_reckless: random.u8(..10) == 0,
+            journal_bytes: pick(random, &[8 << 10, 256 << 20]),
+            lag_time_ms: pick(random, &[1200, 4000]),
+            fetch_bytes: pick(random, &[300, 1 << 20, 1 << 20]),
+        }
+    }
+
+    pub(crate) fn nodes(&self) -> impl Iterator<Item = NodeId> + use<> {
+        (0..self.brokers).map(NodeId)
+    }
+
+    /// Timeouts are short, so that faults outlast them, and heartbeats are few, as they cost time.
+    pub(crate) fn settings(&self) -> BrokerSettings {
+        let pairs = [
+            ("broker.heartbeat.interval.ms", 500),
+            ("broker.session.timeout.ms", 2000),
+            ("klamm.stall.timeout.ms", 2000),
+            ("leader.imbalance.check.interval.seconds", 5),
+            ("replica.fetch.wait.max.ms", 1000),
+            ("replica.socket.timeout.ms", 2000),
+            ("replica.lag.time.max.ms", self.lag_time_ms),
+            ("replica.fetch.max.bytes", self.fetch_bytes),
+        ];
+        let pairs = pairs.map(|(name, value)| (name, value.to_string()));
+        let pairs = pairs.iter().map(|(name, value)| (*name, value.as_str()));
+        BrokerSettings::from_pairs(pairs).expect("the settings are valid")
+    }
+
+    /// The settings of one broker, given those that all share.
+    pub(crate) fn settings_of(&self, node: NodeId, shared: &BrokerSettings) -> BrokerSettings {
+        let mut settings = shared.clone();
+        settings.node_id = node;
+        settings.broker_rack = self.has_racks.then(|| format!("rack-{}", node.0 % 3));
+        settings
+    }
+}
+
+impl TopicPlan {
+    fn choose(name: &'static str, brokers: i32, random: &mut Rng) -> TopicPlan {
+        let replicas = pick(random, &[1, 2, 2, 3, 3, 3, 3, 3, 4, 4]).min(brokers as i16);
+        TopicPlan {
+            name,
+            partitions: pick(random, &[1, 1, 2]),
+            replicas,
+            min_in_sync: pick(random, &[None, None, None, Some(1), Some(2), Some(2), Some(3)]),
+            syncs_every_record: random.u8(..4) == 0,
+            elects_uncleanly: random.u8(..20) == 0,
+            segment_bytes: pick(random, &[1000, 6000, 1 << 20]),
+        }
+    }
+
+    /// Whether a batch that bypasses the journal fits a segment.
+    pub(crate) fn takes_large_batches(&self) -> bool {
+        self.segment_bytes >= 6000
+    }
+
+    pub(crate) fn to_request(&self) -> NewTopic {
+        let settings = [
+            ("internal.segment.bytes", Some(self.segment_bytes.to_string())),
+            ("min.insync.replicas", self.min_in_sync.map(|count| count.to_string())),
+            ("flush.messages", self.syncs_every_record.then(|| "1".into())),
+            ("unclean.leader.election.enable", self.elects_uncleanly.then(|| "true".into())),
+        ];
+        let given = settings.into_iter().filter(|(_, value)| value.is_some());
+        NewTopic {
+            name: self.name.into(),
+            partitions: Some(self.partitions),
+            replication_factor: Some(self.replicas),
+            settings: given.map(|(name, value)| (name.into(), value)).collect(),
+            ..NewTopic::default()
+        }
+    }
+}
+
+/// One of `choices`, which is not empty.
+pub(crate) fn pick<T: Copy>(random: &mut Rng, choices: &[T]) -> T {
+    choices[random.usize(..choices.len())]
+}

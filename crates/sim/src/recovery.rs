@@ -1,0 +1,84 @@
+//! What it means to have recovered, and the little that an operator may do towards it.
+
+use klamm_controller::{DrainBroker, ElectLeaders};
+use klamm_metadata::{Drain, Partition};
+use klamm_replication::Replica;
+use klamm_wire::{NodeId, PartitionId};
+
+use crate::history::describe;
+use crate::quorum::ask;
+use crate::stage::Stage;
+use crate::world::World;
+
+impl World {
+    /// Mends disks and undoes drains, and says what is not yet at rest.
+    pub(crate) fn help_to_recover(&mut self, stage: &mut Stage) -> Result<(), String> {
+        self.brokers.iter_mut().for_each(|broker| broker.mend(stage));
+        let image = self.quorum.image();
+        for broker in image.brokers().filter(|broker| broker.drain != Drain::None) {
+            ask(DrainBroker { broker: broker.id, drain: Drain::None }, stage);
+        }
+        // Only a partition that may have lost every copy needs someone to accept that.
+        for id in self.checker.partitions() {
+            if self.checker.is_excused(id) && self.state(id).leader.is_none() && stage.one_in(4) {
+                let partitions = Some(vec![(self.topic_name(id), vec![id.index])]);
+                ask(ElectLeaders { unclean: true, partitions }, stage);
+            }
+        }
+
+        if let Some(broker) = self.brokers.iter().find(|broker| !broker.is_well(image)) {
+            return Err(format!("broker {} is not serving", broker.id));
+        }
+        for id in self.checker.partitions() {
+            self.check_is_at_rest(id).map_err(|unrest| {
+                format!("{}: {unrest}; it is {}", self.checker.name(id), describe(self.state(id)))
+            })?;
+        }
+        Ok(())
+    }
+
+    fn check_is_at_rest(&self, id: PartitionId) -> Result<(), &'static str> {
+        let require = |holds: bool, otherwise| if holds { Ok(()) } else { Err(otherwise) };
+        let state = self.state(id);
+        require(state.leader.is_some(), "it has no leader")?;
+        require(state.in_sync.len() == state.replicas.len(), "a replica is out of sync")?;
+        require(state.reassignment.is_none(), "its reassignment has not ended")?;
+        require(state.directory_moves.is_empty(), "a move between directories has not ended")?;
+        require(state.leader == Some(state.replicas[0]), "its preferred replica does not lead")?;
+
+        let mut producers = self.producers.iter().filter(|producer| producer.partition == id);
+        require(producers.all(|producer| producer.is_finished()), "a producer is stuck")?;
+        let replicas = self.replicas(id);
+        let holders = replicas.iter().map(|(node, _)| node);
+        let are_assigned = holders.clone().all(|node| state.replicas.contains(node));
+        require(are_assigned, "a broker keeps a replica that is not its own")?;
+        require(holders.len() == state.replicas.len(), "a broker lacks its replica")?;
+        let end = replicas[0].1.log().offsets().end;
+        for (_, replica) in &replicas {
+            require(replica.log().offsets().end == end, "its logs end at different offsets")?;
+            require(replica.high_watermark() == end, "a high watermark is behind its log")?;
+        }
+        let mut consumers = self.consumers.iter().filter(|consumer| consumer.partition == id);
+        require(consumers.all(|consumer| consumer.furthest >= end), "a consumer is stuck")
+    }
+
+    pub(crate) fn check_at_rest(&mut self, stage: &mut Stage) {
+        for id in self.checker.partitions() {
+            let replicas = self.replicas(id);
+            self.checker.check_at_rest(id, &replicas, stage);
+        }
+    }
+
+    /// The partition in the latest metadata.
+    pub(crate) fn state(&self, id: PartitionId) -> &Partition {
+        self.quorum.image().partition(id).expect("topics are never deleted")
+    }
+
+    pub(crate) fn topic_name(&self, id: PartitionId) -> String {
+        self.quorum.image().topic(id.topic).expect("topics are never deleted").name.to_string()
+    }
+
+    fn replicas(&self, id: PartitionId) -> Vec<(NodeId, Replica)> {
+        self.brokers.iter().filter_map(|broker| Some((broker.id, broker.replica(id)?))).collect()
+    }
+}

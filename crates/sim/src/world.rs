@@ -1,0 +1,184 @@
+//! One run: the cluster forms, meets faults, and must recover.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use klamm_controller::{CreateTopics, UncleanElection};
+use klamm_metadata::ImageVersion;
+use klamm_replication::Acks;
+use klamm_wire::{NodeId, PartitionId};
+
+use crate::broker::Broker;
+use crate::check::Checker;
+use crate::clients::{Consumer, Producer};
+use crate::faults::FaultEvent;
+use crate::plan::{FAULTY_TIME, Plan, RECOVERY_TIME, TopicPlan};
+use crate::quorum::{self, Quorum};
+use crate::stage::{Event, Stage, note};
+use crate::{Invariant, history};
+
+const REVIEW_INTERVAL: Duration = Duration::from_millis(500);
+/// A run has some thousands, so this many means that something is going round in circles.
+const EVENTS_MAX: u64 = 2_000_000;
+
+pub(crate) struct World {
+    pub(crate) plan: Plan,
+    pub(crate) quorum: Quorum,
+    /// In order of id, from 0.
+    pub(crate) brokers: Vec<Broker>,
+    pub(crate) producers: Vec<Producer>,
+    pub(crate) consumers: Vec<Consumer>,
+    pub(crate) checker: Checker,
+    pub(crate) is_faulty: bool,
+    events: u64,
+}
+
+impl World {
+    pub(crate) fn run(stage: &mut Stage) {
+        let mut world = World::new(stage);
+        world.form(stage);
+        world.start_clients(stage);
+
+        world.is_faulty = true;
+        stage.within(300..1500, Event::Fault(FaultEvent::Unaimed));
+        let end = stage.time() + FAULTY_TIME;
+        while stage.time() < end {
+            world.run_until_review(stage);
+        }
+        world.is_faulty = false;
+
+        note!(stage, "faults stop");
+        world.producers.iter_mut().for_each(Producer::finish);
+        while let Err(unrest) = world.help_to_recover(stage) {
+            if stage.time() > end + RECOVERY_TIME {
+                return stage.violate(Invariant::TheClusterRecovers, unrest);
+            }
+            world.run_until_review(stage);
+        }
+        note!(stage, "the cluster has recovered");
+        world.check_at_rest(stage);
+        stage.coverage.add("events", world.events);
+    }
+
+    fn new(stage: &mut Stage) -> World {
+        let plan = Plan::choose(&mut stage.random);
+        note!(stage, "{plan:?}");
+        let settings = Arc::new(plan.settings());
+        stage.after(REVIEW_INTERVAL, Event::Review);
+        World {
+            quorum: Quorum::start(settings.clone(), plan.nodes().collect(), stage),
+            brokers: plan.nodes().map(|id| Broker::new(id, &plan, &settings, stage)).collect(),
+            plan,
+            producers: Vec::new(),
+            consumers: Vec::new(),
+            checker: Checker::default(),
+            is_faulty: false,
+            events: 0,
+        }
+    }
+
+    /// Waits for the brokers, and makes the topics.
+    fn form(&mut self, stage: &mut Stage) {
+        while self.quorum.image().brokers().len() < self.brokers.len() {
+            self.step(stage);
+        }
+        quorum::ask(
+            CreateTopics(self.plan.topics.iter().map(TopicPlan::to_request).collect()),
+            stage,
+        );
+        while self.quorum.image().topics().len() == 0 {
+            self.step(stage);
+        }
+        self.checker = Checker::new(&self.plan, self.quorum.image());
+    }
+
+    fn start_clients(&mut self, stage: &mut Stage) {
+        for id in self.checker.partitions() {
+            let state = self.quorum.image().partition(id).expect("it was created");
+            note!(stage, "{} is {}", self.checker.name(id), history::describe(state));
+            let topic = &self.quorum.image().topic(id.topic).expect("it was created").name;
+            let is_roomy = |it: &TopicPlan| *it.name == **topic && it.takes_large_batches();
+            let large = self.plan.topics.iter().any(is_roomy);
+            let second = [Some(Acks::InSync), Some(Acks::Leader), None][stage.random.usize(..3)];
+            for acks in [Acks::InSync].into_iter().chain(second) {
+                self.producers.push(Producer::start(self.producers.len(), id, acks, large, stage));
+            }
+            self.consumers.push(Consumer::start(self.consumers.len(), id, stage));
+        }
+    }
+
+    pub(crate) fn broker(&self, id: NodeId) -> &Broker {
+        &self.brokers[id.0 as usize]
+    }
+
+    fn run_until_review(&mut self, stage: &mut Stage) {
+        while !self.step(stage) {}
+        self.check_candidates(stage);
+    }
+
+    /// Handles one event, and says whether it was a review.
+    fn step(&mut self, stage: &mut Stage) -> bool {
+        self.events += 1;
+        assert!(self.events < EVENTS_MAX, "the run does not end");
+        let World { quorum, checker, .. } = self;
+        match stage.next_event() {
+            Event::Broker(id, event) => {
+                self.brokers[id.0 as usize].handle(event, quorum, checker, stage);
+            }
+            Event::Quorum(event) => {
+                if let Some(unclean_elections) = quorum.handle(event, stage) {
+                    self.note_commit(&unclean_elections, stage);
+                }
+            }
+            Event::Producer(number, event) => {
+                self.producers[number].handle(event, quorum.image(), checker, stage);
+            }
+            Event::Consumer(number, event) => {
+                self.consumers[number].handle(event, quorum.image(), checker, stage);
+            }
+            Event::Fault(event) => self.handle_fault(event, stage),
+            Event::Review => {
+                stage.after(REVIEW_INTERVAL, Event::Review);
+                return true;
+            }
+        }
+        while let Some(moment) = stage.moments.pop() {
+            self.take_aim(moment, stage);
+        }
+        false
+    }
+
+    fn note_commit(&mut self, unclean_elections: &[UncleanElection], stage: &mut Stage) {
+        let image = self.quorum.image();
+        let (before, _) = self.quorum.entry(ImageVersion(image.version().0 - 1));
+        let (_, delta) = self.quorum.entry(image.version());
+        for &id in &delta.changed_partitions {
+            if let Some((before, after)) = before.partition(id).zip(image.partition(id)) {
+                history::note_change((id, self.checker.name(id)), before, after, stage);
+            }
+        }
+        for UncleanElection { topic, index, .. } in unclean_elections {
+            let topic = image.topic_named(topic).expect("topics are never deleted").id;
+            stage.count("elections that were unclean");
+            self.checker.note_unclean_election(PartitionId { topic, index: *index }, stage);
+        }
+        let brokers = &self.brokers;
+        self.checker.note_image(
+            image,
+            |state, node| brokers[node.0 as usize].health(state, image),
+            stage,
+        );
+        self.check_candidates(stage);
+    }
+
+    fn check_candidates(&self, stage: &mut Stage) {
+        for id in self.checker.partitions() {
+            let state = self.quorum.image().partition(id).expect("topics are never deleted");
+            for &node in state.in_sync.iter().chain(&state.eligible) {
+                if let Some(replica) = self.broker(node).replica(id) {
+                    self.checker.check_candidate(node, &replica, stage);
+                }
+            }
+        }
+    }
+}

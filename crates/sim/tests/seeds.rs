@@ -1,0 +1,97 @@
+//! The simulator on the real code, and on the real code with a bug planted.
+
+use std::ops::Range;
+
+use klamm_sim::{Bug, Coverage, Invariant, Options, run};
+
+/// What must have happened in each run of seeds, or its passing would say little.
+const WITNESSED: &[&str] = &[
+    "batches acknowledged with acks=all",
+    "crashes inside a disk operation",
+    "deletions of records",
+    "directories that went offline",
+    "disks wiped",
+    "elections of a replica in sync",
+    "elections of a survivor",
+    "elections of an eligible replica",
+    "messages duplicated",
+    "messages lost",
+    "moves between directories finished",
+    "processes stopped cleanly",
+    "processes that lost power",
+    "reads from followers",
+    "reassignments cancelled",
+    "reassignments finished",
+    "replicas started afresh in a new directory",
+    "reports of a damaged log",
+    "reports of a full disk",
+    "resent batches that were recognised",
+    "truncations",
+];
+
+fn pass(seeds: Range<u64>) {
+    let mut coverage = Coverage::default();
+    for seed in seeds {
+        let outcome = run(seed, Options::default());
+        assert!(outcome.violations.is_empty(), "{outcome}");
+        coverage.merge(&outcome.coverage);
+    }
+    for what in WITNESSED {
+        assert!(coverage.of(what) > 0, "there were no {what}:\n{coverage}");
+    }
+    let tested = coverage.of("partitions held to the promise, after damage");
+    assert!(tested > coverage.of("partitions excused from the promise"), "{coverage}");
+}
+
+// Two tests, so that two cores share them.
+#[test]
+fn the_first_seeds_pass() {
+    pass(0..200);
+}
+
+#[test]
+fn the_next_seeds_pass() {
+    pass(200..400);
+}
+
+#[test]
+fn a_seed_replays_exactly() {
+    let traced = Options { is_traced: true, ..Options::default() };
+    for seed in 0..10 {
+        let first = run(seed, traced);
+        assert!(first == run(seed, traced), "seed {seed} ran differently the second time");
+        assert_eq!(first.coverage, run(seed, Options::default()).coverage, "seed {seed}");
+        assert!(first.trace != run(seed + 10, traced).trace);
+    }
+}
+
+/// Some seed must show that `bug` loses a record, and must pass without it.
+fn catch(bug: Bug) {
+    let outcomes = (0..1000).map(|seed| run(seed, Options { bug: Some(bug), is_traced: false }));
+    let mut losses = outcomes.filter(|outcome| {
+        outcome.violations.iter().any(|it| it.invariant == Invariant::NoCommittedRecordIsLost)
+    });
+    let loss = losses.next().expect("no seed catches the bug");
+    assert!(loss.to_string().ends_with(&format!("--seed {} --trace", loss.seed)), "{loss}");
+    assert_eq!(run(loss.seed, Options::default()).violations, []);
+}
+
+#[test]
+fn truncating_to_the_high_watermark_is_caught() {
+    catch(Bug::TruncateToHighWatermark);
+}
+
+#[test]
+fn admitting_a_wiped_replica_is_caught() {
+    catch(Bug::AdmitWipedReplica);
+}
+
+#[test]
+fn trusting_an_unclean_restart_is_caught() {
+    catch(Bug::TrustUncleanRestart);
+}
+
+#[test]
+fn committing_below_the_minimum_is_caught() {
+    catch(Bug::CommitBelowMinimum);
+}
