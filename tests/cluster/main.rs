@@ -3,13 +3,18 @@
 //! Each test starts a cluster of its own and checks several things on it. None asserts a speed.
 //! When one fails, it prints the log of every node. `KLAMM_LOG` reaches the nodes.
 
+mod bad_input;
 mod commands;
 mod disks;
+mod elections;
+mod failover;
 mod forming;
 #[allow(dead_code, unused_imports)]
 mod harness;
 mod moving;
+mod quorum;
 mod replication;
+mod restarts;
 #[allow(dead_code, unused_imports, reason = "the protocol tests use the rest")]
 #[path = "../protocol/support/mod.rs"]
 mod support;

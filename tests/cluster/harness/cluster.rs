@@ -4,8 +4,6 @@ use std::ops::{Index, IndexMut};
 use std::process::Command;
 use std::sync::Arc;
 
-use rustix::process::Signal;
-
 use super::node::{Node, Role};
 use super::process::ProcessGroup;
 
@@ -98,7 +96,7 @@ impl Cluster {
 
     /// Kills every node before any can notice that another has gone.
     pub(crate) fn kill_all(&mut self) {
-        self.nodes.iter().for_each(|node| node.signal(Signal::STOP));
+        self.nodes.iter_mut().for_each(Node::freeze);
         self.nodes.iter_mut().for_each(Node::kill);
     }
 

@@ -9,7 +9,7 @@ use std::process::{Child, ExitStatus};
 use std::sync::Arc;
 
 use klamm_wire::Request;
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 use tempfile::TempDir;
 
 use super::process::{Port, ProcessGroup};
@@ -88,6 +88,20 @@ impl Node {
         })
     }
 
+    /// Removes every setting that speaks of a cluster, as for a node that is tried out alone.
+    pub(crate) fn stand_alone(&mut self) -> &mut Node {
+        self.settings.retain(|key, _| !key.starts_with("controller.") && key != "process.roles");
+        self.set(&format!("listeners=PLAINTEXT://{}", self.client_port))
+    }
+
+    /// Moves its listeners. Returns the old ports, which no other test gets while they are held.
+    pub(crate) fn change_ports(&mut self) -> [Port; 2] {
+        let ports = [&mut self.client_port, &mut self.controller_port];
+        let old = ports.map(|port| std::mem::replace(port, Port::reserve()));
+        self.set_listeners();
+        old
+    }
+
     /// Sets `log.dirs` to the first `count` of [`Node::disk`].
     pub(crate) fn use_disks(&mut self, count: usize) -> &mut Node {
         let paths = Vec::from_iter((0..count).map(|index| self.disk(index).display().to_string()));
@@ -115,6 +129,13 @@ impl Node {
         command.arg("serve").arg(file).stdout(output("out")).stderr(output("err"));
         command.envs(std::env::var("KLAMM_LOG").map(|level| ("KLAMM_LOG", level)));
         self.process = Some(command.spawn().unwrap());
+    }
+
+    /// Starts the process and waits only until `/healthz` answers.
+    #[track_caller]
+    pub(crate) fn launch(&mut self) {
+        self.spawn();
+        self.await_state("be alive", |node| node.http("/healthz") == Some(200));
     }
 
     /// Starts the process and waits until it serves. It may not be in sync yet.
@@ -164,6 +185,8 @@ impl Node {
     /// SIGSTOP.
     pub(crate) fn freeze(&mut self) {
         self.signal(Signal::STOP);
+        // Its threads run on until one of them is scheduled to take the signal.
+        waitid(WaitId::Pid(self.pid()), WaitIdOptions::STOPPED).unwrap();
         self.is_frozen = true;
     }
 
@@ -179,8 +202,11 @@ impl Node {
     }
 
     pub(crate) fn signal(&self, signal: Signal) {
-        let process = self.process.as_ref().expect("a running node");
-        kill_process(Pid::from_child(process), signal).unwrap();
+        kill_process(self.pid(), signal).unwrap();
+    }
+
+    fn pid(&self) -> Pid {
+        Pid::from_child(self.process.as_ref().expect("a running node"))
     }
 
     #[track_caller]
