@@ -90,27 +90,6 @@ func main() {
 	driver.Say(r.finish(ctx))
 }
 
-// clientOptions are for clients that give up on a silent node soon, so that the pause in writes is
-// the cluster's and not their own.
-func clientOptions(j job) func(name string) []kgo.Opt {
-	log, err := os.Create(j.Log)
-	driver.Must(err)
-	return func(name string) []kgo.Opt {
-		prefix := func() string { return time.Now().UTC().Format("15:04:05.000 ") + name + " " }
-		return []kgo.Opt{
-			kgo.SeedBrokers(j.Bootstrap...),
-			kgo.ClientID(name),
-			kgo.WithLogger(kgo.BasicLogger(log, kgo.LogLevelInfo, prefix)),
-			kgo.RetryBackoffFn(func(int) time.Duration { return 100 * time.Millisecond }),
-			kgo.MetadataMinAge(100 * time.Millisecond),
-			kgo.MetadataMaxAge(time.Second),
-			kgo.RequestTimeoutOverhead(time.Second),
-			kgo.ProduceRequestTimeout(time.Second),
-			kgo.FetchMaxWait(500 * time.Millisecond),
-		}
-	}
-}
-
 func start(ctx context.Context, j job) *run {
 	r := &run{options: clientOptions(j)}
 	r.admin = kadm.NewClient(stream.Connect(r.options("admin"), kgo.RequestTimeoutOverhead(patience)))

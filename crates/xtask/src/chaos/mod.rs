@@ -31,6 +31,9 @@ pub(crate) struct Args {
     /// Only these kinds of fault [default: all]
     #[arg(long, value_name = "KIND,...", value_delimiter = ',')]
     faults: Vec<Kind>,
+    /// Keep the logs and the data even if the test passes
+    #[arg(long)]
+    keep: bool,
     #[command(flatten)]
     binary: Binary,
 }
@@ -54,10 +57,13 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         .and_then(|()| read_back(&mut rig));
     print!("{table}");
     ensure!(!process::is_interrupted(), "interrupted");
-    let summary = outcome
-        .inspect_err(|error| rig.keep_evidence(error))
-        .with_context(|| format!("the chaos test failed with seed {seed}"))?;
-    println!("{summary}");
+    if let Err(error) = &outcome {
+        rig.note(format_args!("failed: {}", format!("{error:#}").lines().next().unwrap_or("")));
+    }
+    if outcome.is_err() || args.keep {
+        rig.keep_evidence();
+    }
+    println!("{}", outcome.with_context(|| format!("the chaos test failed with seed {seed}"))?);
     Ok(())
 }
 

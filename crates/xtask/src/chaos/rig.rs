@@ -264,8 +264,7 @@ impl Rig {
     }
 
     /// Spares the logs and the data, for whoever looks into a failure.
-    pub(super) fn keep_evidence(&mut self, failure: &anyhow::Error) {
-        self.note(format_args!("failed: {}", format!("{failure:#}").lines().next().unwrap_or("")));
+    pub(super) fn keep_evidence(&mut self) {
         for id in IDS {
             // It fails for a node that is down already.
             let _ = self.cluster.node(id).kill();
