@@ -68,17 +68,11 @@ impl DataPlane {
     ) -> Box<dyn Send> {
         api::data::register(apis, &self.replicas, &self.storage.directories, self.fetch_limits);
         let (replicas, directories) = (self.replicas.clone(), self.storage.directories.clone());
-        let node = self.settings.node_id;
-        apis.add(AlterReplicaLogDirs {
-            node,
-            replicas,
-            directories,
-            controller: controller.clone(),
-        });
+        apis.add(AlterReplicaLogDirs { replicas, directories, controller: controller.clone() });
         let links = following::start(self.replicas.host(), &self.storage.directories);
         Box::new((
             links,
-            self.replicas.drive(node, controller),
+            self.replicas.drive(controller),
             upkeep::start(self.replicas.clone(), &self.settings),
         ))
     }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use klamm_metadata::{Delta, Image};
 use klamm_replication::{Host, Replica, ReplicaLookup, TopicKey};
-use klamm_wire::{ErrorCode, NodeId, PartitionId, TopicId};
+use klamm_wire::{ErrorCode, PartitionId, TopicId};
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
 
@@ -54,9 +54,9 @@ impl Replicas {
     }
 
     /// Starts the host's tasks, which end when the result is dropped.
-    pub(crate) fn drive(&self, node: NodeId, controller: &Controller) -> JoinSet<()> {
+    pub(crate) fn drive(&self, controller: &Controller) -> JoinSet<()> {
         let mut tasks = JoinSet::new();
-        tasks.spawn(reporter::run(self.host.clone(), node, controller.clone()));
+        tasks.spawn(reporter::run(self.host.clone(), controller.clone()));
         tasks.spawn(mover::run(self.host.clone(), self.adopted.clone()));
         tasks
     }

@@ -8,7 +8,6 @@ use std::time::Duration;
 use klamm_controller::ReportReplicas;
 use klamm_metadata::Report;
 use klamm_replication::Host;
-use klamm_wire::NodeId;
 use tokio::time::sleep;
 
 use crate::clock;
@@ -19,9 +18,9 @@ use crate::fatal::AbortOnPanic;
 const REPORTS_PER_OPERATION: usize = 1000;
 
 /// One operation is in flight at a time, and what comes up meanwhile goes in the next.
-pub(super) async fn run(host: Host, broker: NodeId, controller: Controller) {
+pub(super) async fn run(host: Host, controller: Controller) {
     let _guard = AbortOnPanic;
-    let epoch = controller.broker_epoch();
+    let (broker, epoch) = (controller.node(), controller.broker_epoch());
     loop {
         for reports in next_reports(&host).await.chunks(REPORTS_PER_OPERATION) {
             let operation = ReportReplicas { broker, epoch, reports: reports.to_vec() };

@@ -10,7 +10,7 @@ use klamm_wire::messages::alter_replica_log_dirs::{
     AlterReplicaLogDirPartitionResult, AlterReplicaLogDirTopicResult, AlterReplicaLogDirsRequest,
     AlterReplicaLogDirsResponse,
 };
-use klamm_wire::{ErrorCode, NodeId, PartitionId, Uuid};
+use klamm_wire::{ErrorCode, PartitionId, Uuid};
 
 use super::describe_log_dirs::public_name;
 use crate::api::{Api, Caller};
@@ -19,7 +19,6 @@ use crate::replicas::Replicas;
 use crate::storage::Directories;
 
 pub(crate) struct AlterReplicaLogDirs {
-    pub(crate) node: NodeId,
     pub(crate) replicas: Replicas,
     pub(crate) directories: Directories,
     pub(crate) controller: Controller,
@@ -51,14 +50,10 @@ impl Api for AlterReplicaLogDirs {
         }
 
         let moves: Vec<_> = wanted.values().filter_map(|checked| checked.ok()).collect();
-        let operation = MoveDirectories { broker: self.node, moves };
+        let operation = MoveDirectories { broker: self.controller.node(), moves };
         let mut verdicts = match operation.moves.len() {
             0 => Vec::new(),
-            count => self
-                .controller
-                .run(Terms::of(caller), operation)
-                .await
-                .unwrap_or_else(|refusal| vec![Err(refusal); count]),
+            count => self.controller.run_each(Terms::of(caller), count, operation).await,
         }
         .into_iter();
 

@@ -85,6 +85,22 @@ fn a_damaged_log_is_rebuilt_only_when_nothing_depends_on_it() {
 }
 
 #[test]
+fn an_operator_can_give_up_a_damaged_only_copy() {
+    let mut rig = Rig::alone();
+    rig.produce(&["lost"]);
+    rig.damage();
+    rig.disk(FIRST).remove_dir_all(LOG.as_ref()).unwrap();
+    rig.restart();
+    assert_eq!(rig.findings(), [Finding::Damaged]);
+
+    rig.stop(None);
+    rig.disk(FIRST).remove_file("/data/checkpoint".as_ref()).unwrap();
+    rig.restart();
+    rig.produce(&["new"]);
+    assert_eq!((rig.findings(), rig.values()), (vec![], vec!["new".to_owned()]));
+}
+
+#[test]
 fn damage_that_a_read_finds_is_reported_and_makes_the_stop_unclean() {
     let mut rig = Rig::alone();
     rig.produce(&["a"]);
