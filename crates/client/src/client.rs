@@ -14,6 +14,8 @@ use klamm_wire::messages::produce::ProduceRequest;
 use klamm_wire::{ApiKey, ErrorCode, NodeId, Request};
 use parking_lot::Mutex;
 use tokio::sync::watch;
+use tokio::task::JoinSet;
+use tokio::time::sleep;
 
 use crate::pool::Pool;
 use crate::retry::Retry;
@@ -21,6 +23,8 @@ use crate::{Address, Config, Connection, Error, Refusal, metadata};
 
 /// Long enough for a broker that a script has only just started, and short enough for a typo.
 const FIRST_CONTACT_TIMEOUT: Duration = Duration::from_secs(2);
+/// How long an address may stay silent before the next is tried beside it.
+const HEAD_START: Duration = Duration::from_millis(250);
 
 /// The newest version of an API in which this client fills in requests and reads replies.
 ///
@@ -52,13 +56,13 @@ pub enum Route<'a> {
 /// A handle on a cluster. Clones share their connections and what they know.
 #[derive(Clone, Debug)]
 pub struct Client {
+    config: Arc<Config>,
     cluster: Arc<Cluster>,
     pool: Arc<Pool>,
 }
 
 #[derive(Debug)]
 struct Cluster {
-    config: Config,
     view: Mutex<View>,
     setbacks: watch::Sender<Option<Error>>,
 }
@@ -109,9 +113,9 @@ impl Client {
     /// If `config` has no bootstrap address.
     pub async fn connect(config: Config) -> Result<Client, Error> {
         assert!(!config.bootstrap.is_empty(), "a client needs a bootstrap address");
-        let cluster =
-            Cluster { config, view: Mutex::default(), setbacks: watch::Sender::new(None) };
-        let client = Client { cluster: Arc::new(cluster), pool: Arc::default() };
+        let cluster = Cluster { view: Mutex::default(), setbacks: watch::Sender::new(None) };
+        let client =
+            Client { config: Arc::new(config), cluster: Arc::new(cluster), pool: Arc::default() };
         let retry = client.retry_for(FIRST_CONTACT_TIMEOUT).starting_now();
         retry.run(|| client.refresh_brokers()).await?;
         Ok(client)
@@ -119,7 +123,12 @@ impl Client {
 
     /// The settings that this was made with.
     pub fn config(&self) -> &Config {
-        &self.cluster.config
+        &self.config
+    }
+
+    /// The same cluster over new connections, with other settings.
+    pub fn with_config(&self, config: Config) -> Client {
+        Client { config: Arc::new(config), ..self.with_own_connections() }
     }
 
     /// The cluster's id, unless it has none.
@@ -174,7 +183,7 @@ impl Client {
     /// A broker answers a connection's requests in order, so whatever it may hold for long (a
     /// fetch, a join) must not share one with what cannot wait.
     pub(crate) fn with_own_connections(&self) -> Client {
-        Client { cluster: self.cluster.clone(), pool: Arc::default() }
+        Client { pool: Arc::default(), ..self.clone() }
     }
 
     pub(crate) fn retry_for(&self, timeout: Duration) -> Retry {
@@ -238,14 +247,25 @@ impl Client {
         }
         let bootstrap = &self.config().bootstrap;
         let known = self.brokers().into_values().filter(|address| !bootstrap.contains(address));
-        let mut failure = None;
-        for address in bootstrap.iter().cloned().chain(known) {
-            match self.pool.get(&address, self.config()).await {
-                Ok(connection) => return Ok(Link { address, connection }),
-                Err(cause) => failure.get_or_insert(Error::Bootstrap { address, cause }),
+        let mut untried = bootstrap.iter().cloned().chain(known).enumerate().peekable();
+        let (mut attempts, mut failures) = (JoinSet::new(), BTreeMap::new());
+        loop {
+            if let Some((rank, address)) = untried.next() {
+                let Client { config, pool, .. } = self.clone();
+                attempts.spawn(async move { (rank, pool.get(&address, &config).await, address) });
+            }
+            let ended = tokio::select! {
+                ended = attempts.join_next() => ended,
+                () = sleep(HEAD_START), if untried.peek().is_some() => continue,
             };
+            match ended.map(|ended| ended.expect("an attempt neither panics nor is aborted")) {
+                Some((_, Ok(connection), address)) => return Ok(Link { address, connection }),
+                Some((rank, Err(cause), address)) => {
+                    failures.insert(rank, Error::Bootstrap { address, cause });
+                }
+                None => return Err(failures.pop_first().expect("there is a bootstrap address").1),
+            }
         }
-        Err(failure.expect("there is a bootstrap address"))
     }
 
     async fn locate(

@@ -99,6 +99,11 @@ impl Error {
         }
     }
 
+    /// Whether the broker lacks the API, as Apache Kafka lacks Klamm's own.
+    pub fn is_unsupported(&self) -> bool {
+        matches!(self, Error::Request { cause: ConnectionError::Unsupported(_), .. })
+    }
+
     /// The broker's error code, if this is a refusal.
     pub fn code(&self) -> Option<ErrorCode> {
         if let Error::Refused(refusal) = self { Some(refusal.code) } else { None }

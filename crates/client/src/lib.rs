@@ -27,7 +27,8 @@ mod retry;
 
 pub use address::{Address, ParseAddressError};
 pub use admin::{
-    Edge, GroupDescription, GroupListing, MemberDescription, NewTopic, Setting, SettingChange,
+    Broker, Disks, Drain, Edge, GroupDescription, GroupListing, MemberDescription, NewTopic,
+    Quorum, QuorumMember, Reassignment, Setting, SettingChange,
 };
 pub use client::{Client, Route};
 pub use config::Config;

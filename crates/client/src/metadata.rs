@@ -53,6 +53,11 @@ pub(crate) fn by_topic<'a, T>(
     topics.into_iter()
 }
 
+/// Reads a list of node ids.
+pub(crate) fn nodes(ids: &[i32]) -> Vec<NodeId> {
+    ids.iter().copied().map(NodeId).collect()
+}
+
 /// A topic as one broker saw it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Topic {
@@ -79,6 +84,8 @@ pub struct Partition {
     pub replicas: Vec<NodeId>,
     /// The replicas that are up to date.
     pub in_sync: Vec<NodeId>,
+    /// The replicas whose broker is down or whose disk has failed.
+    pub offline: Vec<NodeId>,
 }
 
 impl Topic {
@@ -121,8 +128,9 @@ impl Partition {
             index: partition.partition_index,
             leader: NodeId::from_wire(partition.leader_id),
             leader_epoch: LeaderEpoch::from_wire(partition.leader_epoch),
-            replicas: partition.replica_nodes.iter().copied().map(NodeId).collect(),
-            in_sync: partition.isr_nodes.iter().copied().map(NodeId).collect(),
+            replicas: nodes(&partition.replica_nodes),
+            in_sync: nodes(&partition.isr_nodes),
+            offline: nodes(&partition.offline_replicas),
         }
     }
 }

@@ -1,6 +1,5 @@
 //! At most one open connection for each address.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -12,7 +11,8 @@ type Slot = Arc<tokio::sync::Mutex<Option<Connection>>>;
 
 #[derive(Debug, Default)]
 pub(crate) struct Pool {
-    slots: Mutex<HashMap<Address, Slot>>,
+    /// In order of first use.
+    slots: Mutex<Vec<(Address, Slot)>>,
 }
 
 impl Pool {
@@ -22,7 +22,7 @@ impl Pool {
         address: &Address,
         config: &Config,
     ) -> Result<Connection, ConnectionError> {
-        let slot = self.slots.lock().entry(address.clone()).or_default().clone();
+        let slot = self.slot(address);
         let mut slot = slot.lock().await;
         match &*slot {
             Some(connection) if !connection.is_closed() => Ok(connection.clone()),
@@ -30,7 +30,16 @@ impl Pool {
         }
     }
 
-    /// Any connection that is open.
+    fn slot(&self, address: &Address) -> Slot {
+        let mut slots = self.slots.lock();
+        match slots.iter().find(|(known, _)| known == address) {
+            Some((_, slot)) => slot.clone(),
+            None => slots.push_mut((address.clone(), Slot::default())).1.clone(),
+        }
+    }
+
+    /// The first connection that is open. Brokers hear of changes at different times, so staying
+    /// with one keeps a later answer from being an older one.
     pub(crate) fn any(&self) -> Option<(Address, Connection)> {
         self.slots.lock().iter().find_map(|(address, slot)| {
             let connection = slot.try_lock().ok()?.clone()?;

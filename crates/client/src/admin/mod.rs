@@ -1,12 +1,18 @@
-//! The calls that inspect and change topics, groups and offsets, as methods of [`crate::Client`].
+//! The calls that inspect and change a cluster and what it holds, as methods of [`crate::Client`].
 
+mod brokers;
 mod groups;
+mod moves;
 mod offsets;
+mod quorum;
 mod settings;
 mod topics;
 
+pub use brokers::{Broker, Disks, Drain};
 pub use groups::{GroupDescription, GroupListing, MemberDescription};
+pub use moves::Reassignment;
 pub use offsets::Edge;
+pub use quorum::{Quorum, QuorumMember};
 pub use settings::{Setting, SettingChange};
 pub use topics::NewTopic;
 

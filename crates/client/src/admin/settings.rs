@@ -1,13 +1,17 @@
 //! Reading and changing a topic's settings.
 
+use std::collections::BTreeMap;
+
 use klamm_wire::messages::describe_configs::{DescribeConfigsRequest, DescribeConfigsResource};
 use klamm_wire::messages::incremental_alter_configs::{
     AlterConfigsResource, AlterableConfig, IncrementalAlterConfigsRequest,
 };
+use klamm_wire::messages::klamm_admin::DescribeMinInSyncRequest;
 
 use super::{check_topic, only};
-use crate::{Client, Error, Route};
+use crate::{Client, Error, Route, Topic};
 
+const MIN_IN_SYNC: &str = "min.insync.replicas";
 const RESOURCE_TOPIC: i8 = 2;
 const SOURCE_TOPIC: i8 = 1;
 const OPERATION_SET: i8 = 0;
@@ -57,6 +61,59 @@ impl Client {
             Ok(settings)
         })
         .await
+    }
+
+    /// How many replicas each partition of `topics` needs in sync to take a write with `acks=all`.
+    /// What has been deleted meanwhile is left out.
+    pub async fn min_in_sync(
+        &self,
+        topics: &[Topic],
+    ) -> Result<BTreeMap<String, Vec<usize>>, Error> {
+        let described = self.call(Route::Any, &DescribeMinInSyncRequest {}, |response| {
+            response.error_code.into_result()?;
+            let topics = response.topics.into_iter().map(|topic| {
+                (topic.name.to_string(), topic.partitions.iter().map(|&it| it as usize).collect())
+            });
+            Ok(topics.collect())
+        });
+        match described.await {
+            Err(error) if error.is_unsupported() => self.min_in_sync_from_settings(topics).await,
+            other => other,
+        }
+    }
+
+    /// Apache Kafka takes the topic's setting, or the number of replicas if that is less.
+    async fn min_in_sync_from_settings(
+        &self,
+        topics: &[Topic],
+    ) -> Result<BTreeMap<String, Vec<usize>>, Error> {
+        let resources = topics.iter().map(|topic| DescribeConfigsResource {
+            resource_type: RESOURCE_TOPIC,
+            resource_name: topic.name.as_str().into(),
+            configuration_keys: Some(vec![MIN_IN_SYNC.into()]),
+        });
+        let request =
+            DescribeConfigsRequest { resources: resources.collect(), ..Default::default() };
+        let settings = self.call(Route::Any, &request, |response| {
+            let mut settings = BTreeMap::new();
+            for result in response.results {
+                let name = result.resource_name.to_string();
+                match check_topic(&name, result.error_code, result.error_message.as_ref()) {
+                    Err(Error::NoSuchTopic(_)) => continue,
+                    other => other?,
+                }
+                let value = only(result.configs)?.value.and_then(|it| it.parse::<usize>().ok());
+                settings.insert(name, value.ok_or(Error::Incomplete(MIN_IN_SYNC))?);
+            }
+            Ok(settings)
+        });
+        let settings = settings.await?;
+        let minimums = topics.iter().filter_map(|topic| {
+            let setting = *settings.get(&topic.name)?;
+            let minimums = topic.partitions.iter().map(|it| setting.min(it.replicas.len()));
+            Some((topic.name.clone(), minimums.collect()))
+        });
+        Ok(minimums.collect())
     }
 
     /// Makes all of `changes` or none, and leaves the topic's other settings as they are.

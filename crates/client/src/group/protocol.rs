@@ -100,6 +100,7 @@ mod tests {
             leader_epoch: None,
             replicas: Vec::new(),
             in_sync: Vec::new(),
+            offline: Vec::new(),
         };
         let partitions = (0..count).map(partition).collect();
         Topic { name: name.into(), id: None, internal: false, partitions }

@@ -1,0 +1,102 @@
+//! Starting, listing and cancelling changes of replicas.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use klamm_wire::messages::alter_partition_reassignments::{
+    AlterPartitionReassignmentsRequest, ReassignablePartition, ReassignableTopic,
+};
+use klamm_wire::messages::klamm_admin::SetReplicationRequest;
+use klamm_wire::messages::list_partition_reassignments::ListPartitionReassignmentsRequest;
+use klamm_wire::{ErrorCode, NodeId};
+
+use super::check_topic;
+use crate::config::wire_millis;
+use crate::metadata::{by_topic, nodes};
+use crate::{Client, Error, Refusal, Route, TopicPartition};
+
+/// A change of one partition's replicas that is under way.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Reassignment {
+    /// The replicas that it had, in no particular order.
+    pub from: Vec<NodeId>,
+    /// The replicas that it will have.
+    pub to: Vec<NodeId>,
+}
+
+impl Client {
+    /// Every reassignment that is under way. It is tried once, since Apache Kafka holds the request
+    /// while it has no controller.
+    pub async fn reassignments(&self) -> Result<BTreeMap<TopicPartition, Reassignment>, Error> {
+        let timeout_ms = wire_millis(self.config().request_timeout);
+        let request = ListPartitionReassignmentsRequest { timeout_ms, topics: None };
+        self.try_call(Route::Any, &request, Duration::ZERO, |response| {
+            Refusal::check(response.error_code, response.error_message.as_ref())?;
+            let mut reassignments = BTreeMap::new();
+            for topic in response.topics {
+                for it in topic.partitions {
+                    let without = |others: &[i32]| {
+                        let mut replicas = nodes(&it.replicas);
+                        replicas.retain(|node| !others.contains(&node.0));
+                        replicas
+                    };
+                    let (from, to) = (without(&it.adding_replicas), without(&it.removing_replicas));
+                    let name = TopicPartition::new(&topic.name, it.partition_index);
+                    reassignments.insert(name, Reassignment { from, to });
+                }
+            }
+            Ok(reassignments)
+        })
+        .await
+    }
+
+    /// Returns `partitions` to the replicas that they had, and says which of them refused and why.
+    /// One whose reassignment has ended meanwhile is left as it is.
+    pub async fn cancel_reassignments(
+        &self,
+        partitions: &[TopicPartition],
+    ) -> Result<Vec<(TopicPartition, Refusal)>, Error> {
+        let cancellations = partitions
+            .iter()
+            .map(|it| (it, ReassignablePartition { partition_index: it.index, replicas: None }));
+        let topics = by_topic(cancellations);
+        let request = AlterPartitionReassignmentsRequest {
+            timeout_ms: wire_millis(self.config().request_timeout),
+            topics: topics
+                .map(|(name, partitions)| ReassignableTopic { name, partitions })
+                .collect(),
+            ..Default::default()
+        };
+        self.call(Route::Any, &request, |response| {
+            Refusal::check(response.error_code, response.error_message.as_ref())?;
+            let mut refused = Vec::new();
+            for topic in response.responses {
+                for it in topic.partitions {
+                    if it.error_code != ErrorCode::NO_REASSIGNMENT_IN_PROGRESS
+                        && let Err(refusal) =
+                            Refusal::check(it.error_code, it.error_message.as_ref())
+                    {
+                        refused
+                            .push((TopicPartition::new(&topic.name, it.partition_index), refusal));
+                    }
+                }
+            }
+            Ok(refused)
+        })
+        .await
+    }
+
+    /// Starts the reassignments that give each partition of `topic` this many replicas. Only Klamm
+    /// can.
+    pub async fn set_replication(&self, topic: &str, replicas: i16) -> Result<(), Error> {
+        let request = SetReplicationRequest {
+            topic: topic.into(),
+            replication_factor: replicas,
+            validate_only: false,
+        };
+        self.call(Route::Any, &request, |response| {
+            check_topic(topic, response.error_code, response.error_message.as_ref())
+        })
+        .await
+    }
+}
