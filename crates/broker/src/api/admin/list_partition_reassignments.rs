@@ -1,18 +1,55 @@
-//! ListPartitionReassignments, which `kafka-topics --describe` sends. It lists only moves that are
-//! under way, and nothing can start one.
+//! ListPartitionReassignments. A null list of topics means all of them, and what does not exist is
+//! passed over. Unlike Kafka's, it is answered while there is no controller.
 
+use klamm_metadata::Topic;
+use klamm_wire::NodeId;
 use klamm_wire::messages::list_partition_reassignments::{
     ListPartitionReassignmentsRequest as Request, ListPartitionReassignmentsResponse as Response,
+    OngoingPartitionReassignment, OngoingTopicReassignment,
 };
 
+use crate::api::cluster::first_time;
 use crate::api::{Api, Caller};
+use crate::cluster::Images;
 
-pub(super) struct ListPartitionReassignments;
+pub(super) struct ListPartitionReassignments {
+    pub(super) images: Images,
+}
 
 impl Api for ListPartitionReassignments {
     type Request = Request;
 
-    async fn handle(&self, _: &Caller, _: i16, _: Request) -> Response {
-        Response { error_message: None, ..Response::default() }
+    async fn handle(&self, _: &Caller, _: i16, request: Request) -> Response {
+        let image = self.images.load();
+        let topics = match &request.topics {
+            None => image.topics().filter_map(|it| ongoing(it, 0..it.partition_count())).collect(),
+            Some(named) => {
+                let mut is_new = first_time();
+                let topics = named.iter().filter_map(|named| {
+                    let topic = image.topic_named(&named.name)?;
+                    let indexes = named.partition_indexes.iter().copied();
+                    let present = indexes.filter(|&index| topic.partition(index).is_some());
+                    ongoing(topic, present.filter(|&index| is_new((topic.id, index))))
+                });
+                topics.collect()
+            }
+        };
+        Response { error_message: None, topics, ..Response::default() }
     }
+}
+
+fn ongoing(topic: &Topic, indexes: impl Iterator<Item = i32>) -> Option<OngoingTopicReassignment> {
+    let number = |node: NodeId| node.0;
+    let partitions = Vec::from_iter(indexes.filter_map(|partition_index| {
+        let state = topic.partition(partition_index)?;
+        let change = state.reassignment.as_ref()?;
+        Some(OngoingPartitionReassignment {
+            partition_index,
+            replicas: state.replicas.iter().copied().map(number).collect(),
+            adding_replicas: change.adding().map(number).collect(),
+            removing_replicas: change.removing().map(number).collect(),
+        })
+    }));
+    let name = || (*topic.name).into();
+    (!partitions.is_empty()).then(|| OngoingTopicReassignment { name: name(), partitions })
 }

@@ -1,0 +1,25 @@
+//! DescribeMinInSync, which is Klamm's own. It is answered while there is no controller.
+
+use klamm_wire::messages::klamm_admin::{
+    DescribeMinInSyncRequest as Request, DescribeMinInSyncResponse as Response, TopicMinInSync,
+};
+
+use crate::api::{Api, Caller};
+use crate::cluster::Images;
+
+pub(super) struct DescribeMinInSync {
+    pub(super) images: Images,
+}
+
+impl Api for DescribeMinInSync {
+    type Request = Request;
+
+    async fn handle(&self, _: &Caller, _: i16, _: Request) -> Response {
+        let image = self.images.load();
+        let topics = image.topics().map(|topic| TopicMinInSync {
+            name: (*topic.name).into(),
+            partitions: topic.partitions().map(|(_, state)| state.min_in_sync as i32).collect(),
+        });
+        Response { topics: topics.collect(), ..Response::default() }
+    }
+}

@@ -1,0 +1,27 @@
+//! SetReplication, which is Klamm's own.
+
+use klamm_wire::messages::klamm_admin::{
+    SetReplicationRequest as Request, SetReplicationResponse as Response,
+};
+
+use crate::api::cluster::error_fields;
+use crate::api::{Api, Caller};
+use crate::cluster::{Controller, Terms};
+
+pub(super) struct SetReplication {
+    pub(super) controller: Controller,
+}
+
+impl Api for SetReplication {
+    type Request = Request;
+
+    async fn handle(&self, caller: &Caller, _: i16, request: Request) -> Response {
+        let Request { topic, replication_factor, validate_only } = request;
+        let terms = Terms::of(caller).validate_only(validate_only);
+        let operation =
+            klamm_controller::SetReplication { topic: topic.to_string(), replication_factor };
+        let outcome = self.controller.run(terms, operation).await.flatten();
+        let (error_code, error_message) = error_fields(&outcome);
+        Response { error_code, error_message }
+    }
+}
