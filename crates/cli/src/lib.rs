@@ -1,21 +1,26 @@
-//! The client commands. They need only the Kafka protocol, so they work against Apache Kafka too.
+//! The client commands. Those that need only the Kafka protocol work against Apache Kafka too.
 //!
 //! Results go to standard output, as a table or as JSON; everything else goes to standard error.
 
+mod cluster;
 mod consume;
 mod group;
 mod output;
 mod parse;
 mod produce;
+mod progress;
 mod properties;
 mod session;
 mod stop;
+mod survey;
 mod topic;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
-use klamm_client::Error;
+use klamm_client::{ConnectionError, Error};
+use klamm_wire::Request;
+use klamm_wire::messages::klamm_admin::{DrainBrokerRequest, SetReplicationRequest};
 
 use crate::output::{PipeClosed, note};
 
@@ -30,6 +35,8 @@ pub enum Command {
     Consume(consume::Args),
     /// List, describe, reset and delete consumer groups
     Group(group::Args),
+    /// Check on the cluster, drain and remove nodes, and follow moves
+    Cluster(cluster::Args),
 }
 
 /// Runs `command` on a runtime of its own, and reports any failure on standard error.
@@ -51,6 +58,7 @@ fn execute(command: Command) -> Result<()> {
             Command::Produce(args) => produce::run(args).await,
             Command::Consume(args) => consume::run(args).await,
             Command::Group(args) => group::run(args).await,
+            Command::Cluster(args) => cluster::run(args).await,
         }
     });
     // A thread may be blocked on standard input or output for good.
@@ -64,6 +72,11 @@ fn hint(error: &anyhow::Error) -> &'static str {
         Some(Error::Bootstrap { .. }) => " (-b HOST:PORT or KLAMM_BOOTSTRAP sets the address)",
         Some(Error::NoSuchTopic(_)) => "; see `klamm topic list`, or `klamm topic create`",
         Some(Error::NoSuchGroup(_)) => "; see `klamm group list`",
+        Some(Error::Request {
+            api: DrainBrokerRequest::NAME | SetReplicationRequest::NAME,
+            cause: ConnectionError::Unsupported(_),
+            ..
+        }) => "; only Klamm plans moves itself, so on Apache Kafka use kafka-reassign-partitions",
         _ => "",
     }
 }

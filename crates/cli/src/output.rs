@@ -4,11 +4,15 @@ use std::fmt::Display;
 use std::io::{self, Write};
 
 use anyhow::{Context, Result};
+use bytesize::ByteSize;
 use comfy_table::{Table, presets};
+use klamm_wire::NodeId;
 use serde::Serialize;
 
 /// Every topic's name fits. A group's may be far longer, and would widen every row of its table.
 const PADDED_CHARS_MAX: usize = 249;
+
+pub(crate) const SHORT_LIST_MAX: usize = 20;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum Format {
@@ -121,6 +125,23 @@ fn cell(text: &str, padded: bool) -> String {
     cell
 }
 
+/// [`table`] for a list that may be very long, of which a person wants the start and the size.
+pub(crate) fn short_table<const N: usize>(
+    header: [&str; N],
+    rows: impl ExactSizeIterator<Item = [String; N]>,
+) -> String {
+    let more = left_out(rows.len());
+    table(header, rows.take(SHORT_LIST_MAX)) + &more
+}
+
+/// The line, if any, that follows the first [`SHORT_LIST_MAX`] of `count` items.
+pub(crate) fn left_out(count: usize) -> String {
+    match count.saturating_sub(SHORT_LIST_MAX) {
+        0 => String::new(),
+        more => format!("\n... and {more} more, which -o json lists"),
+    }
+}
+
 /// A cell for what may be absent.
 pub(crate) fn optional(value: Option<impl Display>) -> String {
     value.map(|value| value.to_string()).unwrap_or_default()
@@ -135,6 +156,25 @@ pub(crate) fn list(values: impl IntoIterator<Item = impl Display>) -> String {
 pub(crate) fn count(number: impl Display, noun: &str) -> String {
     let number = number.to_string();
     format!("{number} {noun}{}", if number == "1" { "" } else { "s" })
+}
+
+/// Such as "node 1" or "nodes 1,2".
+pub(crate) fn nodes(ids: &[NodeId]) -> String {
+    format!("node{} {}", if ids.len() == 1 { "" } else { "s" }, list(ids))
+}
+
+/// Such as "1.5 GiB".
+pub(crate) fn size(bytes: u64) -> String {
+    ByteSize(bytes).display().iec().to_string()
+}
+
+/// Such as "45 s" or "2 h 5 min": no more exact than an estimate deserves.
+pub(crate) fn span(seconds: u64) -> String {
+    match (seconds, seconds.div_ceil(60)) {
+        (..120, _) => format!("{seconds} s"),
+        (_, minutes @ ..120) => format!("{minutes} min"),
+        (_, minutes) => format!("{} h {} min", minutes / 60, minutes % 60),
+    }
 }
 
 #[cfg(test)]
@@ -159,6 +199,18 @@ mod tests {
         let long = "x".repeat(1000);
         let row = fields([(&long, long.clone())]);
         assert_eq!(row, format!("{}...  {long}", &long[..249]));
+    }
+
+    #[test]
+    fn a_short_table_counts_what_it_leaves_out() {
+        let of = |count: u32| short_table(["N"], (0..count).map(|n| [n.to_string()]));
+        assert!(of(20).ends_with("\n19"));
+        assert!(of(23).ends_with("\n19\n... and 3 more, which -o json lists"));
+    }
+
+    #[test]
+    fn a_span_is_rounded_up_to_a_unit_that_suits_it() {
+        assert_eq!([0, 119, 121, 7500].map(span), ["0 s", "119 s", "3 min", "2 h 5 min"]);
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 use klamm_client::Address;
 use klamm_records::Compression;
+use klamm_wire::NodeId;
 
 /// The protocol's limit on any name or value.
 const TEXT_BYTES_MAX: usize = i16::MAX as usize;
@@ -16,6 +17,18 @@ fn bounded(text: &str) -> Result<String, String> {
         return Err(format!("it is longer than {TEXT_BYTES_MAX} bytes"));
     }
     Ok(text.into())
+}
+
+pub(crate) fn node(text: &str) -> Result<NodeId, String> {
+    let id = text.parse().ok().and_then(NodeId::from_wire);
+    id.ok_or_else(|| "expected a node.id, as `klamm cluster status` lists them".into())
+}
+
+/// `NAME://HOST:PORT`, as in `listeners`.
+pub(crate) fn listener(text: &str) -> Result<(String, Address), String> {
+    let (listener, address) =
+        text.split_once("://").ok_or("expected NAME://HOST:PORT, as in CONTROLLER://node4:9093")?;
+    Ok((name(listener)?.to_uppercase(), address.parse().map_err(|error| format!("{error}"))?))
 }
 
 /// `NAME=VALUE` for a setting, where spaces around either mean nothing.

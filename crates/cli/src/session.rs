@@ -2,6 +2,7 @@
 
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use klamm_client::{Address, Client, Config, Error};
@@ -11,6 +12,11 @@ use tokio::sync::watch;
 use crate::output::{self, Format, escape, note};
 use crate::parse::{self, Bootstrap};
 use crate::properties::Properties;
+
+/// How long [`Session::brisk_client`] waits for a connection, and retries a failure.
+const BRISK_TIMEOUT: Duration = Duration::from_secs(2);
+/// How long it waits for a reply, which may describe every partition.
+const BRISK_REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Common options")]
@@ -77,6 +83,18 @@ async fn report_setbacks(mut setbacks: watch::Receiver<Option<Error>>) {
 }
 
 impl Session {
+    /// A client for looking at a cluster in trouble, where a node's silence is itself the answer.
+    /// Timeouts that the user has set still hold.
+    pub(crate) fn brisk_client(&self) -> Client {
+        let Properties { request_timeout, retry_timeout, .. } = self.properties;
+        self.client.with_config(Config {
+            connect_timeout: request_timeout.unwrap_or(BRISK_TIMEOUT),
+            request_timeout: request_timeout.unwrap_or(BRISK_REQUEST_TIMEOUT),
+            retry_timeout: retry_timeout.unwrap_or(BRISK_TIMEOUT),
+            ..self.client.config().clone()
+        })
+    }
+
     /// Prints a command's result, as JSON or as the text that `describe` makes of it.
     pub(crate) fn show<T: Serialize>(
         &self,

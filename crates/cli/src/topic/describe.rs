@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use klamm_client::{Edge, TopicPartition};
-use klamm_wire::NodeId;
+use klamm_client::{Client, Edge, Error, Offsets, Topic, TopicPartition};
+use klamm_wire::{NodeId, Offset};
 use serde::Serialize;
+use tokio::task::JoinSet;
 
-use crate::output::{fields, list, optional, table};
+use crate::output::{fields, list, note, optional, table};
 use crate::parse;
 use crate::session::Session;
 
@@ -34,33 +35,38 @@ struct Description {
 #[derive(Serialize)]
 struct PartitionRow {
     partition: i32,
-    leader: Option<i32>,
-    replicas: Vec<i32>,
-    in_sync: Vec<i32>,
-    start_offset: Option<i64>,
-    end_offset: Option<i64>,
+    leader: Option<NodeId>,
+    replicas: Vec<NodeId>,
+    in_sync: Vec<NodeId>,
+    offline: Vec<NodeId>,
+    /// The replicas that it will have once its reassignment ends.
+    moving_to: Option<Vec<NodeId>>,
+    start_offset: Option<Offset>,
+    end_offset: Option<Offset>,
 }
 
 pub(super) async fn run(session: &Session, args: Args) -> Result<()> {
-    let client = &session.client;
+    let (client, brisk) = (&session.client, session.brisk_client());
     let topic = client.topic(&args.name).await?;
     let settings = client.topic_settings(&topic.name).await?;
     let settings = settings.into_iter().filter(|setting| args.all || setting.own);
-    // A partition without a leader has no offsets to show, and is what the user came to see.
-    let led = Vec::from_iter(topic.led_partition_names());
-    let starts = client.offsets_at(Edge::Start, &led).await?;
-    let ends = client.offsets_at(Edge::End, &led).await?;
+    let (starts, ends) = edges(&brisk, &topic).await;
+    let mut reassignments = brisk.reassignments().await.unwrap_or_else(|error| {
+        note!("Cannot tell what is moving: {error}");
+        BTreeMap::new()
+    });
 
-    let ids = |nodes: &[NodeId]| nodes.iter().map(|node| node.0).collect();
     let partitions = topic.partitions.iter().map(|partition| {
         let name = TopicPartition::new(&topic.name, partition.index);
         PartitionRow {
             partition: partition.index,
-            leader: partition.leader.map(|node| node.0),
-            replicas: ids(&partition.replicas),
-            in_sync: ids(&partition.in_sync),
-            start_offset: starts.get(&name).map(|offset| offset.0),
-            end_offset: ends.get(&name).map(|offset| offset.0),
+            leader: partition.leader,
+            replicas: partition.replicas.clone(),
+            in_sync: partition.in_sync.clone(),
+            offline: partition.offline.clone(),
+            moving_to: reassignments.remove(&name).map(|change| change.to),
+            start_offset: starts.get(&name).copied(),
+            end_offset: ends.get(&name).copied(),
         }
     });
     let description = Description {
@@ -73,6 +79,52 @@ pub(super) async fn run(session: &Session, args: Args) -> Result<()> {
     session.show(&description, text)
 }
 
+/// The start and end of each partition whose leader answers. The others are what the user came to
+/// see, so they must not fail the command.
+async fn edges(client: &Client, topic: &Topic) -> (Offsets, Offsets) {
+    let mut by_leader: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for (name, partition) in topic.partition_names().zip(&topic.partitions) {
+        if let Some(leader) = partition.leader {
+            by_leader.entry(leader).or_default().push(name);
+        }
+    }
+    let asked = by_leader.into_iter().map(|(leader, led)| {
+        let client = client.clone();
+        let at = async move |edge| client.offsets_at(edge, &led).await;
+        async move {
+            (leader, async { Ok::<_, Error>((at(Edge::Start).await?, at(Edge::End).await?)) }.await)
+        }
+    });
+    let (mut starts, mut ends) = (Offsets::new(), Offsets::new());
+    for (leader, answer) in JoinSet::from_iter(asked).join_all().await {
+        match answer {
+            Ok((start, end)) => {
+                starts.extend(start);
+                ends.extend(end);
+            }
+            Err(error) => note!("No offsets from broker {leader}: {error}"),
+        }
+    }
+    (starts, ends)
+}
+
+impl PartitionRow {
+    fn state(&self) -> String {
+        let awaited = self.replicas.iter().filter(|it| !self.offline.contains(it));
+        let behind = Vec::from_iter(awaited.filter(|it| !self.in_sync.contains(it)));
+        let remarks = [
+            self.leader.is_none().then(|| "no leader".into()),
+            (!self.offline.is_empty()).then(|| format!("{} offline", list(&self.offline))),
+            match &self.moving_to {
+                Some(target) => Some(format!("moving to {}", list(target))),
+                None => (!behind.is_empty()).then(|| format!("{} behind", list(behind))),
+            },
+        ];
+        let remarks = Vec::from_iter(remarks.into_iter().flatten());
+        if remarks.is_empty() { "ok".into() } else { remarks.join("; ") }
+    }
+}
+
 fn text(topic: &Description) -> String {
     let partitions = topic.partitions.iter().map(|row| {
         [
@@ -82,6 +134,7 @@ fn text(topic: &Description) -> String {
             list(&row.in_sync),
             optional(row.start_offset),
             optional(row.end_offset),
+            row.state(),
         ]
     });
     let mut sections = vec![
@@ -90,7 +143,7 @@ fn text(topic: &Description) -> String {
             ("ID", optional(topic.id.as_ref())),
             ("PARTITIONS", topic.partitions.len().to_string()),
         ]),
-        table(["PARTITION", "LEADER", "REPLICAS", "IN-SYNC", "START", "END"], partitions),
+        table(["PARTITION", "LEADER", "REPLICAS", "IN-SYNC", "START", "END", "STATE"], partitions),
     ];
     if !topic.settings.is_empty() {
         let rows =

@@ -29,7 +29,7 @@ enum Action {
     List(list::Args),
     /// Show a topic's partitions and settings
     Describe(describe::Args),
-    /// Change a topic's settings, or add partitions
+    /// Change a topic's settings or replicas, or add partitions
     Alter(alter::Args),
     /// Delete a topic with all its records
     Delete(delete::Args),
