@@ -4,7 +4,7 @@ use std::fs;
 
 use crate::harness::{Cli, Running};
 
-const COMMANDS: [&str; 13] = [
+const COMMANDS: [&str; 21] = [
     "topic",
     "topic create",
     "topic list",
@@ -18,6 +18,14 @@ const COMMANDS: [&str; 13] = [
     "group describe",
     "group reset",
     "group delete",
+    "cluster",
+    "cluster status",
+    "cluster can-stop",
+    "cluster drain",
+    "cluster moves",
+    "cluster add-voter",
+    "cluster remove-voter",
+    "cluster remove",
 ];
 
 #[test]
@@ -42,6 +50,9 @@ fn wrong_usage_is_status_2_and_an_absent_broker_is_status_1() {
     cli.run("topic list -b no-port").fails(2, "expected HOST:PORT");
     cli.run("produce t -z zip").fails(2, "expected none, gzip, snappy, lz4, zstd");
     cli.run("group reset g --to soon").fails(2, "expected start, end or an offset");
+    cli.run("cluster drain two").fails(2, "expected a node.id");
+    cli.run("cluster drain 2 --undo --leaders-only").fails(2, "cannot be used with");
+    cli.run("topic alter t -p 2 --no-wait").fails(2, "--replicas");
     cli.run("topic list").fails(1, &format!("nothing is listening at {}", cli.address));
 }
 

@@ -21,6 +21,7 @@ mod groups;
 mod idempotence;
 mod list_offsets;
 mod metadata;
+mod moves;
 mod produce;
 mod resources;
 mod support;

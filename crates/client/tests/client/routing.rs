@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 use klamm_client::{Client, Config, Producer, ProducerConfig};
+use tokio::net::TcpListener;
+use tokio::time::timeout;
 
 use crate::scripted::{Cluster, TOPIC, dead_port};
 
@@ -15,6 +17,16 @@ async fn a_dead_bootstrap_address_is_passed_over_or_named() {
 
     let error = Client::connect(Config::new(vec![dead.clone()])).await.unwrap_err().to_string();
     assert!(error.starts_with(&format!("nothing is listening at {dead};")), "{error}");
+}
+
+#[tokio::test]
+async fn a_bootstrap_address_that_stays_silent_does_not_hold_up_the_next() {
+    let cluster = Cluster::start(|_, _, _| None).await;
+    let frozen = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let silent = frozen.local_addr().unwrap().to_string().parse().unwrap();
+    let config = Config::new(vec![silent, cluster.addresses[1].clone()]);
+    let connect = Client::connect(Config { connect_timeout: Duration::from_secs(3600), ..config });
+    timeout(Duration::from_secs(60), connect).await.unwrap().unwrap();
 }
 
 #[tokio::test]

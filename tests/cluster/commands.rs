@@ -1,1 +1,0 @@
-//! The `klamm cluster` commands, and changing a topic's replicas.
