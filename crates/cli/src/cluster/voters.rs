@@ -39,12 +39,6 @@ pub(super) async fn add(session: &Session, AddArgs { node, listener }: AddArgs) 
                  process.roles, and the voters in controller.quorum.bootstrap.servers"
             )
         })?;
-        let listener = listener.or_else(|| observer.listener.clone());
-        ensure!(
-            listener.is_some(),
-            "node {node} has no controller listener that the quorum knows of: add controller to \
-             its process.roles, or on Apache Kafka pass --listener"
-        );
         let added = session.client.add_voter(&QuorumMember { listener, ..observer.clone() }).await;
         added.with_context(|| format!("cannot make node {node} a voter"))?;
         voters.push(node);

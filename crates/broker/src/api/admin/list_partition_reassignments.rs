@@ -10,16 +10,19 @@ use klamm_wire::messages::list_partition_reassignments::{
 
 use crate::api::cluster::first_time;
 use crate::api::{Api, Caller};
-use crate::cluster::Images;
+use crate::cluster::{Controller, Images};
 
 pub(super) struct ListPartitionReassignments {
     pub(super) images: Images,
+    pub(super) controller: Controller,
 }
 
 impl Api for ListPartitionReassignments {
     type Request = Request;
 
     async fn handle(&self, _: &Caller, _: i16, request: Request) -> Response {
+        // A move that was started through another node must not seem to have ended.
+        self.controller.catch_up().await;
         let image = self.images.load();
         let topics = match &request.topics {
             None => image.topics().filter_map(|it| ongoing(it, 0..it.partition_count())).collect(),

@@ -23,7 +23,10 @@ pub(crate) fn register(table: &mut ApiTable, images: &Images, controller: &Contr
     table.add(alter_partition_reassignments::AlterPartitionReassignments {
         controller: controller(),
     });
-    table.add(list_partition_reassignments::ListPartitionReassignments { images: images() });
+    table.add(list_partition_reassignments::ListPartitionReassignments {
+        images: images(),
+        controller: controller(),
+    });
     table.add(elect_leaders::ElectLeaders { controller: controller() });
     table.add(unregister_broker::UnregisterBroker { controller: controller() });
     table.add(describe_brokers::DescribeBrokers { images: images() });
