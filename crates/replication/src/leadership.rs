@@ -191,6 +191,11 @@ impl Leadership {
         if follower.progress.is_some_and(|known| order(progress) < order(known)) {
             return false;
         }
+        let has_restarted =
+            follower.progress.is_some_and(|it| it.broker_epoch != progress.broker_epoch);
+        if has_restarted && !follower.in_sync {
+            (follower.caught_up_at, follower.last_read) = (None, None);
+        }
         // Under steady traffic a healthy follower never reaches the present end, only the last one.
         let reached = [Some((leader_end, now)), follower.last_read].into_iter().flatten();
         let caught_up_at = reached.filter(|(end, _)| progress.end >= *end).map(|(_, at)| at).max();

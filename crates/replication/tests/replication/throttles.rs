@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_log::LogConfig;
+use klamm_log::{LogConfig, SimDisk};
 use klamm_metadata::settings::ThrottledReplicas;
 use klamm_replication::{Acks, Lane, ReplicaConfig};
 use klamm_wire::NodeId;
@@ -56,6 +56,21 @@ fn either_end_holds_a_copy_to_its_catch_up_rate() {
         cluster.set(node, CATCH_UP, "20000");
         assert_eq!(seconds_to_copy(&mut cluster, &[B], |_| {}), [5], "limited on {node}");
     }
+}
+
+#[test]
+fn a_follower_that_had_everything_just_before_it_restarted_is_throttled_too() {
+    let mut cluster = Cluster::new();
+    cluster.partition.min_in_sync = 1;
+    cluster.change_broker(B, |broker| broker.stopping = true);
+    cluster.commit_in_sync(vec![A]);
+    cluster.fetch(B);
+    (0..100).for_each(|_| produce(&cluster, 0));
+
+    cluster.restart(B, SimDisk::kill);
+    cluster.commit_in_sync(vec![A]);
+    cluster.set(A, CATCH_UP, "20000");
+    assert_eq!(seconds_to_copy(&mut cluster, &[B], |_| {}), [5]);
 }
 
 #[test]
