@@ -1,5 +1,7 @@
 //! Mistakes in setting up a cluster. Each is refused with its cause and remedy, and harms nothing.
 
+use std::fs;
+
 use crate::harness::Role::{Broker, Combined};
 use crate::harness::*;
 
@@ -37,7 +39,7 @@ fn a_node_that_does_not_belong_is_refused() {
     for (role, taken) in [(Broker, broker), (Combined, 3)] {
         let twin = cluster.add(role);
         let complaint = refusal(cluster[twin].set(&format!("node.id={taken}")));
-        assert_says(&complaint, &[&format!(" {taken}"), "node.id"]);
+        assert_says(&complaint, &[&format!("node.id {taken} is in use"), "of its own"]);
     }
 
     let wild = cluster.add(Broker);
@@ -49,7 +51,7 @@ fn a_node_that_does_not_belong_is_refused() {
     request.topics[0].replication_factor = 5;
     let refused = only(cluster[2].ask(&request).topics);
     assert_eq!(refused.error_code, ErrorCode::INVALID_REPLICATION_FACTOR);
-    assert_says(&refused.error_message.unwrap(), &["5", "4", "broker"]);
+    assert_says(&refused.error_message.unwrap(), &["factor of 5", "has 4", "add brokers"]);
     assert_eq!(cluster[2].partitions("too-wide"), Err(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION));
 
     assert_eq!(state(&cluster), before);
@@ -83,6 +85,35 @@ fn a_directory_of_another_cluster_or_node_is_refused_untouched() {
         }
         cluster[id].use_disks(1).start();
         cluster.await_in_sync(&topic);
+    }
+    writer.finish(&cluster);
+}
+
+#[test]
+fn a_clone_of_a_running_node_is_refused() {
+    let mut cluster = Cluster::plan(&[Combined, Combined, Combined, Broker], &[]);
+    cluster.start_all();
+    let topic = cluster.create("orders", 4, 3, &[]);
+    let writer = Writer::start(&cluster, &topic);
+
+    for original in [4, 3] {
+        let clone = cluster.add(cluster[original].role);
+        cluster[original].stop();
+        let (from, to) = (cluster[original].disk(0), cluster[clone].disk(0));
+        for (path, contents) in files_in(&from) {
+            let copy = to.join(path.strip_prefix(&from).unwrap());
+            fs::create_dir_all(copy.parent().unwrap()).unwrap();
+            fs::write(copy, contents).unwrap();
+        }
+        cluster[original].start();
+        let before = cluster.await_in_sync(&topic);
+
+        let complaint = refusal(cluster[clone].set(&format!("node.id={original}")));
+        assert_says(&complaint, &[&format!("node.id {original} is in use"), "of its own"]);
+        writer.await_progress();
+        let in_sync = |partitions: Vec<Partition>| partitions.into_iter().map(|it| it.isr_nodes);
+        assert!(in_sync(cluster.partitions(&topic)).eq(in_sync(before)));
+        assert_eq!(cluster[original].http("/readyz"), Some(200));
     }
     writer.finish(&cluster);
 }

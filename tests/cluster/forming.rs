@@ -126,7 +126,18 @@ fn a_node_comes_back_at_another_address() {
     let led_by_it = cluster.create_on("returns", &[&[3, 2]], &[("min.insync.replicas", "2")]);
     cluster.produce(&led_by_it, 0, &["c"]);
     assert_eq!(cluster.values(&topic, 0), ["a", "b"]);
-    drop(old_ports);
+
+    // Node 1's machine is gone for good, and an empty one takes its place elsewhere.
+    let more_old_ports = cluster[1].change_ports();
+    let voters = cluster.voters_setting();
+    cluster[1].wipe();
+    cluster[1].set(&voters).start();
+    cluster[1].await_ready();
+    assert_one_cluster(&cluster, &[1, 2, 3]);
+    cluster[2].kill();
+    cluster.create_on("refunds", &[&[1, 3]], &[]);
+    assert_eq!(cluster.produce(&topic, 0, &["c"]), 2);
+    drop((old_ports, more_old_ports));
 }
 
 /// Every broker gives the same cluster id, and lists exactly these brokers at their addresses.

@@ -9,6 +9,7 @@ mod disks;
 mod elections;
 mod failover;
 mod forming;
+mod growing;
 #[allow(dead_code, unused_imports)]
 mod harness;
 mod moving;

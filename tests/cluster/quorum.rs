@@ -33,6 +33,9 @@ fn partitions_keep_serving_while_the_quorum_is_down() {
         assert_eq!(refusal.error_code, ErrorCode::REQUEST_TIMED_OUT, "{refusal:?}");
         std::thread::sleep(OUTAGE.saturating_sub(began.elapsed()));
         writer.await_progress();
+        for broker in cluster.brokers() {
+            broker.connect().producer();
+        }
         let end = cluster.values(&topic, 0).len() as i64;
         cluster.commit(&reader, &topic, end);
         assert_eq!(cluster.committed(&reader.group, &topic), end);

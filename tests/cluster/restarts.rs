@@ -75,3 +75,26 @@ fn a_restarted_node_is_ready_only_once_it_is_back_in_sync() {
     cluster[3].await_ready();
     assert_eq!(sorted(&cluster[3].partitions("orders").unwrap()[0].isr_nodes), [2, 3]);
 }
+
+#[test]
+fn a_node_that_missed_the_end_of_a_topic_keeps_none_of_its_records() {
+    let mut cluster = Cluster::plan(&[Controller, Broker, Broker], &[]);
+    cluster.start_all();
+    let topics = ["gone", "reused"].map(|name| cluster.create_on(name, &[&[3, 2]], &[]));
+    for topic in &topics {
+        cluster.produce(topic, 0, &["old", "older"]);
+    }
+    cluster[3].stop();
+    assert!(cluster[3].disk(0).join("gone-0").exists());
+    for topic in &topics {
+        cluster[2].connect().delete_topic(topic);
+    }
+    let reused = cluster.create_on("reused", &[&[2, 3]], &[]);
+    cluster.produce(&reused, 0, &["new"]);
+
+    cluster[3].start();
+    cluster.await_in_sync(&reused);
+    cluster[2].stop();
+    assert_eq!(cluster.values(&reused, 0), ["new"]);
+    wait_until("the deleted replica to go", || !cluster[3].disk(0).join("gone-0").exists());
+}
