@@ -1,6 +1,7 @@
 //! Runs seeds for `cargo xtask simulate`, which passes `FIRST COUNT [trace]`.
 
 use std::error::Error;
+use std::io::{Write, stdout};
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -31,11 +32,11 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     for seed in (first..=u64::MAX).take(count) {
         SEED.store(seed, Relaxed);
         let outcome = klamm_sim::run(seed, options);
-        print!("{}", outcome.trace.as_deref().unwrap_or_default());
+        write!(stdout(), "{}", outcome.trace.as_deref().unwrap_or_default())?;
         coverage.merge(&outcome.coverage);
         ran += 1;
         if !outcome.violations.is_empty() {
-            println!("{outcome}");
+            writeln!(stdout(), "{outcome}")?;
             failed += 1;
         }
         if failed == FAILURES_MAX {
@@ -45,6 +46,6 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
             eprintln!("{ran} of {count} seeds run");
         }
     }
-    println!("{coverage}{ran} seeds from {first}: {failed} failed");
+    writeln!(stdout(), "{coverage}{ran} seeds from {first}: {failed} failed")?;
     Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

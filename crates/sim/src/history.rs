@@ -10,6 +10,7 @@ pub(crate) fn note_change(
     (id, name): (PartitionId, &str),
     before: &Partition,
     after: &Partition,
+    is_unclean: bool,
     stage: &mut Stage,
 ) {
     note!(stage, "{name} is now {}", describe(after));
@@ -26,10 +27,10 @@ pub(crate) fn note_change(
         }
         Some(leader) => {
             stage.count(match leader {
-                _ if before.in_sync.contains(&leader) => "elections of a replica in sync",
+                _ if is_unclean => "elections that were unclean",
                 _ if before.eligible.contains(&leader) => "elections of an eligible replica",
                 _ if was_survivor(leader) => "elections of a survivor",
-                _ => "elections of any other replica",
+                _ => "elections of a replica in sync",
             });
             stage.moments.push(Moment::Elected(id));
         }

@@ -10,7 +10,7 @@ use klamm_wire::NodeId;
 use crate::faults::Fault;
 
 /// How long faults go on.
-pub(crate) const FAULTY_TIME: Duration = Duration::from_secs(20);
+pub(crate) const FAULTY_TIME: Duration = Duration::from_secs(12);
 /// How long the cluster then has to recover.
 pub(crate) const RECOVERY_TIME: Duration = Duration::from_secs(60);
 
@@ -30,6 +30,7 @@ pub(crate) struct Plan {
     pub(crate) journal_bytes: u64,
     lag_time_ms: u32,
     fetch_bytes: u32,
+    catch_up_bytes_per_second: u32,
 }
 
 #[derive(Debug)]
@@ -59,8 +60,9 @@ impl Plan {
             faults,
             fault_gap_ms: pick(random, &[1500, 3000, 5000]),
             is_reckless: random.u8(..10) == 0,
-            journal_bytes: pick(random, &[8 << 10, 256 << 20]),
+            journal_bytes: pick(random, &[12 << 10, 256 << 20]),
             lag_time_ms: pick(random, &[1200, 4000]),
+            catch_up_bytes_per_second: pick(random, &[10_000, 100 << 20]),
             fetch_bytes: pick(random, &[300, 1 << 20, 1 << 20]),
         }
     }
@@ -79,6 +81,7 @@ impl Plan {
             ("replica.fetch.wait.max.ms", 1000),
             ("replica.socket.timeout.ms", 2000),
             ("replica.lag.time.max.ms", self.lag_time_ms),
+            ("klamm.catch.up.bytes.per.second", self.catch_up_bytes_per_second),
             ("replica.fetch.max.bytes", self.fetch_bytes),
         ];
         let pairs = pairs.map(|(name, value)| (name, value.to_string()));

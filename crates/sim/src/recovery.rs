@@ -1,6 +1,7 @@
 //! What it means to have recovered, and the little that an operator may do towards it.
 
 use klamm_controller::{DrainBroker, ElectLeaders};
+use klamm_log::Offsets;
 use klamm_metadata::{Drain, Partition};
 use klamm_replication::Replica;
 use klamm_wire::{NodeId, PartitionId};
@@ -14,27 +15,46 @@ impl World {
     /// Mends disks and undoes drains, and says what is not yet at rest.
     pub(crate) fn help_to_recover(&mut self, stage: &mut Stage) -> Result<(), String> {
         self.brokers.iter_mut().for_each(|broker| broker.mend(stage));
-        let image = self.quorum.image();
-        for broker in image.brokers().filter(|broker| broker.drain != Drain::None) {
+        for broker in self.quorum.image().brokers().filter(|broker| broker.drain != Drain::None) {
             ask(DrainBroker { broker: broker.id, drain: Drain::None }, stage);
         }
-        // Only a partition that may have lost every copy needs someone to accept that.
         for id in self.checker.partitions() {
             if self.checker.is_excused(id) && self.state(id).leader.is_none() && stage.one_in(4) {
-                let partitions = Some(vec![(self.topic_name(id), vec![id.index])]);
-                ask(ElectLeaders { unclean: true, partitions }, stage);
+                self.accept_loss(id, stage);
             }
         }
 
+        let image = self.quorum.image();
         if let Some(broker) = self.brokers.iter().find(|broker| !broker.is_well(image)) {
             return Err(format!("broker {} is not serving", broker.id));
         }
         for id in self.checker.partitions() {
             self.check_is_at_rest(id).map_err(|unrest| {
-                format!("{}: {unrest}; it is {}", self.checker.name(id), describe(self.state(id)))
+                let (name, state) = (self.checker.name(id), describe(self.state(id)));
+                format!("{name}: {unrest}; it is {state}{}", self.describe_logs(id))
             })?;
         }
         Ok(())
+    }
+
+    /// Only a partition that may have lost every copy needs an operator for this.
+    fn accept_loss(&mut self, id: PartitionId, stage: &mut Stage) {
+        let replicas = &self.state(id).replicas;
+        let is_damaged =
+            |&node| self.broker(node).replica(id).is_some_and(|it| it.log().is_damaged());
+        if replicas.iter().all(is_damaged) {
+            return self.replace_disks(replicas[0], stage);
+        }
+        let partitions = Some(vec![(self.topic_name(id), vec![id.index])]);
+        ask(ElectLeaders { unclean: true, partitions }, stage);
+    }
+
+    fn describe_logs(&self, id: PartitionId) -> String {
+        let describe = |(node, replica): (NodeId, Replica)| {
+            let Offsets { start, end, .. } = replica.log().offsets();
+            format!("; {node} has {start}..{end}, committed to {}", replica.high_watermark())
+        };
+        self.replicas(id).into_iter().map(describe).collect()
     }
 
     fn check_is_at_rest(&self, id: PartitionId) -> Result<(), &'static str> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use klamm_controller::{CreateTopics, UncleanElection};
 use klamm_metadata::ImageVersion;
 use klamm_replication::Acks;
-use klamm_wire::{NodeId, PartitionId};
+use klamm_wire::NodeId;
 
 use crate::broker::Broker;
 use crate::check::Checker;
@@ -153,14 +153,16 @@ impl World {
         let (before, _) = self.quorum.entry(ImageVersion(image.version().0 - 1));
         let (_, delta) = self.quorum.entry(image.version());
         for &id in &delta.changed_partitions {
-            if let Some((before, after)) = before.partition(id).zip(image.partition(id)) {
-                history::note_change((id, self.checker.name(id)), before, after, stage);
+            let Some((before, after)) = before.partition(id).zip(image.partition(id)) else {
+                continue;
+            };
+            let is_unclean = unclean_elections.iter().any(|election| {
+                election.index == id.index && *election.topic == self.topic_name(id)
+            });
+            history::note_change((id, self.checker.name(id)), before, after, is_unclean, stage);
+            if is_unclean {
+                self.checker.note_unclean_election(id, stage);
             }
-        }
-        for UncleanElection { topic, index, .. } in unclean_elections {
-            let topic = image.topic_named(topic).expect("topics are never deleted").id;
-            stage.count("elections that were unclean");
-            self.checker.note_unclean_election(PartitionId { topic, index: *index }, stage);
         }
         let brokers = &self.brokers;
         self.checker.note_image(

@@ -67,7 +67,7 @@ fn a_seed_replays_exactly() {
 
 /// Some seed must show that `bug` loses a record, and must pass without it.
 fn catch(bug: Bug) {
-    let outcomes = (0..1000).map(|seed| run(seed, Options { bug: Some(bug), is_traced: false }));
+    let outcomes = (0..3000).map(|seed| run(seed, Options { bug: Some(bug), is_traced: false }));
     let mut losses = outcomes.filter(|outcome| {
         outcome.violations.iter().any(|it| it.invariant == Invariant::NoCommittedRecordIsLost)
     });

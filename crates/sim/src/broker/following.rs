@@ -37,7 +37,6 @@ impl Following {
         &mut self,
         exchange: u64,
         response: Option<FetchResponse>,
-        host: &Host,
         stage: &mut Stage,
     ) {
         let mut connections = self.connections.iter_mut();
@@ -45,10 +44,7 @@ impl Following {
         connection.exchange = None;
         connection.task.wake();
         match response {
-            Some(response) => {
-                connection.link.handle_response(response, stage.now());
-                host.directories().iter().for_each(|directory| directory.write_staged());
-            }
+            Some(response) => connection.link.handle_response(response, stage.now()),
             None => drop(connection.link.handle_failure(stage.monotonic())),
         }
     }

@@ -51,7 +51,8 @@ pub(crate) enum BrokerEvent {
 pub(crate) enum Health {
     /// The process that the metadata names is running, and the copy's disk works.
     Sound,
-    Failing,
+    /// Its disk is failing, or an operator has given up its broker.
+    Lost,
     Unknown,
 }
 
@@ -241,8 +242,9 @@ impl Broker {
 
     /// Of its copy of `partition`, which is in `image`.
     pub(crate) fn health(&self, partition: &Partition, image: &Image) -> Health {
-        if self.disks.iter().any(|disk| disk.is_failing() && disk.holds(partition, self.id)) {
-            Health::Failing
+        let is_failing = |disk: &Disk| disk.is_failing() && disk.holds(partition, self.id);
+        if image.broker(self.id).is_none() || self.disks.iter().any(is_failing) {
+            Health::Lost
         } else if self.process.as_ref().is_some_and(|it| it.membership.is_in(image)) {
             Health::Sound
         } else {

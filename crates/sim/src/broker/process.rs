@@ -114,11 +114,15 @@ impl Process {
                 }
             }
             BrokerEvent::MayStop(epoch) => self.membership.handle_release(epoch, stage.monotonic()),
-            BrokerEvent::Produce(request) => self.serving.produce(request, host, stage),
+            BrokerEvent::Produce(request) => {
+                self.serving.produce(request, host, stage);
+                self.storage.write_staged(stage);
+            }
             BrokerEvent::Fetch(fetch) => self.serving.begin_fetch(fetch, stage),
             BrokerEvent::Hurry(exchange) => self.serving.hurry(exchange),
             BrokerEvent::Fetched(exchange, response) => {
-                self.following.handle_response(exchange, response, host, stage);
+                self.following.handle_response(exchange, response, stage);
+                self.storage.write_staged(stage);
             }
             BrokerEvent::DeleteRecords(id, below) => {
                 // Even one that fails may have reached the disk.

@@ -90,7 +90,6 @@ impl Serving {
                 if base < end {
                     stage.count("resent batches that were recognised");
                 }
-                hosted.directory.write_staged();
                 self.produces.push(WaitingProduce { request, replica, ticket, task: Task::new() });
             }
             Err(error) => answer_produce(self.node, &request, Err(error.code()), stage),

@@ -17,6 +17,8 @@ pub(super) struct Storage {
     /// In the order of the host's directories.
     workers: Vec<Workers>,
     chores: Vec<Chore>,
+    /// Stands for another thread whose write is under way, and that takes what is staged meanwhile.
+    writer: Task,
     pool: Task,
     copier: Task,
 }
@@ -40,7 +42,23 @@ impl Storage {
             Workers { disk, sync, maintenance, was_online: true }
         });
         let (workers, chores) = (workers.collect(), Vec::new());
-        Storage { node, workers, chores, pool: Task::new(), copier: Task::new() }
+        Storage {
+            node,
+            workers,
+            chores,
+            writer: Task::new(),
+            pool: Task::new(),
+            copier: Task::new(),
+        }
+    }
+
+    /// To be called after appending.
+    pub(super) fn write_staged(&mut self, stage: &mut Stage) {
+        if stage.one_in(8) {
+            self.writer.deadline.get_or_insert(stage.monotonic() + stage.millis(0..4));
+        } else {
+            self.writer.wake();
+        }
     }
 
     pub(super) fn add_chore(&mut self, chore: Chore) {
@@ -56,11 +74,14 @@ impl Storage {
 
     pub(super) fn due(&self) -> Option<Monotonic> {
         let workers = self.workers.iter().flat_map(|it| [&it.sync, &it.maintenance]);
-        workers.chain([&self.pool, &self.copier]).filter_map(Task::due).min()
+        workers.chain([&self.writer, &self.pool, &self.copier]).filter_map(Task::due).min()
     }
 
     pub(super) fn run(&mut self, host: &Host, at: &mut Surroundings<'_>) {
         let stage = &mut *at.stage;
+        if self.writer.take_turn(stage.monotonic()) {
+            host.directories().iter().for_each(|directory| directory.write_staged());
+        }
         for (workers, directory) in self.workers.iter_mut().zip(host.directories()) {
             let disk = std::slice::from_ref(&at.disks[workers.disk]);
             if gets_turn(&mut workers.sync, disk, 0..6, stage) {
@@ -78,6 +99,7 @@ impl Storage {
             }
         }
         if gets_turn(&mut self.pool, at.disks, 0..10, stage) {
+            stage.random.shuffle(&mut self.chores);
             std::mem::take(&mut self.chores)
                 .into_iter()
                 .for_each(|it| self.do_chore(it, host, stage));
@@ -87,12 +109,12 @@ impl Storage {
         }
     }
 
-    fn do_chore(&self, chore: Chore, host: &Host, stage: &mut Stage) {
+    fn do_chore(&mut self, chore: Chore, host: &Host, stage: &mut Stage) {
         note!(stage, "{} does {chore:?}", self.node);
         let logs = host.all().into_iter().map(|hosted| hosted.replica.log().clone());
         let logs: Vec<_> = logs.map(|log| (log.offsets(), log)).collect();
         chore.run(stage.now());
-        host.directories().iter().for_each(|directory| directory.write_staged());
+        self.write_staged(stage);
         for (before, log) in logs {
             let after = log.offsets();
             if after.end < before.end {

@@ -44,12 +44,18 @@ impl Copies {
             < self.promised
     }
 
-    /// Follows the metadata. `is_sound` says whether the controller's idea of a replica is of the
-    /// process and the disk that are at work now.
-    pub(super) fn review(&mut self, partition: &Partition, is_sound: impl Fn(NodeId) -> bool) {
-        let is_repaired = |node| partition.in_sync.contains(&node) && is_sound(node);
-        self.damaged.retain(|&node| partition.replicas.contains(&node) && !is_repaired(node));
+    /// Takes in what a new state takes away. This comes before [`Copies::repair`], since one entry
+    /// can leave a damaged copy as the only one, and then elect it.
+    pub(super) fn lower(&mut self, partition: &Partition) {
+        self.damaged.retain(|node| partition.replicas.contains(node));
+        self.promised = self.promised.min(partition.min_in_sync);
+    }
+
+    /// Takes in what a new state restores. `is_sound` says whether the controller's idea of a
+    /// replica is of the process and the disk that are at work now.
+    pub(super) fn repair(&mut self, partition: &Partition, is_sound: impl Fn(NodeId) -> bool) {
+        self.damaged.retain(|&node| !(partition.in_sync.contains(&node) && is_sound(node)));
         let whole = partition.in_sync.iter().filter(|node| !self.is_damaged(**node)).count();
-        self.promised = self.promised.max(whole).min(partition.min_in_sync);
+        self.promised = self.promised.max(whole.min(partition.min_in_sync));
     }
 }

@@ -128,12 +128,13 @@ impl Checker {
         for (&id, account) in &mut self.0 {
             let state = image.partition(id).expect("topics are never deleted");
             for &node in &state.replicas {
-                if health(state, node) == Health::Failing {
+                if health(state, node) == Health::Lost {
                     account.copies.damage(node);
                 }
             }
-            account.copies.review(state, |node| health(state, node) == Health::Sound);
+            account.copies.lower(state);
             account.excuse_if_overwhelmed(stage);
+            account.copies.repair(state, |node| health(state, node) == Health::Sound);
         }
     }
 

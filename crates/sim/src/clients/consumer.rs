@@ -88,6 +88,8 @@ impl Consumer {
         let topics = vec![FetchTopic { topic_id, partitions, ..FetchTopic::default() }];
         let request =
             FetchRequest { topics, min_bytes: 1, max_wait_ms: 1000, ..Default::default() };
+        let rack = image.broker(NodeId(self.number as i32)).and_then(|it| it.rack.as_deref());
+        let request = FetchRequest { rack_id: rack.unwrap_or_default().into(), ..request };
         (self.exchange, self.is_waiting) = (self.exchange + 1, true);
         let fetch =
             Fetch { from: Fetcher::Consumer(self.number), exchange: self.exchange, request };
@@ -106,6 +108,10 @@ impl Consumer {
         if let Some((node, is_follower)) = self.source.filter(|_| self.position > from) {
             note!(stage, "consumer {} reads {from}..{} from {node}", self.number, self.position);
             stage.count(if is_follower { "reads from followers" } else { "reads from leaders" });
+        }
+        if let Some(nearer) = answer.and_then(|it| NodeId::from_wire(it.preferred_read_replica)) {
+            stage.count("consumers sent to a replica in their rack");
+            self.source = Some((nearer, true));
         }
         self.furthest = self.furthest.max(self.position);
         let is_lost = answer.is_some_and(|it| it.error_code == ErrorCode::OFFSET_OUT_OF_RANGE);

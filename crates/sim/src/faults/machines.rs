@@ -1,8 +1,10 @@
 //! The faults that damage copies. Unless the plan is reckless, one that would damage more than a
 //! partition can bear becomes a mere kill.
 
+use klamm_controller::UnregisterBroker;
 use klamm_wire::{NodeId, PartitionId};
 
+use crate::quorum::ask;
 use crate::stage::Stage;
 use crate::world::World;
 
@@ -41,6 +43,14 @@ impl World {
         if is_allowed { broker.wipe(only, stage) } else { broker.kill(stage) }
     }
 
+    /// Gives up a damaged log that is a partition's only copy, whatever else that costs.
+    pub(crate) fn replace_disks(&mut self, node: NodeId, stage: &mut Stage) {
+        for (id, node) in self.copies(node, None) {
+            self.checker.note_damage(id, node, stage);
+        }
+        self.brokers[node.0 as usize].wipe(None, stage);
+    }
+
     pub(super) fn erase_log(&mut self, id: PartitionId, victim: NodeId, stage: &mut Stage) {
         let is_allowed = self.damage(vec![(id, victim)], stage);
         let (broker, name) = (&mut self.brokers[victim.0 as usize], self.checker.name(id));
@@ -52,6 +62,16 @@ impl World {
         let is_allowed = self.damage(self.copies(victim, Some(disk)), stage);
         let broker = &mut self.brokers[victim.0 as usize];
         if is_allowed { broker.fail_disk(disk, stage) } else { broker.kill(stage) }
+    }
+
+    /// That tells the controller not to wait for the broker's copies, so they count as damaged.
+    pub(super) fn unregister(&mut self, stage: &mut Stage) {
+        let fenced = self.quorum.image().brokers().find(|broker| broker.fenced);
+        if let Some(node) = fenced.map(|broker| broker.id)
+            && self.damage(self.copies(node, None), stage)
+        {
+            ask(UnregisterBroker(node), stage);
+        }
     }
 
     /// Counts all of `copies` as damaged, or says that they must be left alone.

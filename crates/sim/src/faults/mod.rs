@@ -37,6 +37,8 @@ pub(crate) enum Fault {
     Reassign,
     CancelReassignment,
     Drain,
+    /// Forgets a broker that is down, which then comes back.
+    Unregister,
     SetReplication,
     SetMinInSync,
     ElectPreferred,
@@ -45,7 +47,7 @@ pub(crate) enum Fault {
 }
 
 impl Fault {
-    pub(crate) const ALL: [Fault; 23] = [
+    pub(crate) const ALL: [Fault; 24] = [
         Fault::Kill,
         Fault::Crash,
         Fault::PowerCut,
@@ -64,6 +66,7 @@ impl Fault {
         Fault::Reassign,
         Fault::CancelReassignment,
         Fault::Drain,
+        Fault::Unregister,
         Fault::SetReplication,
         Fault::SetMinInSync,
         Fault::ElectPreferred,
@@ -91,19 +94,23 @@ pub(crate) enum Moment {
 pub(crate) enum FaultEvent {
     Unaimed,
     /// At this broker, or else at the leader of the time.
-    Aimed(PartitionId, Option<NodeId>),
+    Strike(Fault, PartitionId, Option<NodeId>),
 }
 
 impl World {
     pub(crate) fn take_aim(&mut self, moment: Moment, stage: &mut Stage) {
-        let (id, victim, odds, delay) = match moment {
-            Moment::Acknowledged(id) => (id, None, 40, 0..1),
-            Moment::Elected(id) => (id, None, 4, 0..12),
-            Moment::Proposing(id, follower) => (id, Some(follower), 5, 0..3),
-            Moment::Admitted(id) => (id, None, 5, 0..12),
-            Moment::BelowMinimum(id) => (id, None, 4, 0..1500),
-            Moment::Truncated(id, follower) => (id, Some(follower), 3, 0..6),
-            Moment::Moving(id) => (id, None, 2, 0..30),
+        use Fault::{CancelReassignment, Crash, Isolate, Kill, PowerCut, Wipe};
+        // One moment in `odds` is taken, within `delay`, and half of those by its worst fault.
+        let (id, victim, odds, delay, worst) = match moment {
+            Moment::Acknowledged(id) => (id, None, 50, 0..1, [Kill, PowerCut]),
+            Moment::Elected(id) => (id, None, 4, 0..12, [Kill, Isolate]),
+            Moment::Proposing(id, follower) => (id, Some(follower), 5, 0..3, [Wipe, PowerCut]),
+            Moment::Admitted(id) => (id, None, 5, 0..8, [Kill, Kill]),
+            Moment::BelowMinimum(id) => (id, None, 4, 0..1500, [Wipe, PowerCut]),
+            Moment::Truncated(id, follower) => {
+                (id, stage.random.bool().then_some(follower), 3, 0..3, [Kill, PowerCut])
+            }
+            Moment::Moving(id) => (id, None, 2, 0..30, [CancelReassignment, Crash]),
         };
         if !self.is_faulty || !stage.one_in(odds) {
             return;
@@ -114,7 +121,9 @@ impl World {
             messages::hold_reports(leader, stage);
         }
         self.provoke_writes(id, stage);
-        stage.within(delay, Event::Fault(FaultEvent::Aimed(id, victim)));
+        let faults = if stage.random.bool() { &worst[..] } else { &self.plan.faults };
+        let strike = FaultEvent::Strike(pick(&mut stage.random, faults), id, victim);
+        stage.within(delay, Event::Fault(strike));
     }
 
     pub(crate) fn handle_fault(&mut self, event: FaultEvent, stage: &mut Stage) {
@@ -123,15 +132,15 @@ impl World {
             FaultEvent::Unaimed => {
                 let id = pick(&mut stage.random, &self.checker.partitions());
                 let victim = pick(&mut stage.random, &self.state(id).replicas);
+                let fault = pick(&mut stage.random, &self.plan.faults);
                 self.provoke_writes(id, stage);
-                stage.within(0..8, Event::Fault(FaultEvent::Aimed(id, Some(victim))));
+                stage.within(0..8, Event::Fault(FaultEvent::Strike(fault, id, Some(victim))));
                 stage.within(0..self.plan.fault_gap_ms, Event::Fault(FaultEvent::Unaimed));
             }
-            FaultEvent::Aimed(id, victim) => {
+            FaultEvent::Strike(fault, id, victim) => {
                 let state = self.state(id);
                 let any = pick(&mut stage.random, &state.replicas);
                 let victim = victim.or(state.leader).unwrap_or(any);
-                let fault = pick(&mut stage.random, &self.plan.faults);
                 note!(stage, "FAULT {fault:?} for {} on {victim}", self.checker.name(id));
                 stage.count("faults");
                 self.strike(fault, id, victim, stage);
@@ -166,6 +175,7 @@ impl World {
             Fault::Reassign => self.reassign(id, stage),
             Fault::CancelReassignment => self.cancel_reassignment(id, stage),
             Fault::Drain => self.toggle_drain(victim, stage),
+            Fault::Unregister => self.unregister(stage),
             Fault::SetReplication => self.set_replication(id, stage),
             Fault::SetMinInSync => self.set_min_in_sync(id, stage),
             Fault::ElectPreferred => operator::elect_preferred(stage),

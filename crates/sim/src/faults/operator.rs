@@ -65,8 +65,8 @@ impl World {
     pub(super) fn move_directory(&self, id: PartitionId, broker: NodeId, stage: &mut Stage) {
         let state = self.state(id);
         let wants_own = state.directory_move_on(broker).is_some();
-        let directories = &self.quorum.image().broker(broker).expect("it registered").directories;
-        let mut targets = directories.iter().copied();
+        let Some(registered) = self.quorum.image().broker(broker) else { return };
+        let mut targets = registered.directories.iter().copied();
         if let Some(target) =
             targets.find(|&it| (state.directory_on(broker) == Some(it)) == wants_own)
         {
