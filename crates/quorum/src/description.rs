@@ -6,7 +6,6 @@ use klamm_wire::{NodeId, Uuid};
 use openraft::LogIdOptionExt;
 
 use crate::Member;
-use crate::member::Voters;
 use crate::node::Node;
 
 /// The quorum as one member sees it. Only the leader knows the progress of the others.
@@ -18,7 +17,8 @@ pub struct Description {
     pub term: u64,
     /// How many entries are committed and replayed: the log's high watermark.
     pub committed: u64,
-    /// In order of node id.
+    /// In order of node id. A change shows only once it is complete, since until then a majority
+    /// of the former voters is still needed.
     pub voters: Vec<Progress>,
     /// The members that do not vote, in order of node id.
     pub observers: Vec<Progress>,
@@ -44,7 +44,12 @@ pub struct Progress {
 impl Description {
     pub(crate) fn of(node: &Node) -> Description {
         let metrics = node.raft.metrics().borrow().clone();
-        let (membership, now) = (metrics.membership_config.membership(), SystemTime::now());
+        let leader = node.leader.borrow().as_ref().map(|leader| leader.node);
+        // Without a leader, a member that has restarted does not know how much is committed.
+        let committed = Some(node.applied.membership()).filter(|it| it.log_id().is_some());
+        let stored = committed.filter(|_| leader.is_some()).unwrap_or(metrics.membership_config);
+        let (membership, now) = (stored.membership(), SystemTime::now());
+        let voters = membership.get_joint_config().first().cloned().unwrap_or_default();
         let matched = metrics.replication.as_ref().filter(|_| node.is_active_leader());
         let progress = |member: Member| {
             let (log_end, last_contact, last_caught_up) = match matched {
@@ -64,9 +69,8 @@ impl Description {
         };
         let members = |are_voters| {
             let members = membership.nodes().map(|(&member, _)| member);
-            members.filter(|&it| membership.has_voter(it) == are_voters).map(progress).collect()
+            members.filter(|it| voters.contains(it) == are_voters).map(progress).collect()
         };
-        let leader = node.leader.borrow().as_ref().map(|leader| leader.node);
         Description {
             leader,
             term: metrics.current_term,

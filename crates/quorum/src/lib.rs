@@ -1,8 +1,8 @@
 //! The Raft quorum that replicates cluster metadata.
 //!
-//! A [`Quorum`] commits [`Entry`](klamm_metadata::Entry)s and replays them into images. It founds or
-//! joins its cluster by itself, and readmits members that lost their disks. It runs on a thread of
-//! its own.
+//! A [`Quorum`] commits [`Entry`](klamm_metadata::Entry)s and replays them into images. It founds
+//! or joins its cluster by itself, and readmits members that lost their disks. It runs on a thread
+//! of its own.
 //!
 //! openraft keeps the log consistent, and none of its types show outside this crate. Its timers are
 //! off, because they stall with the disk and it has no pre-vote. When to follow, stand and give up

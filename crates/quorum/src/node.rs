@@ -1,6 +1,7 @@
 //! What the tasks of one running member share.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use klamm_wire::NodeId;
 use openraft::error::Fatal;
@@ -59,6 +60,10 @@ pub(crate) struct Node {
     /// The latest beat from the leader.
     pub(crate) beat: watch::Sender<Option<Beat>>,
     pub(crate) leader: watch::Sender<Option<Leader>>,
+    /// The leader that it hears from but cannot call.
+    pub(crate) undialable: Mutex<Option<Member>>,
+    /// It stands for no election before this.
+    pub(crate) abstains_until: Mutex<Option<Instant>>,
     /// It is about to stop, so it lets others lead.
     pub(crate) is_retiring: watch::Sender<bool>,
     pub(crate) failure: watch::Sender<Option<QuorumError>>,
@@ -144,7 +149,7 @@ impl Node {
     /// Raises this member's vote to `vote` without granting anything, which is always safe in Raft.
     /// That ends openraft's own leadership, and the lease under which it refuses every candidate.
     pub(crate) async fn raise_vote(&self, vote: Vote) -> Result<(), Fatal<Member>> {
-        // openraft has no call for this, but it takes the vote from a snapshot that it then ignores.
+        // openraft has no call for this, but it takes the vote from a snapshot that it ignores.
         let nothing = Snapshot { meta: SnapshotMeta::default(), snapshot: Box::default() };
         self.raft.install_full_snapshot(Vote { committed: false, ..vote }, nothing).await.map(drop)
     }

@@ -16,7 +16,7 @@ use crate::member::Voters;
 use crate::thread::QuorumThread;
 use crate::{
     Commit, Description, Leader, Member, Options, ProposeError, QuorumError, VoterError, peers,
-    seating,
+    roles, seating,
 };
 
 /// How long a leader that is stopping waits for its successor.
@@ -128,12 +128,14 @@ impl Quorum {
         seating::forget(&self.0.node, node).await
     }
 
-    /// Stands for no more elections, and if it leads, waits briefly for another voter to take over.
-    /// A sole voter goes on leading.
+    /// Prepares any member for a clean stop. It stands for no more elections, and if it leads,
+    /// waits briefly for another voter to take over. A sole voter goes on leading.
     pub async fn hand_over(&self) {
         let node = &self.0.node;
         let was_leading = node.is_active_leader();
         node.is_retiring.send_replace(true);
+        let leaver = node.clone();
+        drop(self.0.runtime.spawn(async move { roles::leave(&leaver).await }).await);
         if was_leading && !node.membership().membership().is_sole_voter(node.member) {
             let mut leader = self.leader();
             let succeeded = leader.wait_for(|it| it.as_ref().is_some_and(|it| !it.is_self));

@@ -91,6 +91,8 @@ async fn open(options: Options) -> Result<Arc<Node>, QuorumError> {
         ended: if is_over { vote } else { Vote::default() }.into(),
         beat: watch::Sender::default(),
         leader: watch::Sender::default(),
+        undialable: Default::default(),
+        abstains_until: Default::default(),
         is_retiring: watch::Sender::default(),
         failure: watch::Sender::default(),
         seating: Default::default(),

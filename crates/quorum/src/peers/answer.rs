@@ -76,13 +76,18 @@ async fn answer(node: &Node, from: &Sender, call: Call) -> Result<Outcome, Quoru
             node.end(reign.into());
             return Ok(Outcome::Done(()));
         }
+        Call::Leave(()) => {
+            node.peers.link(from.member()).left(from.incarnation);
+            return Ok(Outcome::Done(()));
+        }
         Call::Beat(beat) => hear(node, from, beat),
         Call::Elect(election) => elect(node, election).await?,
         Call::Append(entries) => append(node, entries).await?,
         Call::Install(chunk) => install(node, chunk).await?,
     };
     let last = node.log.last().map(Into::into);
-    Ok(Outcome::Verdict(Verdict { accepted, vote: vote.into(), last }))
+    let cannot_dial = *node.undialable.lock() == Some(from.member());
+    Ok(Outcome::Verdict(Verdict { accepted, vote: vote.into(), last, cannot_dial }))
 }
 
 fn hear(node: &Node, from: &Sender, beat: Beat) -> (bool, Vote) {

@@ -14,7 +14,7 @@ const FRESH: Duration = Duration::from_millis(600);
 
 #[derive(Default)]
 pub(crate) struct Link {
-    /// The last beat was answered. Raft's messages wait for this, so a dead member costs only beats.
+    /// The last beat was answered. Raft's messages wait for it, so the dead cost only beats.
     is_up: watch::Sender<bool>,
     contact: Mutex<Contact>,
     /// The last entry that it acknowledged, and in which reign.
@@ -35,6 +35,10 @@ pub(crate) struct Contact {
     pub(crate) presumed_alive: Option<Instant>,
     /// The process that last answered or joined.
     pub(crate) incarnation: Option<u64>,
+    /// The process that has said that it is stopping.
+    pub(crate) leaving: Option<u64>,
+    /// It answers, but says that its own calls to the leader fail.
+    pub(crate) cannot_dial: bool,
 }
 
 impl Link {
@@ -63,12 +67,23 @@ impl Link {
         self.wake.notify_one();
     }
 
-    pub(crate) fn answered(&self, incarnation: u64, is_caught_up: bool) {
+    pub(crate) fn answered(&self, incarnation: u64, is_caught_up: bool, cannot_dial: bool) {
         let (mut contact, now) = (self.contact.lock(), Some(Instant::now()));
         let caught_up = if is_caught_up { now } else { contact.caught_up };
         let incarnation = Some(incarnation);
-        *contact = Contact { answered: now, caught_up, presumed_alive: now, incarnation };
+        *contact = Contact {
+            answered: now,
+            caught_up,
+            presumed_alive: now,
+            incarnation,
+            cannot_dial,
+            ..*contact
+        };
         self.is_up.send_if_modified(|is_up| !std::mem::replace(is_up, true));
+    }
+
+    pub(super) fn left(&self, incarnation: u64) {
+        self.contact.lock().leaving = Some(incarnation);
     }
 
     pub(crate) fn missed(&self, error: &CallError) {

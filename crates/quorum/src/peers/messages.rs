@@ -57,7 +57,7 @@ pub(crate) struct Request {
     /// whoever is there.
     #[prost(message, optional, tag = "2")]
     pub(crate) to: Option<schema::Member>,
-    #[prost(oneof = "Call", tags = "3, 4, 5, 6, 7, 8, 9, 10")]
+    #[prost(oneof = "Call", tags = "3, 4, 5, 6, 7, 8, 9, 10, 11")]
     pub(crate) call: Option<Call>,
 }
 
@@ -81,6 +81,9 @@ pub(crate) enum Call {
     Append(Append),
     #[prost(message, tag = "10")]
     Install(Install),
+    /// The sender is stopping, so the next process with its log is no duplicate.
+    #[prost(message, tag = "11")]
+    Leave(()),
 }
 
 /// Asks the leader for a seat, or to bring the sender's up to date.
@@ -88,9 +91,6 @@ pub(crate) enum Call {
 pub(crate) struct Join {
     #[prost(bool, tag = "1")]
     pub(crate) is_broker: bool,
-    /// For how long the leader has been calling it a duplicate.
-    #[prost(uint64, tag = "2")]
-    pub(crate) refused_for_ms: u64,
 }
 
 /// The leader is alive. It is sent and answered without waiting for Raft or a disk.
@@ -227,4 +227,7 @@ pub(crate) struct Verdict {
     /// The end of the receiver's log.
     #[prost(message, optional, tag = "3")]
     pub(crate) last: Option<schema::LogId>,
+    /// The receiver's own calls to the leader do not get through.
+    #[prost(bool, tag = "4")]
+    pub(crate) cannot_dial: bool,
 }

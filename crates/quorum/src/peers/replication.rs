@@ -68,7 +68,8 @@ impl RaftNetwork<Types> for Peer {
         _: RPCOption,
     ) -> CallResult<VoteResponse<Member>> {
         let elect = Elect { vote: request.vote.into(), last: request.last_log_id.map(Into::into) };
-        let Verdict { accepted, vote, last } = self.call(Call::Elect(elect), LONG_TIMEOUT).await?;
+        let Verdict { accepted, vote, last, .. } =
+            self.call(Call::Elect(elect), LONG_TIMEOUT).await?;
         Ok(VoteResponse {
             vote: vote.into(),
             vote_granted: accepted,

@@ -1,8 +1,8 @@
 //! When to stand for election.
 //!
 //! A voter stands only after a majority has said that it has no leader and no longer log. One that
-//! was cut off, frozen or restarted therefore raises no term and unseats nobody. Of those that could
-//! win, the one with the longest log and then the highest id goes first, so votes are seldom split.
+//! was cut off, frozen or restarted therefore raises no term and unseats nobody. Of those that
+//! could win, the longest log and then the highest id goes first, so votes are seldom split.
 
 use std::time::{Duration, Instant};
 

@@ -1,5 +1,6 @@
 //! Following a leader, for as long as it is heard from.
 
+use std::convert::Infallible;
 use std::future::pending;
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,6 +9,7 @@ use openraft::raft::AppendEntriesRequest;
 use tokio::time::{sleep, timeout};
 
 use super::{TICK, join};
+use crate::member::Voters;
 use crate::node::Node;
 use crate::peers::messages::{Call, Collect, Letter, Outcome};
 use crate::peers::{self, CallError};
@@ -17,6 +19,9 @@ use crate::{LogId, Member, QuorumError, Vote};
 const SUSPICION: Duration = Duration::from_millis(350);
 /// If that is not certain, the leader has this many more ticks.
 const SILENT_TICKS_MAX: u32 = 6;
+/// How often a voter checks that it can call the leader, and how long it waits for the answer.
+const PROBE_PAUSE: Duration = Duration::from_millis(300);
+const PROBE_TIMEOUT: Duration = Duration::from_millis(700);
 /// Enough for the largest letter on a slow network. It is the beats that watch the leader.
 const COLLECT_TIMEOUT: Duration = Duration::from_secs(120);
 
@@ -25,6 +30,7 @@ pub(super) async fn follow(node: &Node, reign: Vote) {
     let leader = reign.leader_id.node_id;
     let (id, term) = (leader.node, reign.leader_id.term);
     tracing::info!("node {id} leads the metadata quorum in term {term}");
+    *node.undialable.lock() = None;
     let attend = async {
         if node.options.address.is_none() {
             return tokio::select! {
@@ -40,10 +46,24 @@ pub(super) async fn follow(node: &Node, reign: Vote) {
     };
     let error = tokio::select! {
         error = attend => error,
+        never = probe(node, leader), if node.options.address.is_some() => match never {},
         error = silence(node, reign) => error,
     };
     tracing::warn!("lost the metadata quorum's leader, node {id}: {error}");
     node.leave(reign);
+}
+
+/// Beats show only that the leader can call out. Brokers must also be able to call it.
+async fn probe(node: &Node, leader: Member) -> Infallible {
+    let mut has_failed = false;
+    loop {
+        sleep(PROBE_PAUSE).await;
+        if node.membership().membership().has_voter(node.member) {
+            let fails = node.peers.call(leader, Call::Hello(()), PROBE_TIMEOUT).await.is_err();
+            *node.undialable.lock() = (fails && has_failed).then_some(leader);
+            has_failed = fails;
+        }
+    }
 }
 
 async fn silence(node: &Node, reign: Vote) -> CallError {

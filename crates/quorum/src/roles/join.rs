@@ -1,4 +1,4 @@
-//! Asking the leader for a seat.
+//! Asking the leader for a seat, and taking leave of it.
 
 use std::time::{Duration, Instant};
 
@@ -11,18 +11,26 @@ use crate::seating::RIVAL_SILENCE;
 use crate::{Member, QuorumError};
 
 const JOIN_TIMEOUT: Duration = Duration::from_secs(2);
+const LEAVE_TIMEOUT: Duration = Duration::from_millis(500);
 /// How long to go on being called a duplicate, in case the other node has just died.
 const DUPLICATE_PATIENCE: Duration = RIVAL_SILENCE.saturating_mul(2);
 
 /// Tells a leader that already has this member where and what it is now. Returns whether it heard.
 pub(super) async fn announce(node: &Node, leader: Member) -> bool {
-    let answer = node.peers.call(leader, request(node, None), JOIN_TIMEOUT).await;
+    let answer = node.peers.call(leader, request(node), JOIN_TIMEOUT).await;
     matches!(answer, Ok((_, Outcome::Done(()))))
 }
 
-fn request(node: &Node, duplicate_since: Option<Instant>) -> Call {
-    let refused_for_ms = duplicate_since.map_or(0, |since| since.elapsed().as_millis() as u64);
-    Call::Join(Join { is_broker: node.options.is_broker, refused_for_ms })
+/// Tells the leader that this process is stopping, so that a restart need not wait out its silence.
+/// A member that has a listener need not, as its address shows that.
+pub(crate) async fn leave(node: &Node) {
+    if let (Role::Following(reign), None) = (node.role(), &node.options.address) {
+        drop(node.peers.call(reign.leader_id.node_id, Call::Leave(()), LEAVE_TIMEOUT).await);
+    }
+}
+
+fn request(node: &Node) -> Call {
+    Call::Join(Join { is_broker: node.options.is_broker })
 }
 
 /// Asks until the member is refused. Success shows as a change of role.
@@ -30,7 +38,7 @@ pub(super) async fn persist(node: &Node, report: &Report, wait: &Wait) -> Quorum
     let (reign, leader) = (report.reign, report.reign.leader_id.node_id);
     let mut duplicate_since = None;
     loop {
-        let join = request(node, duplicate_since);
+        let join = request(node);
         let answer = match leader == node.member {
             // Either the report is stale, or the leader runs on a copy of this directory.
             true => node.peers.dial(leader, &report.address, join, JOIN_TIMEOUT).await,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use openraft::LogIdOptionExt;
 use tokio::task::{AbortHandle, JoinSet};
@@ -22,6 +22,8 @@ const BEAT_TIMEOUT: Duration = Duration::from_secs(1);
 const LEARNER_PAUSE: Duration = Duration::from_millis(250);
 /// The same once it fails to answer. It asks to join when it is back, which ends the pause.
 const DEAD_LEARNER_PAUSE: Duration = Duration::from_secs(5);
+/// How long a leader that could not be called leaves the election to the others.
+const ABSTENTION: Duration = Duration::from_secs(5);
 /// How many beats in a row a member misses before the log says so.
 const MISSES_TO_LOG: u32 = 2;
 
@@ -32,6 +34,8 @@ enum Ending {
     Outvoted(u64),
     #[error("a majority of the voters does not answer")]
     Lonely,
+    #[error("a majority of the voters cannot call it: check its firewall and advertised address")]
+    Undialable,
     #[error("its metadata disk is stuck")]
     Stuck,
     #[error("it is stopping")]
@@ -45,6 +49,7 @@ enum Ending {
 
 /// Returns when this member has stopped leading.
 pub(super) async fn lead(node: &Arc<Node>, reign: Vote) {
+    node.membership().nodes().for_each(|(&member, _)| node.peers.link(member).reset());
     let mut beats = Beats { node, reign, tasks: JoinSet::new(), members: BTreeMap::new() };
     let mut roles = node.role.subscribe();
     let ending = tokio::select! {
@@ -55,6 +60,9 @@ pub(super) async fn lead(node: &Arc<Node>, reign: Vote) {
     };
     let later_term = || node.role().reign().unwrap_or(reign).leader_id.term;
     let ending = ending.unwrap_or_else(|| Ending::Outvoted(later_term()));
+    if let Ending::Undialable = ending {
+        *node.abstains_until.lock() = Some(Instant::now() + ABSTENTION);
+    }
     node.end(reign);
     node.show_leader(None);
     tracing::info!("this node no longer leads the metadata quorum: {ending}");
@@ -129,12 +137,15 @@ impl Beats<'_> {
                 },
                 () = sleep(TICK), if has_others => {
                     let answers = |it| it == node.member || node.peers.link(it).is_answering();
-                    lonely_ticks = if membership.has_majority(answers) { 0 } else { lonely_ticks + 1 };
-                    if lonely_ticks > LONELY_TICKS_MAX && node.is_active_leader() {
-                        return Ending::Lonely;
+                    let cannot_dial = |it| node.peers.link(it).contact().cannot_dial;
+                    if membership.has_majority(|it| cannot_dial(it) && answers(it)) {
+                        return Ending::Undialable;
                     }
+                    let is_lonely = !membership.has_majority(answers);
+                    lonely_ticks = if is_lonely { lonely_ticks + 1 } else { 0 };
                     // A new leader's first beats may have names to resolve.
-                    if lonely_ticks > 2 * LONELY_TICKS_MAX {
+                    let allowances = if node.is_active_leader() { 1 } else { 2 };
+                    if lonely_ticks > allowances * LONELY_TICKS_MAX {
                         return Ending::Lonely;
                     }
                 }
@@ -150,10 +161,8 @@ impl Beats<'_> {
             node.peers.forget(member);
         }
         for (&member, _) in stored.nodes().filter(|&(&member, _)| member != node.member) {
-            self.members.entry(member).or_insert_with(|| {
-                node.peers.link(member).reset();
-                self.tasks.spawn(beat(node.clone(), self.reign, member))
-            });
+            let start = || self.tasks.spawn(beat(node.clone(), self.reign, member));
+            self.members.entry(member).or_insert_with(start);
         }
     }
 }
@@ -178,7 +187,8 @@ async fn beat(node: Arc<Node>, reign: Vote, member: Member) -> Ending {
                 return Ending::Reverted(member);
             }
             Ok((from, verdict)) => {
-                link.answered(from.incarnation, verdict.last.map(LogId::from) >= committed);
+                let is_caught_up = verdict.last.map(LogId::from) >= committed;
+                link.answered(from.incarnation, is_caught_up, verdict.cannot_dial);
                 if std::mem::take(&mut misses) >= MISSES_TO_LOG {
                     tracing::info!("node {} follows the metadata log again", member.node);
                 }

@@ -12,6 +12,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use follow::learn_commits;
+pub(crate) use join::leave;
 pub(crate) use survey::{identify_seeds, status};
 
 use crate::node::{Node, Role};

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::task::JoinSet;
 use tokio::time::timeout;
@@ -22,13 +22,14 @@ pub(crate) fn status(node: &Node) -> Status {
     let role = node.role();
     let is_voter = node.membership().membership().has_voter(node.member);
     let is_able = node.options.is_controller && !node.log.is_stuck();
+    let abstains = node.abstains_until.lock().is_some_and(|until| Instant::now() < until);
     Status {
         term: node.log.vote().leader_id.term,
         last: node.log.last().map(Into::into),
         reign: role.reign().map(Into::into),
         leader_address: role.reign().and_then(|it| node.peers.address_of(it.leader_id.node_id)),
         is_standing: role == Role::Standing,
-        may_stand: is_voter && is_able && !*node.is_retiring.borrow(),
+        may_stand: is_voter && is_able && !abstains && !*node.is_retiring.borrow(),
         holds_data: node.options.holds_data,
         is_broker: node.options.is_broker,
         seed_names: node.options.seed_names(),

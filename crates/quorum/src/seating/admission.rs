@@ -8,20 +8,16 @@ use crate::node::Node;
 use crate::peers::messages::{Join, Outcome, Sender};
 use crate::{Member, Seat};
 
-/// How long a member must be silent before another log may take its node id. One that is certainly
-/// gone, because its address refuses or another answers there, is not waited for.
+/// How long a member must be silent before another process may take its node id. One that is
+/// certainly gone, because its address refuses or another answers there, is not waited for.
 pub(crate) const RIVAL_SILENCE: Duration = Duration::from_secs(3);
-/// The same for another process with the same log, which is nearly always a restart.
-const RESTART_SILENCE: Duration = Duration::from_millis(600);
 
 pub(crate) async fn admit(node: &Node, from: &Sender, join: Join) -> Outcome {
     let admitted = exclusively(node, async {
         let (joiner, stored, mut seats) = (from.member(), node.membership(), seats(node));
         let membership = stored.membership();
         let namesakes = || stored.nodes().filter(|(member, _)| member.node == joiner.node);
-        if let Some((&rival, _)) =
-            namesakes().find(|&(&member, _)| is_rival(node, member, from, join))
-        {
+        if let Some((&rival, _)) = namesakes().find(|&(&member, _)| is_rival(node, member, from)) {
             return Ok(Outcome::Duplicate(node.peers.address_of(rival).unwrap_or_default()));
         }
         if from.address.is_empty() && namesakes().any(|(&member, _)| membership.has_voter(member)) {
@@ -52,18 +48,12 @@ pub(crate) async fn admit(node: &Node, from: &Sender, join: Join) -> Outcome {
 }
 
 /// Whether `member`, which has the joiner's node id, is another process that may be running.
-fn is_rival(node: &Node, member: Member, joiner: &Sender, join: Join) -> bool {
+fn is_rival(node: &Node, member: Member, joiner: &Sender) -> bool {
     if member == node.member {
         return true;
     }
     let contact = node.peers.link(member).contact();
-    let limit = match contact.incarnation {
-        _ if member != joiner.member() => RIVAL_SILENCE,
-        Some(incarnation) if incarnation != joiner.incarnation => {
-            // If it has answered since the joiner first asked, this is no restart.
-            Duration::from_millis(join.refused_for_ms).clamp(RESTART_SILENCE, RIVAL_SILENCE)
-        }
-        _ => return false,
-    };
-    contact.presumed_alive.is_some_and(|at| at.elapsed() < limit)
+    let is_other_process = |it| it != joiner.incarnation && Some(it) != contact.leaving;
+    (member != joiner.member() || contact.incarnation.is_some_and(is_other_process))
+        && contact.presumed_alive.is_some_and(|at| at.elapsed() < RIVAL_SILENCE)
 }

@@ -33,6 +33,7 @@ pub struct Commit {
 #[derive(Default)]
 pub(crate) struct Applied {
     current: Mutex<Current>,
+    membership: Mutex<Arc<StoredMembership>>,
     pub(crate) snapshot_due: Notify,
 }
 
@@ -45,6 +46,10 @@ struct Current {
 impl Applied {
     pub(crate) fn image(&self) -> Arc<Image> {
         self.current.lock().image.clone()
+    }
+
+    pub(crate) fn membership(&self) -> Arc<StoredMembership> {
+        self.membership.lock().clone()
     }
 
     pub(crate) fn subscribe(&self) -> (Arc<Image>, mpsc::UnboundedReceiver<Commit>) {
@@ -73,7 +78,6 @@ impl Applied {
 pub(crate) struct Machine {
     pub(crate) applied: Arc<Applied>,
     last: Option<LogId>,
-    membership: StoredMembership,
     snapshots: Arc<SnapshotFile>,
     bytes_since_snapshot: usize,
     snapshot_bytes: Arc<AtomicUsize>,
@@ -84,7 +88,6 @@ impl Machine {
         let mut machine = Machine {
             applied: Arc::default(),
             last: None,
-            membership: StoredMembership::default(),
             snapshots,
             bytes_since_snapshot: 0,
             snapshot_bytes: Arc::default(),
@@ -98,7 +101,8 @@ impl Machine {
     }
 
     fn restore(&mut self, meta: SnapshotMeta, snapshot_bytes: usize) {
-        (self.last, self.membership) = (meta.last_log_id, meta.last_membership);
+        self.last = meta.last_log_id;
+        *self.applied.membership.lock() = Arc::new(meta.last_membership);
         self.bytes_since_snapshot = 0;
         self.snapshot_bytes.store(snapshot_bytes, Ordering::Relaxed);
     }
@@ -115,7 +119,7 @@ impl RaftStateMachine<Types> for Machine {
     type SnapshotBuilder = SnapshotBuilder;
 
     async fn applied_state(&mut self) -> RaftResult<(Option<LogId>, StoredMembership)> {
-        Ok((self.last, self.membership.clone()))
+        Ok((self.last, (*self.applied.membership()).clone()))
     }
 
     async fn apply<I>(&mut self, entries: I) -> RaftResult<Vec<bool>>
@@ -131,7 +135,8 @@ impl RaftStateMachine<Types> for Machine {
                     Some(proposal)
                 }
                 EntryPayload::Membership(membership) => {
-                    self.membership = StoredMembership::new(Some(log_id), membership);
+                    let membership = StoredMembership::new(Some(log_id), membership);
+                    *self.applied.membership.lock() = Arc::new(membership);
                     None
                 }
             });
@@ -156,7 +161,7 @@ impl RaftStateMachine<Types> for Machine {
         SnapshotBuilder {
             meta: SnapshotMeta {
                 last_log_id: self.last,
-                last_membership: self.membership.clone(),
+                last_membership: (*self.applied.membership()).clone(),
                 snapshot_id: format!("{:x}", fastrand::u128(..)),
             },
             image: self.applied.image(),

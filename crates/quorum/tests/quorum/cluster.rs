@@ -34,6 +34,8 @@ struct Network {
     names: BTreeMap<String, i32>,
     /// Bytes from the first host to the second vanish.
     cuts: BTreeSet<(i32, i32)>,
+    /// The hosts that can call out but cannot be called.
+    firewalled: BTreeSet<i32>,
     /// How long each kilobyte takes.
     delay: Duration,
 }
@@ -58,10 +60,13 @@ impl Transport for Port {
         Box::pin(async move {
             let to = to.ok_or_else(|| io::Error::other("no such host"))?;
             carry(&network, from, to, request.len()).await;
+            if network.lock().firewalled.contains(&to) {
+                return pending().await;
+            }
             let peer = network.lock().running.get(&to).cloned();
             let peer = peer.filter(|_| !network.lock().unlistening.contains(&to));
             let peer = peer.ok_or(ErrorKind::ConnectionRefused)?;
-            // As over a socket, the peer goes on with a call that is abandoned, and drops it on stopping.
+            // As over a socket, the peer goes on with an abandoned call until it stops.
             let handled = peer.runtime().spawn(async move { peer.handle(request).await }).await;
             let response = handled.map_err(|_| ErrorKind::ConnectionReset)?;
             let response = response.map_err(io::Error::other)?;
@@ -187,7 +192,10 @@ impl Cluster {
 
     /// Waits for a node to give up, and stops it.
     pub(crate) async fn failure(&self, host: i32) -> QuorumError {
-        let error = patiently(self.node(host).failed()).await;
+        let Ok(error) = timeout(PATIENCE, self.node(host).failed()).await else {
+            let seen: Vec<_> = self.hosts().into_iter().map(|it| self.seen_leader(it)).collect();
+            panic!("host {host} carries on; hosts {:?} follow {seen:?}", self.hosts());
+        };
         self.kill(host).await;
         error
     }
@@ -228,7 +236,12 @@ impl Cluster {
         }
     }
 
+    pub(crate) fn firewall(&self, host: i32) {
+        self.network.lock().firewalled.insert(host);
+    }
+
     pub(crate) fn heal(&self) {
+        self.network.lock().firewalled.clear();
         self.network.lock().cuts.clear();
     }
 
@@ -294,10 +307,12 @@ impl Cluster {
         let wanted: Vec<_> = hosts.iter().map(|&host| self.node(host).member()).collect();
         let wanted: Vec<_> = wanted.iter().map(|it| (it.node, it.directory)).collect();
         let is_settled = |&host: &i32| {
-            let description = self.node(host).describe();
-            let own = description.voters.iter().find(|it| it.node == self.node(host).member().node);
-            own.is_some_and(|own| own.log_end == Some(description.committed))
-                && description.voters.iter().map(|it| (it.node, it.directory)).eq(wanted.clone())
+            self.node(host)
+                .describe()
+                .voters
+                .iter()
+                .map(|it| (it.node, it.directory))
+                .eq(wanted.clone())
         };
         until("the voters to change", || hosts.iter().all(is_settled).then_some(())).await;
     }

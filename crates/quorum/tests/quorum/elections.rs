@@ -65,6 +65,18 @@ async fn a_leader_that_is_cut_off_or_deaf_gives_up_and_its_proposal_fails() {
 }
 
 #[tokio::test]
+async fn a_leader_that_can_call_out_but_cannot_be_called_gives_way() {
+    let cluster = Cluster::of_three().await;
+    cluster.start_with(4, cluster.broker(4)).await;
+    let (old, _) = cluster.leader().await;
+    cluster.firewall(old);
+    cluster.set(&cluster.hosts_but(old), "second").await;
+    cluster.heal();
+    cluster.reach(&[old], "second").await;
+    cluster.finish().await;
+}
+
+#[tokio::test]
 async fn a_follower_in_trouble_unseats_nobody() {
     let cluster = Cluster::of_three().await;
     let reign @ (leader, term) = cluster.leader().await;

@@ -54,6 +54,10 @@ async fn a_broker_comes_back_with_its_log_or_without_and_is_forgotten_on_request
     let cluster = Cluster::of_three().await;
     cluster.start_with(4, cluster.broker(4)).await;
     cluster.agree_on("second").await;
+    cluster.node(4).hand_over().await;
+    cluster.kill(4).await;
+    cluster.start_with(4, cluster.broker(4)).await;
+    cluster.reach(&[4], "second").await;
     cluster.kill(4).await;
     // It remembers the voters.
     cluster.start_with(4, Options { seeds: bootstrap_servers(&[9]), ..cluster.broker(4) }).await;
