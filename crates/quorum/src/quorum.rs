@@ -67,6 +67,24 @@ impl Quorum {
         async move { node.failed().await }
     }
 
+    /// Completes once this member has its seat and, if it replaces a voter that lost its log, that
+    /// voter's vote. Until then the quorum cannot spare another voter.
+    pub fn has_its_vote(&self) -> impl Future<Output = ()> + Send + use<> {
+        let node = self.0.node.clone();
+        async move {
+            let mut committed = node.applied.membership.subscribe();
+            let is_predecessor =
+                |voter: Member| voter.node == node.member.node && voter != node.member;
+            let settled = committed.wait_for(|stored| {
+                let membership = stored.membership();
+                membership.get_node(&node.member).is_some()
+                    && membership.get_joint_config().len() == 1
+                    && !membership.voter_ids().any(is_predecessor)
+            });
+            drop(settled.await);
+        }
+    }
+
     /// The image of all that this member has seen committed.
     pub fn image(&self) -> Arc<Image> {
         self.0.node.applied.image()

@@ -10,7 +10,7 @@ use klamm_metadata::{Delta, Entry, FormatError, Image};
 use openraft::storage::RaftStateMachine;
 use openraft::{EntryPayload, ErrorVerb, RaftSnapshotBuilder, Snapshot};
 use parking_lot::Mutex;
-use tokio::sync::{Notify, mpsc};
+use tokio::sync::{Notify, mpsc, watch};
 
 use super::snapshot::SnapshotFile;
 use super::{RaftResult, blocking};
@@ -33,7 +33,7 @@ pub struct Commit {
 #[derive(Default)]
 pub(crate) struct Applied {
     current: Mutex<Current>,
-    membership: Mutex<Arc<StoredMembership>>,
+    pub(crate) membership: watch::Sender<Arc<StoredMembership>>,
     pub(crate) snapshot_due: Notify,
 }
 
@@ -49,7 +49,7 @@ impl Applied {
     }
 
     pub(crate) fn membership(&self) -> Arc<StoredMembership> {
-        self.membership.lock().clone()
+        self.membership.borrow().clone()
     }
 
     pub(crate) fn subscribe(&self) -> (Arc<Image>, mpsc::UnboundedReceiver<Commit>) {
@@ -102,7 +102,7 @@ impl Machine {
 
     fn restore(&mut self, meta: SnapshotMeta, snapshot_bytes: usize) {
         self.last = meta.last_log_id;
-        *self.applied.membership.lock() = Arc::new(meta.last_membership);
+        self.applied.membership.send_replace(Arc::new(meta.last_membership));
         self.bytes_since_snapshot = 0;
         self.snapshot_bytes.store(snapshot_bytes, Ordering::Relaxed);
     }
@@ -136,7 +136,7 @@ impl RaftStateMachine<Types> for Machine {
                 }
                 EntryPayload::Membership(membership) => {
                     let membership = StoredMembership::new(Some(log_id), membership);
-                    *self.applied.membership.lock() = Arc::new(membership);
+                    self.applied.membership.send_replace(Arc::new(membership));
                     None
                 }
             });

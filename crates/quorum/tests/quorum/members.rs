@@ -3,7 +3,7 @@
 use klamm_quorum::{Options, Progress, VoterError};
 use klamm_wire::{NodeId, Uuid};
 
-use crate::cluster::{Cluster, address, bootstrap_servers, linger, until, voters};
+use crate::cluster::{Cluster, address, bootstrap_servers, linger, patiently, until, voters};
 
 fn ids(members: &[Progress]) -> Vec<i32> {
     members.iter().map(|member| member.node.0).collect()
@@ -25,9 +25,10 @@ async fn each_voter_in_turn_is_wiped_and_gets_its_vote_back() {
         let kept_data =
             Options { cluster_id: Some("ours".into()), holds_data: true, ..cluster.options(host) };
         cluster.start_with(host, if host == 2 { kept_data } else { cluster.options(host) }).await;
-        cluster.voters_become(&[1, 2, 3]).await;
-        cluster.reach(&[host], "first").await;
+        patiently(cluster.node(host).has_its_vote()).await;
     }
+    cluster.voters_become(&[1, 2, 3]).await;
+    cluster.reach(&[1, 2, 3], "first").await;
     let leader = cluster.node(cluster.leader().await.0);
     until("the lost logs to be dropped", || leader.describe().observers.is_empty().then_some(()))
         .await;
@@ -119,6 +120,7 @@ async fn a_controller_that_is_no_seed_votes_only_on_request() {
     let cluster = Cluster::of_three().await;
     cluster.start(4).await;
     cluster.agree_on("second").await;
+    patiently(cluster.node(4).has_its_vote()).await;
     linger().await;
     assert_eq!(ids(&cluster.node(4).describe().observers), [4]);
     add_when_ready(&cluster, 4).await;
