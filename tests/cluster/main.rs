@@ -10,7 +10,6 @@ mod elections;
 mod failover;
 mod forming;
 mod growing;
-#[allow(dead_code, unused_imports)]
 mod harness;
 mod moving;
 mod quorum;
