@@ -73,9 +73,9 @@ impl Disk {
 
     /// Writes until the disk refuses.
     pub(super) fn fill(&self) -> Result<()> {
-        // The node is to meet the end of the disk, and so must not first see it near. This leaves
-        // more than the reserve, and the ballast takes that in a few milliseconds.
-        let free_bytes = 2 * RESERVE_BYTES;
+        // The node is to meet the end of the disk before it sees that near, so this must be quick.
+        // But a tmpfs cannot shrink below what it holds, and the node is still writing.
+        let free_bytes = 2 << 20;
         self.shrink(free_bytes)?;
         let mut ballast = File::create(self.0.join(BALLAST))?;
         match io::copy(&mut io::repeat(0).take(2 * free_bytes), &mut ballast) {

@@ -97,7 +97,7 @@ pub(super) fn run(kind: Kind, rig: &mut Rig, random: &mut Rng) -> Result<Outcome
         Kind::Firewall => sit_out(Fault::Firewall, victim, rig, random),
         Kind::Split => sit_out(Fault::SplitFrom(order[1]), victim, rig, random),
         Kind::Wipe => ride_out(Fault::Wipe, victim, rig, random),
-        Kind::LowDisk => ride_out(Fault::LowDisk, victim, rig, random),
+        Kind::LowDisk => low_disk(victim, rig, random),
         Kind::FullDisk => ride_out(Fault::FullDisk, victim, rig, random),
         Kind::Storm => storm(&order, rig, random),
     }?;
@@ -124,11 +124,27 @@ fn millis(random: &mut Rng, range: Range<u64>) -> Duration {
 
 /// The fault lasts until the other two nodes have dropped the victim, and take writes without it.
 fn ride_out(fault: Fault, victim: i32, rig: &mut Rig, random: &mut Rng) -> Result<()> {
-    fault.inflict(victim, rig)?;
-    rig.await_behind(&[victim])?;
-    rig.await_writes()?;
+    outlast(fault, victim, rig)?;
     rig.watch(millis(random, 0..1000))?;
     fault.heal(victim, rig)
+}
+
+fn outlast(fault: Fault, victim: i32, rig: &mut Rig) -> Result<()> {
+    fault.inflict(victim, rig)?;
+    rig.await_behind(&[victim])?;
+    rig.await_writes()
+}
+
+/// Half of the time, the node must also start on that disk.
+fn low_disk(victim: i32, rig: &mut Rig, random: &mut Rng) -> Result<()> {
+    outlast(Fault::LowDisk, victim, rig)?;
+    if random.bool() {
+        Fault::Kill.inflict(victim, rig)?;
+        Fault::Kill.heal(victim, rig)?;
+        rig.cluster.node(victim).await_serving()?;
+    }
+    rig.watch(millis(random, 500..2000))?;
+    Fault::LowDisk.heal(victim, rig)
 }
 
 /// The fault lasts until it has cost an in-sync set a member. The victim is still in touch with a
@@ -190,7 +206,7 @@ fn storm(order: &[i32], rig: &mut Rig, random: &mut Rng) -> Result<()> {
             rig.sleep(millis(random, 0..1000))?;
             earlier.heal(its_victim, rig)?;
         }
-        rig.sleep(millis(random, 300..3500))?;
+        rig.sleep(millis(random, 300..5000))?;
     }
     let (fault, victim) = in_force.expect("there was a fault");
     fault.heal(victim, rig)
