@@ -1,19 +1,23 @@
-//! Bugs that Kafka has had, planted to show that the invariants catch them.
+//! Bugs that are planted to show that the invariants catch them.
 //!
 //! Each is planted from outside, by a driver that lies to a core or goes behind its back, so the
 //! product has no switch for any of them.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use klamm_controller::{Registration, ReportReplicas};
+use klamm_log::ReadLimits;
 use klamm_metadata::{Finding, Image, Partition, PartitionStates, Record};
+use klamm_records::batches;
 use klamm_replication::Host;
-use klamm_wire::NodeId;
+use klamm_wire::messages::fetch::{FetchRequest, FetchResponse};
+use klamm_wire::{NodeId, Now, Offset, PartitionId, TopicId};
 
 use crate::faults::Moment;
 use crate::stage::Stage;
 
-/// A way to lose committed records.
+/// A way to break an invariant. The first four are ways in which Kafka has lost records.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Bug {
     /// A follower of a new leader first cuts its log to its own high watermark (before KIP-101).
@@ -24,6 +28,14 @@ pub enum Bug {
     TrustUncleanRestart,
     /// The high watermark advances with fewer in sync than the minimum (before KIP-966).
     CommitBelowMinimum,
+    /// A leader never tells a follower that their logs diverge.
+    IgnoreDivergence,
+    /// A broker forgets its idempotent producers whenever the metadata changes.
+    ForgetProducers,
+    /// A consumer that is at the high watermark gets what lies beyond it.
+    ServeUncommitted,
+    /// A consumer that should get several batches does not get the first.
+    DropFirstBatch,
 }
 
 /// To be called once `host` has gone from the image `before` to another.
@@ -82,4 +94,34 @@ pub(crate) fn hide_minimums(image: &Image) -> Arc<Image> {
         forged.apply(&Record::Partitions { topic: topic.id, states }).expect("the topic exists");
     }
     Arc::new(forged)
+}
+
+pub(crate) fn hide_last_epochs(request: &mut FetchRequest) {
+    let partitions = request.topics.iter_mut().flat_map(|topic| &mut topic.partitions);
+    partitions.for_each(|partition| partition.last_fetched_epoch = -1);
+}
+
+pub(crate) fn forget_producers(host: &Host, now: Now) {
+    let much_later = now + Duration::from_hours(48);
+    host.all().iter().for_each(|hosted| hosted.replica.log().expire_producers(much_later));
+}
+
+/// Does to a response for a consumer what `bug` would, if anything.
+pub(crate) fn misread(bug: Bug, response: &mut FetchResponse, host: &Host) -> Option<()> {
+    let topic = response.responses.first_mut()?;
+    let answer = topic.partitions.first_mut()?;
+    let records = answer.records.as_ref()?.to_bytes().ok()?;
+    let sizes: Vec<_> = batches(&records).flatten().map(|batch| batch.header().size).collect();
+    let forged = match (bug, &sizes[..]) {
+        (Bug::DropFirstBatch, [first, _, ..]) => records.slice(first..),
+        (Bug::ServeUncommitted, []) => {
+            let id = PartitionId { topic: TopicId(topic.topic_id), index: answer.partition_index };
+            let log = host.get(id)?.replica.log().clone();
+            let limits = ReadLimits { upto: log.offsets().end, max_bytes: 0, at_least_one: true };
+            log.read(Offset(answer.high_watermark), limits).ok()?.chunks.pop()?.into_bytes().ok()?
+        }
+        _ => return None,
+    };
+    answer.records = Some(forged.into());
+    Some(())
 }

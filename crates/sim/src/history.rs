@@ -14,18 +14,16 @@ pub(crate) fn note_change(
     stage: &mut Stage,
 ) {
     note!(stage, "{name} is now {}", describe(after));
-    let has_new = |new: &[NodeId], old: &[NodeId]| new.iter().any(|node| !old.contains(node));
+    let has_grown = after.in_sync.iter().any(|node| !before.in_sync.contains(node));
     let is_short = |state: &Partition| state.in_sync.len() < state.min_in_sync;
 
     let was_survivor = |node| before.survivors.iter().any(|survivor| survivor.node == node);
     match after.leader {
-        Some(_) if after.leader == before.leader => {
-            if has_new(&after.in_sync, &before.in_sync) {
-                stage.count("in-sync sets that grew");
-                stage.moments.push(Moment::Admitted(id));
-            }
+        Some(_) if after.leader == before.leader && has_grown => {
+            stage.count("in-sync sets that grew");
+            stage.moments.push(Moment::Admitted(id));
         }
-        Some(leader) => {
+        Some(leader) if before.leader != Some(leader) => {
             stage.count(match leader {
                 _ if is_unclean => "elections that were unclean",
                 _ if before.eligible.contains(&leader) => "elections of an eligible replica",
@@ -35,7 +33,7 @@ pub(crate) fn note_change(
             stage.moments.push(Moment::Elected(id));
         }
         None if before.leader.is_some() => stage.count("partitions left with no leader"),
-        None => {}
+        _ => {}
     }
     if is_short(after) && !is_short(before) {
         stage.count("in-sync sets that fell below the minimum");

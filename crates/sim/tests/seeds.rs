@@ -7,6 +7,7 @@ use klamm_sim::{Bug, Coverage, Invariant, Options, run};
 /// What must have happened in each run of seeds, or its passing would say little.
 const WITNESSED: &[&str] = &[
     "batches acknowledged with acks=all",
+    "consumers sent to a replica in their rack",
     "crashes inside a disk operation",
     "deletions of records",
     "directories that went offline",
@@ -65,33 +66,56 @@ fn a_seed_replays_exactly() {
     }
 }
 
-/// Some seed must show that `bug` loses a record, and must pass without it.
-fn catch(bug: Bug) {
-    let outcomes = (0..3000).map(|seed| run(seed, Options { bug: Some(bug), is_traced: false }));
-    let mut losses = outcomes.filter(|outcome| {
-        outcome.violations.iter().any(|it| it.invariant == Invariant::NoCommittedRecordIsLost)
-    });
-    let loss = losses.next().expect("no seed catches the bug");
-    assert!(loss.to_string().ends_with(&format!("--seed {} --trace", loss.seed)), "{loss}");
-    assert_eq!(run(loss.seed, Options::default()).violations, []);
+/// Some seed must show that `bug` breaks `invariant`, and must pass without it.
+fn catch(bug: Bug, invariant: Invariant) {
+    let mut outcomes =
+        (0..3000).map(|seed| run(seed, Options { bug: Some(bug), is_traced: false }));
+    let failure = outcomes
+        .find(|outcome| outcome.violations.iter().any(|it| it.invariant == invariant))
+        .expect("no seed catches the bug");
+    let (seed, report) = (failure.seed, failure.to_string());
+    println!("{report}");
+    assert!(report.contains(&format!("seed {seed} breaks {invariant:?}")));
+    assert!(report.ends_with(&format!("cargo xtask simulate --seed {seed} --trace")));
+    assert_eq!(run(seed, Options::default()).violations, []);
 }
 
 #[test]
 fn truncating_to_the_high_watermark_is_caught() {
-    catch(Bug::TruncateToHighWatermark);
+    catch(Bug::TruncateToHighWatermark, Invariant::NoCommittedRecordIsLost);
 }
 
 #[test]
 fn admitting_a_wiped_replica_is_caught() {
-    catch(Bug::AdmitWipedReplica);
+    catch(Bug::AdmitWipedReplica, Invariant::NoCommittedRecordIsLost);
 }
 
 #[test]
 fn trusting_an_unclean_restart_is_caught() {
-    catch(Bug::TrustUncleanRestart);
+    catch(Bug::TrustUncleanRestart, Invariant::AnOffsetHasOneRecord);
 }
 
 #[test]
 fn committing_below_the_minimum_is_caught() {
-    catch(Bug::CommitBelowMinimum);
+    catch(Bug::CommitBelowMinimum, Invariant::CandidatesAreComplete);
+}
+
+#[test]
+fn ignoring_divergence_is_caught() {
+    catch(Bug::IgnoreDivergence, Invariant::ReplicasConverge);
+}
+
+#[test]
+fn forgetting_producers_is_caught() {
+    catch(Bug::ForgetProducers, Invariant::ProducersKeepTheirOrder);
+}
+
+#[test]
+fn serving_uncommitted_records_is_caught() {
+    catch(Bug::ServeUncommitted, Invariant::ReadsStayBelowTheWatermark);
+}
+
+#[test]
+fn dropping_a_batch_from_a_read_is_caught() {
+    catch(Bug::DropFirstBatch, Invariant::ReadsHaveNoGaps);
 }

@@ -183,8 +183,12 @@ impl Membership {
             _ => image.clone(),
         };
         host.adopt(image, everything.as_ref().unwrap_or(delta), now);
-        if at.stage.bug == Some(Bug::TruncateToHighWatermark) {
-            bug::truncate_to_high_watermarks(host, self.node, &before, at.stage);
+        match at.stage.bug {
+            Some(Bug::TruncateToHighWatermark) => {
+                bug::truncate_to_high_watermarks(host, self.node, &before, at.stage);
+            }
+            Some(Bug::ForgetProducers) => bug::forget_producers(host, at.stage.now()),
+            _ => {}
         }
         if self.is_stopping() {
             self.pulse.wake();

@@ -17,6 +17,7 @@ use super::task::Task;
 use crate::clients::{ConsumerEvent, Produce, ProducerEvent};
 use crate::network::Place;
 use crate::stage::{Event, Stage, note};
+use crate::{Bug, bug};
 
 const LIMITS: FetchLimits = FetchLimits { sessions: 100, response_bytes: 50 << 20, open_files: 8 };
 
@@ -97,7 +98,10 @@ impl Serving {
     }
 
     pub(super) fn begin_fetch(&mut self, fetch: Fetch, stage: &mut Stage) {
-        let Fetch { from, exchange, request } = fetch;
+        let Fetch { from, exchange, mut request } = fetch;
+        if stage.bug == Some(Bug::IgnoreDivergence) {
+            bug::hide_last_epochs(&mut request);
+        }
         if matches!(from, Fetcher::Broker(_)) {
             note!(stage, "{} is asked by {from:?} for{}", self.node, describe(&request));
         }
@@ -126,8 +130,11 @@ impl Serving {
         let now = stage.monotonic();
         let is_ready = |it: &mut WaitingFetch| it.task.take_turn(now) && it.advance(host, now);
         for WaitingFetch { from, exchange, pending, .. } in self.fetches.extract_if(.., is_ready) {
-            let response = into_bytes(self.sessions.finish(pending, now));
-            answer_fetch(self.node, from, exchange, response, stage);
+            let mut response = self.sessions.finish(pending, now);
+            if let (Some(bug), Fetcher::Consumer(_)) = (stage.bug, from) {
+                bug::misread(bug, &mut response, host);
+            }
+            answer_fetch(self.node, from, exchange, into_bytes(response), stage);
         }
         self.produces.retain_mut(|WaitingProduce { request, replica, ticket, task }| {
             if !task.take_turn(now) {
