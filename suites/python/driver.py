@@ -30,7 +30,7 @@ class Record(TypedDict):
 
 
 class Job(TypedDict):
-    """The fields of all four tasks; a job has only those of its own."""
+    """The fields of all tasks; a job has only those of its own."""
 
     bootstrap: str
     task: str
@@ -45,6 +45,9 @@ class Job(TypedDict):
     cooperative: bool
     instance: str | None
     timestamp: int
+    replicas: list[int]
+    count: int
+    rack: str
 
 
 class Partition(Protocol):

@@ -1,5 +1,8 @@
 """The suites' driver for librdkafka, through the confluent-kafka wheel."""
 
+import json
+import sys
+import time
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaException, Message, Producer, TopicPartition
@@ -99,6 +102,44 @@ def consume(job: Job) -> None:
     consumer.close()
 
 
+def place(job: Job) -> None:
+    admin = AdminClient(configure(job))
+    topic = NewTopic(job["topic"], 1, replica_assignment=[job["replicas"]])
+    admin.create_topics([topic])[job["topic"]].result()
+    driver.answer(None)
+
+
+def locate(job: Job) -> None:
+    admin = AdminClient(configure(job) | {"log_level": 2})
+    while True:
+        time.sleep(0.05)
+        if found := admin.list_topics(job["topic"]).topics[job["topic"]].partitions.get(0):
+            driver.say({"leader": found.leader, "replicas": found.replicas, "in_sync": found.isrs})
+            if not sys.stdin.buffer.readline():
+                return
+
+
+def read(job: Job) -> None:
+    reports: list[Any] = []
+    consumer = Consumer(
+        configure(job)
+        | {
+            "group.id": "unused",
+            "enable.auto.commit": False,
+            "client.rack": job["rack"],
+            "statistics.interval.ms": 100,
+            "stats_cb": lambda text: reports.append(json.loads(text)),
+        }
+    )
+    consumer.assign([TopicPartition(job["topic"], 0, 0)])
+    records = [convert(message) for message in consumer.consume(job["count"])]
+    while not reports or reports[-1]["rxmsgs"] < len(records):
+        consumer.poll(0.05)
+    brokers = [each for each in reports[-1]["brokers"].values() if each["source"] == "learned"]
+    bytes_from = {each["nodeid"]: each["rxbytes"] for each in brokers}
+    driver.answer({"records": records, "bytes_from": bytes_from})
+
+
 def sound(message: Message) -> Message:
     if message.error():
         raise KafkaException(message.error())
@@ -120,4 +161,4 @@ def convert(message: Message) -> Record:
 
 
 if __name__ == "__main__":
-    driver.main(create, produce, seek, consume)
+    driver.main(create, produce, seek, consume, place, locate, read)

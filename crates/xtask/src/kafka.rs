@@ -100,6 +100,11 @@ pub(crate) enum Program {
     ConsoleProducer,
     ConsumerGroups,
     DumpLog,
+    Features,
+    LeaderElection,
+    LogDirs,
+    MetadataQuorum,
+    ReassignPartitions,
     Storage,
     Topics,
 }
@@ -113,6 +118,11 @@ impl Program {
             Self::ConsoleProducer => "org.apache.kafka.tools.ConsoleProducer",
             Self::ConsumerGroups => "org.apache.kafka.tools.consumer.group.ConsumerGroupCommand",
             Self::DumpLog => "org.apache.kafka.tools.DumpLogSegments",
+            Self::Features => "org.apache.kafka.tools.FeatureCommand",
+            Self::LeaderElection => "org.apache.kafka.tools.LeaderElectionCommand",
+            Self::LogDirs => "org.apache.kafka.tools.LogDirsCommand",
+            Self::MetadataQuorum => "org.apache.kafka.tools.MetadataQuorumCommand",
+            Self::ReassignPartitions => "org.apache.kafka.tools.reassign.ReassignPartitionsCommand",
             Self::Storage => "kafka.tools.StorageTool",
             Self::Topics => "org.apache.kafka.tools.TopicCommand",
         }

@@ -1,6 +1,6 @@
 //! The client libraries, each behind a small program in `suites/` that takes the same jobs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::process::Command;
 use std::time::SystemTime;
@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::{PATIENCE, same};
-use crate::process::Dialogue;
+use crate::process::{self, Dialogue};
 use crate::{project_root, toolchain};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -142,6 +142,22 @@ impl<'a> Subscription<'a> {
     }
 }
 
+/// Where a partition lives.
+#[derive(Debug, Deserialize)]
+pub(super) struct Placement {
+    /// -1 if there is none.
+    pub(super) leader: i32,
+    pub(super) replicas: Vec<i32>,
+    pub(super) in_sync: BTreeSet<i32>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Reading {
+    pub(super) records: Vec<Record>,
+    /// What the client received from each broker, by its own count.
+    pub(super) bytes_from: BTreeMap<i32, usize>,
+}
+
 #[derive(Serialize)]
 #[serde(tag = "task", rename_all = "snake_case")]
 enum Task<'a> {
@@ -153,6 +169,13 @@ enum Task<'a> {
     Seek { topic: &'a str, timestamp: i64 },
     /// Answered with a member's events, until the driver's input closes.
     Consume(Subscription<'a>),
+    /// Creates a topic of one partition on these brokers. Answered with null. This task and those
+    /// below are librdkafka's alone.
+    Place { topic: &'a str, replicas: &'a [i32] },
+    /// Answered with partition 0's [`Placement`], and again for each further line of input.
+    Locate { topic: &'a str },
+    /// Reads the first records of partition 0 with `client.rack`. Answered with a [`Reading`].
+    Read { topic: &'a str, count: usize, rack: &'a str },
 }
 
 #[derive(Serialize)]
@@ -221,5 +244,30 @@ impl<'a> Driver<'a> {
 
     pub(super) fn consume(&self, subscription: Subscription) -> Result<Dialogue> {
         self.begin(Task::Consume(subscription))
+    }
+
+    /// Creates a topic of one partition, which the first of `replicas` leads.
+    pub(super) fn place(&self, topic: &str, replicas: &[i32]) -> Result<Topic> {
+        self.ask::<()>(Task::Place { topic, replicas })
+            .with_context(|| format!("creating {topic}"))?;
+        Ok(Topic::new(topic, 1))
+    }
+
+    pub(super) fn await_placement(
+        &self,
+        topic: &Topic,
+        what: &str,
+        holds: impl Fn(&Placement) -> bool,
+    ) -> Result<()> {
+        let (mut locator, mut last) = (self.begin(Task::Locate { topic: &topic.name })?, None);
+        let awaited = process::poll(PATIENCE, what, || {
+            let is_so = holds(last.insert(locator.receive(PATIENCE)?));
+            locator.send(&()).map(|()| is_so.then_some(()))
+        });
+        awaited.with_context(|| format!("{} is at {last:?}", topic.name))
+    }
+
+    pub(super) fn read(&self, topic: &Topic, count: usize, rack: &str) -> Result<Reading> {
+        self.ask(Task::Read { topic: &topic.name, count, rack }).context("reading")
     }
 }

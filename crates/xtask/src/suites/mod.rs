@@ -1,6 +1,7 @@
-//! `cargo xtask suites`: programs that others wrote judge a running node.
+//! `cargo xtask suites`: programs that others wrote judge a running node or cluster.
 
 mod clients;
+mod cluster;
 mod driver;
 mod group;
 mod segments;
@@ -34,18 +35,46 @@ pub(crate) struct Args {
     binary: Binary,
 }
 
-/// A check uses topics and groups of its own, and leaves the node running.
-type Check = (&'static str, fn(&mut Node, &Driver) -> Result<()>);
+/// What checks are run against.
+trait Subject: Sized {
+    fn start(broker: &Broker) -> Result<Self>;
+    /// Where clients begin.
+    fn address(&self) -> &str;
+    fn ensure_running(&mut self) -> Result<()>;
+    fn keep_evidence(&mut self);
+}
 
-/// Checks that share a node.
-struct Suite {
+impl Subject for Node {
+    fn start(broker: &Broker) -> Result<Self> {
+        let mut node = Node::new(broker, SETTINGS)?;
+        node.start().map(|()| node)
+    }
+
+    fn address(&self) -> &str {
+        self.address()
+    }
+
+    fn ensure_running(&mut self) -> Result<()> {
+        self.ensure_running()
+    }
+
+    fn keep_evidence(&mut self) {
+        self.keep_evidence();
+    }
+}
+
+/// A check uses topics and groups of its own, and leaves its subject running.
+type Check<S = Node> = (&'static str, fn(&mut S, &Driver) -> Result<()>);
+
+/// Checks that share a subject.
+struct Suite<S> {
     name: &'static str,
     /// The client under test, or the one that writes what Kafka's tools are to look at.
     library: Library,
-    checks: Vec<Check>,
+    checks: Vec<Check<S>>,
 }
 
-fn suites() -> Vec<Suite> {
+fn node_suites() -> Vec<Suite<Node>> {
     let mut suites = vec![
         Suite { name: "tools", library: Library::FranzGo, checks: tools::CHECKS.to_vec() },
         Suite { name: "segments", library: Library::FranzGo, checks: segments::CHECKS.to_vec() },
@@ -58,19 +87,18 @@ fn suites() -> Vec<Suite> {
 
 pub(crate) fn run(args: &Args) -> Result<()> {
     let filter = args.filter.as_deref().unwrap_or_default();
-    let mut suites = suites();
-    for suite in &mut suites {
-        suite.checks.retain(|(check, _)| format!("{}: {check}", suite.name).contains(filter));
-    }
-    suites.retain(|suite| !suite.checks.is_empty());
-    ensure!(!suites.is_empty(), "no check's name contains {filter:?}");
+    let on_nodes = Vec::from_iter(node_suites().into_iter().map(|suite| suite.only(filter)));
+    let checks = cluster::CHECKS.to_vec();
+    let on_cluster = Suite { name: "cluster", library: Library::Librdkafka, checks }.only(filter);
+    let checks = on_nodes.iter().map(|it| it.checks.len()).sum::<usize>() + on_cluster.checks.len();
+    ensure!(checks > 0, "no check's name contains {filter:?}");
 
     let broker = Broker::prepare(args.against, &args.binary)?;
     let mut failed = 0;
-    for suite in &suites {
+    for suite in &on_nodes {
         failed += suite.run(&broker)?;
     }
-    let checks: usize = suites.iter().map(|suite| suite.checks.len()).sum();
+    failed += on_cluster.run(&broker)?;
     println!("{} passed, {failed} failed", checks - failed);
     if failed > 0 {
         std::process::exit(1);
@@ -78,33 +106,34 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     Ok(())
 }
 
-impl Suite {
+impl<S: Subject> Suite<S> {
+    fn only(mut self, filter: &str) -> Self {
+        self.checks.retain(|(check, _)| format!("{}: {check}", self.name).contains(filter));
+        self
+    }
+
     /// Returns how many checks failed.
     fn run(&self, broker: &Broker) -> Result<usize> {
+        if self.checks.is_empty() {
+            return Ok(0);
+        }
         let program = self.library.prepare()?;
         let (mut healthy, mut failed) = (None, 0);
         for (name, check) in &self.checks {
-            let mut node = match healthy.take() {
-                Some(node) => node,
-                None => {
-                    let mut node = Node::new(broker, SETTINGS)?;
-                    node.start()?;
-                    node
-                }
-            };
+            let mut subject = healthy.take().map_or_else(|| S::start(broker), Ok)?;
             let began = Instant::now();
-            let driver = Driver::new(&program, node.address());
-            let outcome = check(&mut node, &driver);
+            let driver = Driver::new(&program, subject.address());
+            let outcome = check(&mut subject, &driver);
             let seconds = began.elapsed().as_secs_f64();
-            match outcome.and_then(|()| node.ensure_running()) {
+            match outcome.and_then(|()| subject.ensure_running()) {
                 Ok(()) => {
                     println!("ok    {}: {name} ({seconds:.1} s)", self.name);
-                    healthy = Some(node);
+                    healthy = Some(subject);
                 }
-                // The node may be in any state now, so the next check gets a new one.
+                // It may be in any state now, so the next check gets a new one.
                 Err(error) => {
                     println!("FAIL  {}: {name} ({seconds:.1} s)\n{error:#}", self.name);
-                    node.keep_evidence();
+                    subject.keep_evidence();
                     failed += 1;
                 }
             }

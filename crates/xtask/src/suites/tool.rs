@@ -1,6 +1,7 @@
 //! Runs one of Kafka's command-line tools, and matches what it prints.
 
 use std::fs::{self, File};
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
@@ -47,7 +48,15 @@ impl Tool<'_> {
 
     /// Requires success, and no exception reported in passing.
     pub(super) fn feed(&self, arguments: &str, input: &str) -> Result<Output> {
-        let output = self.attempt(arguments, input)?;
+        self.require_success(arguments, self.attempt(arguments, input)?)
+    }
+
+    /// Like [`Tool::run`], with a last argument that may hold spaces.
+    pub(super) fn run_on(&self, arguments: &str, file: &Path) -> Result<Output> {
+        self.require_success(arguments, capture(self.command(arguments)?.arg(file), "")?)
+    }
+
+    fn require_success(&self, arguments: &str, output: Output) -> Result<Output> {
         ensure!(
             output.succeeded && !output.mentions("Exception"),
             "{:?} {arguments} failed:\n{}{}",
