@@ -94,8 +94,8 @@ pub(super) fn run(kind: Kind, rig: &mut Rig, random: &mut Rng) -> Result<Outcome
         Kind::Isolate => ride_out(Fault::Isolate, victim, rig, random),
         Kind::Deaf => ride_out(Fault::Deaf, victim, rig, random),
         Kind::Mute => ride_out(Fault::Mute, victim, rig, random),
-        Kind::Firewall => sit_out(Fault::Firewall, victim, rig, random),
-        Kind::Split => sit_out(Fault::SplitFrom(order[1]), victim, rig, random),
+        Kind::Firewall => ride_out(Fault::Firewall, victim, rig, random),
+        Kind::Split => split(victim, order[1], rig, random),
         Kind::Wipe => ride_out(Fault::Wipe, victim, rig, random),
         Kind::LowDisk => low_disk(victim, rig, random),
         Kind::FullDisk => ride_out(Fault::FullDisk, victim, rig, random),
@@ -147,12 +147,13 @@ fn low_disk(victim: i32, rig: &mut Rig, random: &mut Rng) -> Result<()> {
     Fault::LowDisk.heal(victim, rig)
 }
 
-/// The fault lasts until it has cost an in-sync set a member. The victim is still in touch with a
-/// majority, and may keep partitions that nobody can follow, so writes need not go on.
-fn sit_out(fault: Fault, victim: i32, rig: &mut Rig, random: &mut Rng) -> Result<()> {
+/// Either of the two may be the one that is dropped.
+fn split(victim: i32, other: i32, rig: &mut Rig, random: &mut Rng) -> Result<()> {
+    let fault = Fault::SplitFrom(other);
     fault.inflict(victim, rig)?;
-    rig.await_behind(&IDS)?;
-    rig.watch(millis(random, 500..2500))?;
+    rig.await_behind(&[victim, other])?;
+    rig.await_writes()?;
+    rig.watch(millis(random, 0..1000))?;
     fault.heal(victim, rig)
 }
 
