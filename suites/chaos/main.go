@@ -100,7 +100,7 @@ func start(ctx context.Context, j job) *run {
 			r.partitions = append(r.partitions, stream.Partition{Topic: topic, Index: index})
 		}
 	}
-	// About 300 records and 80 kB a second.
+	// About 300 records and 55 kB a second.
 	load := stream.Load{
 		Partitions: r.partitions, Interval: 10 * time.Millisecond, LargeOneIn: 100, LargeRecordsMax: 20, Seed: j.Seed,
 	}

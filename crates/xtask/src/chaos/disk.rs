@@ -13,7 +13,7 @@ use crate::process;
 
 /// Each node's `klamm.disk.reserve.bytes`.
 pub(super) const RESERVE_BYTES: u64 = 16 << 20;
-/// Enough for half a day. Only what is written takes memory.
+/// Enough for most of a day. Only what is written takes memory.
 const SIZE_BYTES: u64 = 4 << 30;
 const BALLAST: &str = "ballast";
 
