@@ -15,15 +15,11 @@ pub(super) fn read_in_rack(_: &mut Trio, driver: &Driver) -> Result<()> {
     for (rack, source) in [(rack(3), 3), (rack(2), 2), ("elsewhere".into(), 1)] {
         let reading = driver.read(&topic, records.len(), &rack)?;
         same(&format!("records read in {rack}"), &reading.records, &records)?;
-        let sent = |(&id, &bytes): (&i32, &usize)| {
-            (bytes >= VALUE_BYTES).then_some((id, bytes / VALUE_BYTES))
-        };
-        let senders = Vec::from_iter(reading.bytes_from.iter().filter_map(sent));
-        ensure!(
-            senders == [(source, RECORDS)],
-            "in {rack}, the bytes came from {:?}",
-            reading.bytes_from
-        );
+        // A batch that a fetch cuts short comes twice, so the source may send more than there is.
+        let (all, from) = (RECORDS * VALUE_BYTES, &reading.bytes_from);
+        let is_right = from.get(&source) >= Some(&all)
+            && from.iter().all(|(&id, &bytes)| id == source || bytes < VALUE_BYTES);
+        ensure!(is_right, "in {rack}, the bytes came from {from:?}");
     }
     Ok(())
 }
