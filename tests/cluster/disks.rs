@@ -118,6 +118,31 @@ fn a_failed_disk_takes_down_only_its_own_replicas_which_are_rebuilt() {
 }
 
 #[test]
+fn a_node_that_loses_the_disk_with_its_metadata_rejoins_on_another() {
+    let mut cluster = with_two_disks(3);
+    let shared = cluster.create_on("shared", &[&[1, 2, 3]], &[]);
+    let lone = cluster.create_on("lone", &[&[1]], &[]);
+    for (disk, topic) in [(0, &shared), (1, &lone)] {
+        cluster[1].move_to(disk, topic, 0);
+        cluster.produce(topic, 0, &["before"]);
+    }
+    let old_vote = cluster.await_voters(&[1, 2, 3]).current_voters[0].replica_directory_id;
+
+    unplug(&cluster[1].disk(0));
+    cluster.await_quorum("node 1 to vote from its other disk", |quorum| {
+        ids_of(&quorum.current_voters) == [1, 2, 3]
+            && quorum.current_voters[0].replica_directory_id != old_vote
+    });
+    cluster.await_in_sync(&shared);
+    assert_eq!(cluster.values(&lone, 0), ["before"]);
+
+    cluster[2].kill();
+    cluster.create("needs-the-new-vote", 1, 1, &[]);
+    cluster.produce(&shared, 0, &["after"]);
+    assert_eq!(cluster.values(&shared, 0), ["before", "after"]);
+}
+
+#[test]
 fn leaders_followers_and_lone_replicas_change_disks_under_load() {
     let cluster = with_two_disks(3);
     let topic = cluster.create_on("shared", &[&[1, 2, 3], &[2, 1, 3]], &[]);

@@ -148,6 +148,13 @@ impl Cluster {
         self.link.quorum.failed().await.into()
     }
 
+    /// Whether the metadata would outlive this node's copy of it.
+    pub(crate) fn has_other_voters(&self) -> bool {
+        let voters = self.link.quorum.describe().voters;
+        let others = voters.iter().filter(|voter| voter.node != self.settings.node_id).count();
+        2 * others > voters.len()
+    }
+
     /// Whether no other node takes part in the quorum or is a broker.
     pub(crate) fn is_alone(&self) -> bool {
         let (node, image) = (self.settings.node_id, self.link.quorum.image());

@@ -7,7 +7,7 @@ use klamm_controller::{Controller, Draft, Duty, Refusal, Supervisor, UncleanElec
 use klamm_metadata::settings::BrokerSettings;
 use klamm_metadata::{Change, Entry, Image, ImageVersion, Origin};
 use klamm_quorum::{Commit, ProposeError};
-use klamm_wire::{ErrorCode, Str};
+use klamm_wire::{ErrorCode, NodeId, Str};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::sleep;
 
@@ -36,6 +36,8 @@ pub(super) struct Proposer {
     seat: Seat,
     /// The term in which this node leads the quorum, if it does.
     term: Option<u64>,
+    /// The node that led the quorum most recently, unless that is this one.
+    predecessor: Option<NodeId>,
     lookouts: Lookouts,
 }
 
@@ -51,7 +53,7 @@ struct Decided {
 impl Proposer {
     pub(super) fn new(settings: Arc<BrokerSettings>, seat: Seat) -> Proposer {
         let lookouts = Lookouts::new(settings.clone(), seat.0.news.clone());
-        Proposer { settings, seat, term: None, lookouts }
+        Proposer { settings, seat, term: None, predecessor: None, lookouts }
     }
 
     pub(super) async fn run(
@@ -74,6 +76,9 @@ impl Proposer {
                 _ = stop.changed() => return self.enter(None),
             }
             let leader = leaders.borrow_and_update().clone();
+            if let Some(other) = leader.as_ref().filter(|leader| !leader.is_self) {
+                self.predecessor = Some(other.node);
+            }
             self.enter(leader.filter(|leader| leader.is_self).map(|leader| leader.term));
             let image = shared.quorum.image();
             self.lookouts.follow(&image);
@@ -90,7 +95,14 @@ impl Proposer {
         if std::mem::replace(&mut self.term, term) == term {
             return;
         }
-        let supervisor = term.map(|_| Supervisor::new(self.settings.clone(), clock::monotonic()));
+        let supervisor = term.map(|_| {
+            let now = clock::monotonic();
+            let mut supervisor = Supervisor::new(self.settings.clone(), now);
+            if let Some(node) = self.predecessor.take() {
+                supervisor.succeed(node, &self.seat.quorum().image(), now);
+            }
+            supervisor
+        });
         *self.seat.0.supervisor.lock() = supervisor;
         self.seat.0.adopted_by_all.send_replace(term.map(|_| ImageVersion::default()));
         if term.is_some() && !self.settings.membership.seeds.is_empty() {

@@ -1,7 +1,8 @@
 use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use klamm_controller::{CreateTopics, NewTopic, PRODUCER_ID_BLOCK};
+use klamm_controller::{CreateTopics, NewTopic, PRODUCER_ID_BLOCK, Registration};
 use klamm_metadata::{Delta, Endpoint};
 use klamm_quorum::QuorumError;
 use klamm_wire::{ErrorCode, Monotonic, Uuid};
@@ -24,17 +25,19 @@ pub(crate) fn startup(directory: &Path, settings: &[(&str, &str)]) -> Startup {
 pub(crate) struct Lone {
     cluster: Cluster,
     pub(crate) member: Member,
+    is_disk_hung: Arc<AtomicBool>,
 }
 
-struct SoundDisks;
+/// They hang while this is set.
+struct FakeDisks(Arc<AtomicBool>);
 
-impl Disks for SoundDisks {
+impl Disks for FakeDisks {
     fn offline(&self) -> Vec<Uuid> {
         Vec::new()
     }
 
     fn stalled_for(&self, _: Monotonic) -> Duration {
-        Duration::ZERO
+        if self.0.load(Relaxed) { Duration::MAX } else { Duration::ZERO }
     }
 }
 
@@ -50,13 +53,14 @@ impl Lone {
             host: listener.to_lowercase(),
             port,
         };
+        let is_disk_hung = Arc::<AtomicBool>::default();
         let application = Application {
             endpoints: vec![endpoint("INSIDE", 1), endpoint("OUTSIDE", 2)],
             directories: vec![Uuid(7)],
             clean_epoch: None,
-            disks: Box::new(SoundDisks),
+            disks: Box::new(FakeDisks(is_disk_hung.clone())),
         };
-        Ok(Lone { member: cluster.register(application).await?, cluster })
+        Ok(Lone { member: cluster.register(application).await?, cluster, is_disk_hung })
     }
 
     pub(crate) async fn serving(startup: Startup) -> Lone {
@@ -187,4 +191,48 @@ async fn data_and_metadata_must_belong_to_the_same_cluster() {
     let cluster = Lone::serving(with(Some("a"), &[])).await;
     assert_eq!(cluster.member.images.peek().cluster_id(), "a");
     cluster.shutdown().await;
+}
+
+#[tokio::test]
+async fn a_broker_with_a_hung_disk_steps_down_while_another_can_take_over() {
+    let directory = TempDir::new().unwrap();
+    let settings = [("broker.session.timeout.ms", "3600000")];
+    let node = Lone::serving(startup(directory.path(), &settings)).await;
+    let Member { images, controller, .. } = &node.member;
+    let become_live = async |is_live| {
+        let mut image = images.load();
+        while image.is_live(NodeId(1)) != is_live {
+            assert!(images.pass(&image).await);
+            image = images.load();
+        }
+    };
+
+    node.is_disk_hung.store(true, Relaxed);
+    // Each of these is answered only after a heartbeat that shows it.
+    for name in ["a", "b"] {
+        assert_eq!(create(controller, name, terms()).await.unwrap(), ErrorCode::NONE);
+        node.cluster.link.latest_version(true).await.unwrap();
+    }
+    assert!(images.peek().is_live(NodeId(1)));
+
+    let other = Registration { id: NodeId(2), directories: vec![Uuid(8)], ..Default::default() };
+    controller.run(controller.own_terms(), other).await.flatten().unwrap();
+    become_live(false).await;
+    node.is_disk_hung.store(false, Relaxed);
+    become_live(true).await;
+    node.shutdown().await;
+}
+
+#[tokio::test]
+async fn a_broker_whose_id_was_taken_over_adopts_nothing_more() {
+    let directory = TempDir::new().unwrap();
+    let mut node = Lone::serving(startup(directory.path(), &[])).await;
+    let (id, directories) = (NodeId(1), vec![Uuid(8)]);
+    let usurper = Registration { id, directories, leads_quorum: true, ..Default::default() };
+    node.cluster.link.decide(own_origin(id), false, &usurper).await.unwrap().0.unwrap();
+
+    assert!(matches!(node.member.expelled().await, ClusterError::Superseded(NodeId(1))));
+    let shown = node.member.images.peek().broker(id).unwrap().epoch;
+    assert_eq!(shown, node.member.controller.broker_epoch());
+    node.shutdown().await;
 }

@@ -55,6 +55,9 @@ pub enum StopError {
     /// A data directory failed. The next start recovers it.
     #[error(transparent)]
     Storage(#[from] StorageError),
+    /// The disk that held the metadata failed, and the node could not start over on another.
+    #[error(transparent)]
+    Restart(#[from] StartError),
     /// The node could no longer be part of its cluster.
     #[error(transparent)]
     Cluster(#[from] ClusterError),

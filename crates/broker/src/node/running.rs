@@ -1,12 +1,14 @@
 //! Starts a node's parts in order, wires them together, and stops them.
 
 use std::future::pending;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_log::StorageError;
+use klamm_log::{Claim, StorageError};
 use klamm_metadata::Endpoint;
 use klamm_metadata::settings::{Address, BrokerSettings, Listener};
+use klamm_quorum::QuorumError;
 use klamm_wire::{BrokerEpoch, Monotonic, Uuid};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
@@ -32,6 +34,8 @@ pub(super) struct Running {
     /// Present once a broker has registered.
     serving: Option<Serving>,
     controller_listener: JoinSet<()>,
+    /// Counts the data directories that have failed.
+    offline: watch::Sender<usize>,
     directories: OpenDirectories,
 }
 
@@ -41,6 +45,17 @@ pub(super) struct OpenDirectories {
     /// The last registration under which the logs may have changed.
     epoch: Option<BrokerEpoch>,
     claims: Claims,
+}
+
+/// Why a node stops serving.
+pub(super) enum Ending {
+    Asked,
+    /// Every data directory has failed.
+    AllOffline,
+    /// It can no longer be part of its cluster.
+    Expelled(ClusterError),
+    /// The data directory that held the metadata has failed, and this one works.
+    MovingMetadata(PathBuf),
 }
 
 impl Running {
@@ -70,6 +85,7 @@ impl Running {
             cluster,
             serving: None,
             controller_listener: JoinSet::new(),
+            offline: watch::Sender::new(0),
             directories: OpenDirectories { data: None, epoch: None, claims },
         };
         if let Some(Err(error)) = for_controllers.map(|it| running.listen_to_peers(&it)) {
@@ -93,11 +109,8 @@ impl Running {
 
     /// Joins the cluster, which can take any time, and gives the addresses at which clients are
     /// then served. After an error, or if this is abandoned, the node can still be stopped.
-    pub(super) async fn start(
-        &mut self,
-        offline: &watch::Sender<usize>,
-    ) -> Result<Vec<Endpoint>, StartError> {
-        let Running { settings, resources, cluster, directories, .. } = self;
+    pub(super) async fn start(&mut self) -> Result<Vec<Endpoint>, StartError> {
+        let Running { settings, resources, cluster, directories, offline, .. } = self;
         let early_listeners = self.early_listeners.take();
         let start = async {
             // The metadata comes before the logs, so that another cluster's are refused untouched.
@@ -138,9 +151,13 @@ impl Running {
         Ok(endpoints.unwrap_or_default())
     }
 
-    /// Serves until the node can no longer be part of its cluster.
-    pub(super) async fn serve(&mut self, is_in_sync: &watch::Sender<bool>) -> ClusterError {
-        let Running { cluster, serving, .. } = self;
+    /// Serves until the node cannot go on as it is.
+    pub(super) async fn serve(
+        &mut self,
+        is_in_sync: &watch::Sender<bool>,
+        may_move_metadata: bool,
+    ) -> Ending {
+        let Running { settings, cluster, serving, directories, offline, .. } = self;
         let expelled = async {
             let Some(Serving { member, .. }) = serving else {
                 is_in_sync.send_replace(true);
@@ -152,18 +169,41 @@ impl Running {
             }
             member.expelled().await
         };
-        let failed = async {
-            let error = cluster.failed().await;
-            // No other node can change the metadata, so what this one knows stays true.
-            if cluster.is_alone() {
-                tracing::error!("{error}. Topics and settings cannot change until a restart");
-                pending().await
+        let refuge = || {
+            let is_movable = may_move_metadata && !settings.is_given("metadata.log.dir");
+            let others = directories.working().filter(|&it| it != directories.claims.metadata_dir);
+            others.map(PathBuf::from).find(|_| is_movable && cluster.has_other_voters())
+        };
+        let quorum_failed = async {
+            match (cluster.failed().await, refuge()) {
+                (ClusterError::Quorum(QuorumError::Disk(_)), Some(refuge)) => {
+                    Ending::MovingMetadata(refuge)
+                }
+                // No other node can change the metadata, so what this one knows stays true.
+                (error, _) if cluster.is_alone() => {
+                    tracing::error!("{error}. Topics and settings cannot change until a restart");
+                    pending().await
+                }
+                (error, _) => Ending::Expelled(error),
             }
-            error
+        };
+        // The quorum might not notice its disk's failure until it has to vote.
+        let disks_failed = async {
+            let mut offline = offline.subscribe();
+            while *offline.borrow_and_update() < settings.log_dirs.len() {
+                let has_metadata =
+                    directories.working().any(|it| it == directories.claims.metadata_dir);
+                if let Some(refuge) = refuge().filter(|_| !has_metadata) {
+                    return Ending::MovingMetadata(refuge);
+                }
+                _ = offline.changed().await;
+            }
+            Ending::AllOffline
         };
         tokio::select! {
-            error = expelled => error,
-            error = failed => error,
+            error = expelled => Ending::Expelled(error),
+            ending = quorum_failed => ending,
+            ending = disks_failed => ending,
         }
     }
 
@@ -185,6 +225,13 @@ impl Running {
 }
 
 impl OpenDirectories {
+    /// The data directories that have not failed.
+    fn working(&self) -> impl Iterator<Item = &Path> {
+        let online = self.data.as_ref().map(|data| data.disks().online()).unwrap_or_default();
+        let claims = self.claims.data().iter();
+        claims.filter(move |claim| online.contains(&claim.directory_id())).map(Claim::path)
+    }
+
     pub(super) fn close(self) -> Result<(), StorageError> {
         let closed = self.data.map_or(Ok(()), |data| data.close(self.epoch));
         drop(self.claims);

@@ -71,6 +71,16 @@ impl Supervisor {
         }
     }
 
+    /// Notes that this controller takes over because the one on node `id` fell silent. That took
+    /// about a third of a session to establish, and the broker on that node has the rest.
+    pub fn succeed(&mut self, id: NodeId, image: &Image, now: Monotonic) {
+        self.observe(image, now);
+        if let Some(session) = self.sessions.get_mut(&id) {
+            let spent = self.settings.broker_session_timeout / 3;
+            session.silent_since = Monotonic(now.0.saturating_sub(spent));
+        }
+    }
+
     /// Notes a sign of life, unless it comes from another life of the broker than the image's.
     pub fn handle_heartbeat(
         &mut self,

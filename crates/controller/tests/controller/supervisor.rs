@@ -80,6 +80,15 @@ fn a_silent_broker_is_fenced_after_a_session_and_returns_once_it_knows() {
 }
 
 #[test]
+fn the_broker_on_a_deposed_controllers_node_has_the_rest_of_its_session() {
+    let mut watch = Watch::new(&[]);
+    watch.now = watch.now + Duration::from_secs(60);
+    watch.supervisor.succeed(NodeId(1), &watch.cluster.image, watch.now);
+    assert_eq!(watch.pass(SESSION * 2 / 3 - 1, &[2]), NOTHING);
+    assert_eq!(watch.pass(1, &[2]), ["fenced broker 1: silent for 3.0 s"]);
+}
+
+#[test]
 fn a_stalled_controller_starts_the_timers_again_and_a_slow_commit_does_not() {
     let mut watch = Watch::new(&[]);
     watch.now = watch.now + Duration::from_secs(60);
