@@ -147,3 +147,17 @@ fn voters_are_added_and_removed() {
     cluster.create("returns", 1, 1, &[]);
     assert_eq!(cluster.produce(&topic, 0, &["a"]), 0);
 }
+
+#[test]
+fn a_wiped_voter_is_ready_only_once_it_has_its_vote_back() {
+    let mut cluster = Cluster::plan(&[Controller, Controller, Controller, Broker], &[]);
+    cluster.start_all();
+    // As when each machine is replaced in turn. Going on too soon would lose the quorum for good.
+    for id in 1..=3 {
+        cluster[id].kill();
+        cluster[id].wipe();
+        cluster[id].spawn();
+        cluster[id].await_ready();
+    }
+    cluster.create("orders", 1, 1, &[]);
+}

@@ -148,6 +148,11 @@ impl Cluster {
         self.link.quorum.failed().await.into()
     }
 
+    /// Completes once a voter that lost its log has its vote back, and at once on any other node.
+    pub(crate) async fn has_its_vote(&self) {
+        self.link.quorum.has_its_vote().await;
+    }
+
     /// Whether the metadata would outlive this node's copy of it.
     pub(crate) fn has_other_voters(&self) -> bool {
         let voters = self.link.quorum.describe().voters;

@@ -65,7 +65,8 @@ impl Lone {
 
     pub(crate) async fn serving(startup: Startup) -> Lone {
         let mut node = Lone::registered(startup).await.unwrap();
-        node.member.serve(Gate(mpsc::unbounded_channel().0)).await;
+        let (open, _) = mpsc::unbounded_channel();
+        node.member.serve(Gate(open)).await;
         node
     }
 

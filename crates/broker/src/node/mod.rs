@@ -66,7 +66,8 @@ impl Node {
         &self.endpoints
     }
 
-    /// Completes once the node's replicas have caught up on what they missed while it was down.
+    /// Completes once the node's replicas have caught up on what they missed while it was down,
+    /// and it has its vote back if it had lost that.
     pub fn in_sync(&self) -> impl Future<Output = ()> + Send + use<> {
         let mut is_in_sync = self.is_in_sync.clone();
         async move {

@@ -158,16 +158,20 @@ impl Running {
         may_move_metadata: bool,
     ) -> Ending {
         let Running { settings, cluster, serving, directories, offline, .. } = self;
-        let expelled = async {
-            let Some(Serving { member, .. }) = serving else {
-                is_in_sync.send_replace(true);
-                return pending().await;
-            };
-            tokio::select! {
-                () = member.back_in_sync() => drop(is_in_sync.send_replace(true)),
-                error = member.expelled() => return error,
+        let replicas_in_sync = serving.as_ref().map(|serving| serving.member.back_in_sync());
+        let announce = async {
+            cluster.has_its_vote().await;
+            if let Some(replicas_in_sync) = replicas_in_sync {
+                replicas_in_sync.await;
             }
-            member.expelled().await
+            is_in_sync.send_replace(true);
+            pending().await
+        };
+        let expelled = async {
+            match serving {
+                Some(serving) => serving.member.expelled().await,
+                None => pending().await,
+            }
         };
         let refuge = || {
             let is_movable = may_move_metadata && !settings.is_given("metadata.log.dir");
@@ -201,6 +205,7 @@ impl Running {
             Ending::AllOffline
         };
         tokio::select! {
+            ending = announce => ending,
             error = expelled => Ending::Expelled(error),
             ending = quorum_failed => ending,
             ending = disks_failed => ending,
