@@ -1,6 +1,7 @@
 //! Nodes with several data directories, and disks that fail.
 
 use std::fs;
+use std::net::TcpStream;
 use std::path::{Path, PathBuf};
 
 use klamm_wire::messages::alter_replica_log_dirs::*;
@@ -129,6 +130,9 @@ fn a_node_that_loses_the_disk_with_its_metadata_rejoins_on_another() {
     let old_vote = cluster.await_voters(&[1, 2, 3]).current_voters[0].replica_directory_id;
 
     unplug(&cluster[1].disk(0));
+    wait_until("node 1 to serve again", || {
+        cluster[1].log().contains("rejoining") && TcpStream::connect(cluster[1].address()).is_ok()
+    });
     cluster.await_quorum("node 1 to vote from its other disk", |quorum| {
         ids_of(&quorum.current_voters) == [1, 2, 3]
             && quorum.current_voters[0].replica_directory_id != old_vote

@@ -10,7 +10,7 @@ use klamm_wire::{BrokerEpoch, ErrorCode, NodeId, Uuid};
 use tokio::runtime::Handle;
 use tokio::sync::watch;
 use tokio::task::{JoinHandle, JoinSet};
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{sleep, timeout};
 
 use super::controller::has_other_live_brokers;
 use super::images::{Publisher, check_registration};
@@ -105,20 +105,18 @@ impl Cluster {
             clean_epoch: application.clean_epoch,
             leads_quorum: false,
         };
-        // The id may be held by this node's last life, which is fenced when its session ends.
-        let mut deadline = None;
+        // The id may be held by this node's last life, which is fenced when its session ends. Only
+        // the pauses count towards that: with no controller, no session runs out.
+        let mut patience = 2 * settings.broker_session_timeout;
         loop {
             registration.leads_quorum =
                 quorum.leader().borrow().as_ref().is_some_and(|leader| leader.is_self);
             match self.link.decide(own_origin(settings.node_id), false, &registration).await? {
                 (Ok(epoch), version) => return Ok((epoch, version)),
                 (Err(refusal), _) => {
-                    let patience = 2 * settings.broker_session_timeout;
-                    let deadline = *deadline.get_or_insert(Instant::now() + patience);
                     let may_pass = refusal.code == ErrorCode::DUPLICATE_BROKER_REGISTRATION;
-                    if !may_pass || Instant::now() > deadline {
-                        return Err(refusal.into());
-                    }
+                    let left = patience.checked_sub(DUPLICATE_RETRY_AFTER).filter(|_| may_pass);
+                    patience = left.ok_or(refusal)?;
                 }
             }
             sleep(DUPLICATE_RETRY_AFTER).await;
