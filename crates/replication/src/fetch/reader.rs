@@ -23,6 +23,9 @@ pub(super) struct Reader {
     /// The size of the answers so far.
     pub(super) bytes: usize,
     memory_bytes: usize,
+    /// A follower's next batch did not fit. Looking for a smaller one could mean a cold read of
+    /// every partition that it lacks, for each response.
+    has_overflowed: bool,
     /// What has been read for followers that are behind.
     throttled_bytes: usize,
     /// When to read again the slots that a throttle holds back.
@@ -46,6 +49,7 @@ impl Reader {
             max_bytes,
             bytes: 0,
             memory_bytes: 0,
+            has_overflowed: false,
             throttled_bytes: 0,
             held_until: None,
             files,
@@ -54,7 +58,9 @@ impl Reader {
     }
 
     pub(super) fn is_full(&self) -> bool {
-        self.bytes >= self.max_bytes.max(1) || self.memory_bytes >= MEMORY_BYTES_MAX
+        self.has_overflowed
+            || self.bytes >= self.max_bytes.max(1)
+            || self.memory_bytes >= MEMORY_BYTES_MAX
     }
 
     /// Reads a slot afresh. The result is counted in place of the slot's present answer.
@@ -100,6 +106,8 @@ impl Reader {
                 if matches!(answer, Answer::Found { window, .. } if window.lane != Lane::Live) {
                     self.throttled_bytes += bytes;
                 }
+                self.has_overflowed |=
+                    self.fetcher.is_follower() && bytes == 0 && answer.rest() == Rest::Crowded;
                 Ok(answer)
             }
             Err(error) => {

@@ -100,6 +100,23 @@ fn a_request_lists_only_the_partitions_that_have_moved() {
 }
 
 #[test]
+fn a_response_ends_at_the_first_batch_that_does_not_fit_and_the_next_begins_with_it() {
+    let mut wire = Wire::new(3, LogConfig::default());
+    let (large, now) = ("x".repeat(1000), wire.cluster.now);
+    wire.produce(0);
+    wire.cluster.host(A).stage(1, &large, None, Acks::InSync, now).unwrap();
+    wire.cluster.host(A).write();
+    wire.produce(2);
+
+    for expected in [[1, 0, 0], [1, 1, 0], [1, 1, 1]] {
+        let request = FetchRequest { max_bytes: 500, ..wire.send() };
+        wire.receive(wire.cluster.host(A).fetch(&request, now));
+        let ends = wire.cluster.host(B).replicas.iter().map(|it| it.log().offsets().end.0);
+        assert_eq!(Vec::from_iter(ends), expected);
+    }
+}
+
+#[test]
 fn a_follower_is_not_woken_for_a_high_watermark_until_a_consumer_reads_from_it() {
     let mut wire = Wire::new(1, LogConfig::default());
     wire.produce(0);
