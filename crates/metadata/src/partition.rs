@@ -65,7 +65,8 @@ pub struct Survivor {
     pub log_end: Option<LogEnd>,
 }
 
-/// Where a log ends. Of two replicas, the greater has every committed record that the other has.
+/// Where a log ends. Of two replicas with records, the greater has every committed one that the
+/// other has.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct LogEnd {
     /// The leader epoch of its last record, if it has had one.

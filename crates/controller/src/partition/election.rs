@@ -85,7 +85,12 @@ impl Revision<'_> {
         if survivors().count() > 1 && survivors().any(|it| it.log_end.is_none()) {
             return None;
         }
-        let longest = survivors().map(|it| it.log_end).max()?;
+        // A log that was emptied to start where its leader's did has no epoch. All below its end was
+        // committed, so one that ends sooner has lost records, whatever its epoch.
+        let emptied = survivors().filter_map(|it| it.log_end.filter(|end| end.epoch.is_none()));
+        let floor = emptied.map(|end| end.offset).max();
+        let ends = survivors().map(|it| it.log_end);
+        let longest = ends.filter(|end| end.map(|end| end.offset) >= floor).max()?;
         let is_longest = |node| survivors().any(|it| it.node == node && it.log_end == longest);
         self.best(|node| is_longest(node) && self.is_available(node))
     }

@@ -93,6 +93,17 @@ fn after_a_power_cut_the_longest_survivor_leads_once_all_have_reported() {
 }
 
 #[test]
+fn a_survivor_whose_records_were_all_deleted_beats_only_a_shorter_log() {
+    for (third_end, leader) in [(9, 2), (10, 3), (11, 3)] {
+        let mut cluster = after_a_power_cut();
+        let emptied = klamm_metadata::LogEnd { epoch: None, offset: klamm_wire::Offset(10) };
+        cluster.report(2, klamm_metadata::Finding::LogEnd(emptied));
+        cluster.report(3, log_end(4, third_end));
+        assert_eq!(cluster.state().leader, Some(NodeId(leader)));
+    }
+}
+
+#[test]
 fn a_survivor_that_crashes_again_is_asked_again() {
     let mut cluster = after_a_power_cut();
     cluster.report(3, log_end(0, 10));

@@ -9,9 +9,9 @@ settings! {
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
     pub struct Throttles {}
 
-    /// The most that a broker sends to, and separately takes from, other brokers for replicas that
-    /// are new, wiped or far behind, in bytes a second. In-sync replicas are never slowed. -1 is no
-    /// limit.
+    /// How fast a broker sends, and separately fetches, the backlog of replicas that are new, wiped
+    /// or far behind. What is written meanwhile is not counted, and in-sync replicas are never
+    /// slowed. -1 is no limit, and 0 pauses.
     catch_up: Option<u64> = "klamm.catch.up.bytes.per.second", long(-1), default("104857600");
     /// The most that a broker sends for the replicas in `leader.replication.throttled.replicas`
     /// that are not in sync, in bytes a second.
