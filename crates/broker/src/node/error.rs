@@ -57,7 +57,7 @@ pub enum StopError {
     Storage(#[from] StorageError),
     /// The disk that held the metadata failed, and the node could not start over on another.
     #[error(transparent)]
-    Restart(#[from] StartError),
+    Restart(Box<StartError>),
     /// The node could no longer be part of its cluster.
     #[error(transparent)]
     Cluster(#[from] ClusterError),

@@ -59,7 +59,7 @@ pub(super) fn run(
         let (ending, closed) = match (run, started.take()) {
             (Ok((Some(ending), closed)), _) => (ending, closed),
             (Ok((None, closed)), None) => return closed,
-            (Err(error), None) => return Err(error.into()),
+            (Err(error), None) => return Err(StopError::Restart(error.into())),
             (unstarted, Some(started)) => {
                 started.send(unstarted.map(|_| None)).ok();
                 return Ok(());
