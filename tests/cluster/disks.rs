@@ -1,7 +1,6 @@
 //! Nodes with several data directories, and disks that fail.
 
 use std::fs;
-use std::net::TcpStream;
 use std::path::{Path, PathBuf};
 
 use klamm_wire::messages::alter_replica_log_dirs::*;
@@ -129,9 +128,11 @@ fn a_node_that_loses_the_disk_with_its_metadata_rejoins_on_another() {
     }
     let old_vote = cluster.await_voters(&[1, 2, 3]).current_voters[0].replica_directory_id;
 
+    let old_epoch = cluster.await_in_sync(&lone)[0].leader_epoch;
     unplug(&cluster[1].disk(0));
-    wait_until("node 1 to serve again", || {
-        cluster[1].log().contains("rejoining") && TcpStream::connect(cluster[1].address()).is_ok()
+    wait_until("node 1 to lead again", || {
+        let shown = cluster[2].partitions("lone");
+        shown.is_ok_and(|it| it[0].leader_id == 1 && it[0].leader_epoch > old_epoch + 1)
     });
     cluster.await_quorum("node 1 to vote from its other disk", |quorum| {
         ids_of(&quorum.current_voters) == [1, 2, 3]

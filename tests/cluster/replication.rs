@@ -166,3 +166,25 @@ fn followers_get_in_when_clients_have_taken_every_connection() {
     assert_eq!(client.try_append(&topic, &batch(&["a"])), Ok(0));
     assert_eq!(stored_offset(&cluster[3], &topic, LATEST), Ok(1));
 }
+
+#[test]
+fn a_deposed_leader_does_not_tell_a_consumer_that_it_is_past_the_end() {
+    let mut cluster = Cluster::start(3, &[]);
+    // The quorum's leader is the hard case, since it would be asking itself.
+    let old = cluster.quorum_leader();
+    let [new, third] = [old % 3 + 1, (old + 1) % 3 + 1];
+    let topic = cluster.create_on("orders", &[&[old, new, third]], &[]);
+    cluster.produce(&topic, 0, &["a"]);
+    let code_at = |node: &Node, offset| node.connect().fetch(&topic, offset).error_code;
+    wait_until("a true refusal", || code_at(&cluster[old], 2) == ErrorCode::OFFSET_OUT_OF_RANGE);
+
+    cluster[old].freeze();
+    cluster.await_isr(&topic, 0, &[new.min(third), new.max(third)]);
+    cluster.produce(&topic, 0, &["b", "c"]);
+    cluster[new].kill();
+    cluster[third].kill();
+    cluster[old].thaw();
+    assert_eq!(code_at(&cluster[old], 3), ErrorCode::NOT_LEADER_OR_FOLLOWER);
+    assert_eq!(code_at(&cluster[old], 0), ErrorCode::NONE);
+    assert_eq!(code_at(&cluster[old], -5), ErrorCode::OFFSET_OUT_OF_RANGE);
+}

@@ -166,9 +166,9 @@ impl Controller {
     }
 
     /// Brings [`Images`] up to all that any node could have shown before this call, so that a client
-    /// that has heard of a topic elsewhere is not told that there is none. Without a controller
-    /// nothing is changing, and this returns at once.
-    pub(crate) async fn catch_up(&self) {
+    /// that has heard news elsewhere is not contradicted here. Says whether it could. With no known
+    /// controller it gives up at once.
+    pub(crate) async fn catch_up(&self) -> bool {
         let asked_at = clock::monotonic();
         let catch_up = async {
             let mut caught_up_at = self.caught_up_at.lock().await;
@@ -179,10 +179,9 @@ impl Controller {
             {
                 *caught_up_at = began_at;
             }
+            *caught_up_at >= asked_at
         };
-        if self.link.has_leader() && has_other_live_brokers(&self.images.load(), self.node) {
-            _ = timeout(CATCH_UP_PATIENCE, catch_up).await;
-        }
+        self.link.has_leader() && timeout(CATCH_UP_PATIENCE, catch_up).await.unwrap_or(false)
     }
 }
 

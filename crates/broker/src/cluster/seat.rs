@@ -1,6 +1,7 @@
 //! This node's controller as other nodes see it. It is active while the node leads the quorum.
 
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
 use klamm_controller::{Heartbeat, HeartbeatReply, Refusal, Supervisor};
@@ -17,6 +18,9 @@ use tokio::sync::{Notify, mpsc, oneshot, watch};
 use super::ForController;
 use super::proposer::{JOBS_PER_ENTRY_MAX, Job};
 use crate::clock;
+
+/// A voter that answered this recently has not yet helped to elect another leader.
+const BACKING_LASTS: Duration = Duration::from_millis(900);
 
 /// A handle on this node's controller.
 #[derive(Clone)]
@@ -71,7 +75,7 @@ impl Seat {
     async fn decide(&self, request: DecideRequest) -> Result<(Bytes, ImageVersion), Refusal> {
         self.check_cluster(&request.cluster_id)?;
         let (outcome, version) = if request.operation.is_empty() {
-            self.0.adopted_by_all.borrow().ok_or_else(not_active)?;
+            self.0.adopted_by_all.borrow().filter(|_| self.is_backed()).ok_or_else(not_active)?;
             (Bytes::new(), self.quorum().image().version())
         } else {
             let origin = Origin {
@@ -93,6 +97,15 @@ impl Seat {
             reached.ok().and_then(|adopted| *adopted).ok_or_else(not_active)?;
         }
         Ok((outcome, version))
+    }
+
+    /// A leader that has just been thawed has not yet noticed that it was replaced, and must not
+    /// vouch for its image meanwhile.
+    fn is_backed(&self) -> bool {
+        let voters = self.quorum().describe().voters;
+        let is_recent = |at: SystemTime| at.elapsed().unwrap_or_default() < BACKING_LASTS;
+        2 * voters.iter().filter(|voter| voter.last_contact.is_some_and(is_recent)).count()
+            > voters.len()
     }
 
     fn hear(&self, request: PulseRequest) -> Result<(HeartbeatReply, ImageVersion), Refusal> {

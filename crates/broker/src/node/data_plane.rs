@@ -66,7 +66,13 @@ impl DataPlane {
         _images: &Images,
         controller: &Controller,
     ) -> Box<dyn Send> {
-        api::data::register(apis, &self.replicas, &self.storage.directories, self.fetch_limits);
+        api::data::register(
+            apis,
+            &self.replicas,
+            &self.storage.directories,
+            controller,
+            self.fetch_limits,
+        );
         let (replicas, directories) = (self.replicas.clone(), self.storage.directories.clone());
         apis.add(AlterReplicaLogDirs { replicas, directories, controller: controller.clone() });
         let links = following::start(self.replicas.host(), &self.storage.directories);

@@ -114,10 +114,11 @@ impl Reader {
                 slot.release_replica(watcher);
                 // A deleted topic is better reported as that than as a change of leader.
                 let code = replicas.find(&slot.topic, slot.partition).err().unwrap_or(error.code());
-                let log_start = match (error, &self.fetcher) {
-                    (ReplicaError::OutOfRange { start, .. }, Fetcher::Follower { .. }) => {
-                        Some(start)
-                    }
+                // Only a consumer that is past the end is refused as out of range with no start.
+                let log_start = match error {
+                    ReplicaError::OutOfRange { start, .. } => Some(start).filter(|&start| {
+                        self.fetcher.is_follower() || slot.position.offset < start
+                    }),
                     _ => None,
                 };
                 Ok(Answer::Failed { code, log_start })

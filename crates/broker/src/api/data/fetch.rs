@@ -7,12 +7,15 @@ use std::future::poll_fn;
 use std::task::{Context, Poll};
 
 use klamm_replication::{DiskAccess, FetchLimits, FetchSessions, FetchStep, PendingFetch};
-use klamm_wire::messages::fetch::{FetchRequest, FetchResponse, LeaderIdAndEpoch, NodeEndpoint};
-use klamm_wire::{ErrorCode, TopicId};
+use klamm_wire::messages::fetch::{
+    FetchRequest, FetchResponse, LeaderIdAndEpoch, NodeEndpoint, PartitionData,
+};
+use klamm_wire::{ErrorCode, PartitionId, TopicId};
 
 use super::hints::{self, LeaderEndpoint, LeaderHints};
 use crate::alarm::Alarm;
 use crate::api::Caller;
+use crate::cluster::Controller;
 use crate::replicas::Replicas;
 use crate::{blocking, clock};
 
@@ -21,6 +24,7 @@ const LEADER_HINTS_FROM: i16 = 16;
 
 pub(crate) struct Fetch {
     replicas: Replicas,
+    controller: Controller,
     sessions: FetchSessions,
 }
 
@@ -31,9 +35,9 @@ pub(crate) struct StartedFetch {
 }
 
 impl Fetch {
-    pub(super) fn new(replicas: Replicas, limits: FetchLimits) -> Fetch {
+    pub(super) fn new(replicas: Replicas, controller: Controller, limits: FetchLimits) -> Fetch {
         let sessions = FetchSessions::new(replicas.host().switchboard(), limits, fastrand::u64(..));
-        Fetch { replicas, sessions }
+        Fetch { replicas, controller, sessions }
     }
 
     pub(crate) fn start(&self, _: &Caller, version: i16, request: FetchRequest) -> StartedFetch {
@@ -83,8 +87,35 @@ impl Fetch {
         }
 
         let mut response = self.sessions.finish(fetch, now);
+        let mut partitions = response.responses.iter().flat_map(|topic| &topic.partitions);
+        if partitions.any(is_past_the_end) {
+            // The future is large, and every fetch would otherwise carry it.
+            Box::pin(self.confirm_ends(&mut response)).await;
+        }
         self.explain_refusals(&mut response, caller, started.version);
         response
+    }
+
+    /// A consumer that is told that it is past the end gives up its position. A broker that was
+    /// frozen or cut off may not know that the partition has gone on without it, so it says that
+    /// only once the controller has confirmed its view. Otherwise the consumer is sent to ask again.
+    async fn confirm_ends(&self, response: &mut FetchResponse) {
+        let before = self.replicas.host().image();
+        let is_confirmed = self.controller.catch_up().await;
+        let after = self.replicas.host().image();
+        for topic in &mut response.responses {
+            let id = before.topic_named(&topic.topic).map_or(TopicId(topic.topic_id), |it| it.id);
+            for partition in topic.partitions.iter_mut().filter(|it| is_past_the_end(it)) {
+                let id = PartitionId { topic: id, index: partition.partition_index };
+                let is_certain = before.partition(id).is_some_and(|state| {
+                    after.partition(id) == Some(state)
+                        && (is_confirmed || state.replicas.len() == 1)
+                });
+                if !is_certain {
+                    partition.error_code = ErrorCode::NOT_LEADER_OR_FOLLOWER;
+                }
+            }
+        }
     }
 
     fn explain_refusals(&self, response: &mut FetchResponse, caller: &Caller, version: i16) {
@@ -111,4 +142,8 @@ impl Fetch {
             },
         ));
     }
+}
+
+fn is_past_the_end(partition: &PartitionData) -> bool {
+    partition.error_code == ErrorCode::OFFSET_OUT_OF_RANGE && partition.log_start_offset < 0
 }

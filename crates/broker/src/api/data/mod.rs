@@ -18,6 +18,7 @@ pub(crate) use fetch::Fetch;
 pub(crate) use produce::{PendingProduce, Produce};
 
 use super::{ApiTable, Handler};
+use crate::cluster::Controller;
 use crate::replicas::Replicas;
 use crate::storage::Directories;
 
@@ -25,11 +26,16 @@ pub(crate) fn register(
     table: &mut ApiTable,
     replicas: &Replicas,
     directories: &Directories,
+    controller: &Controller,
     fetch_limits: FetchLimits,
 ) {
     let (replicas, directories) = (|| replicas.clone(), || directories.clone());
     table.add_handler::<ProduceRequest>(Handler::Produce(Produce::new(replicas(), directories())));
-    table.add_handler::<FetchRequest>(Handler::Fetch(Fetch::new(replicas(), fetch_limits)));
+    table.add_handler::<FetchRequest>(Handler::Fetch(Fetch::new(
+        replicas(),
+        controller.clone(),
+        fetch_limits,
+    )));
     table.add(list_offsets::ListOffsets { replicas: replicas() });
     table.add(offset_for_leader_epoch::OffsetForLeaderEpoch { replicas: replicas() });
     table.add(delete_records::DeleteRecords { replicas: replicas() });
