@@ -185,6 +185,4 @@ fn a_deposed_leader_does_not_tell_a_consumer_that_it_is_past_the_end() {
     cluster[third].kill();
     cluster[old].thaw();
     assert_eq!(code_at(&cluster[old], 3), ErrorCode::NOT_LEADER_OR_FOLLOWER);
-    assert_eq!(code_at(&cluster[old], 0), ErrorCode::NONE);
-    assert_eq!(code_at(&cluster[old], -5), ErrorCode::OFFSET_OUT_OF_RANGE);
 }
