@@ -168,21 +168,27 @@ fn followers_get_in_when_clients_have_taken_every_connection() {
 }
 
 #[test]
-fn a_deposed_leader_does_not_tell_a_consumer_that_it_is_past_the_end() {
+fn a_deposed_leader_does_not_tell_clients_that_they_are_ahead_of_the_log() {
     let mut cluster = Cluster::start(3, &[]);
     // The quorum's leader is the hard case, since it would be asking itself.
     let old = cluster.quorum_leader();
     let [new, third] = [old % 3 + 1, (old + 1) % 3 + 1];
     let topic = cluster.create_on("orders", &[&[old, new, third]], &[]);
-    cluster.produce(&topic, 0, &["a"]);
-    let code_at = |node: &Node, offset| node.connect().fetch(&topic, offset).error_code;
-    wait_until("a true refusal", || code_at(&cluster[old], 2) == ErrorCode::OFFSET_OUT_OF_RANGE);
+    let producer = cluster[old].connect().producer();
+    cluster.produce_batch(&topic, 0, &producer.batch(0, &["a"]));
+    let refusals = |node: &Node| {
+        let mut client = node.connect();
+        let fourth = producer.batch(3, &["d"]);
+        [client.fetch(&topic, 3).error_code, client.produce(&topic, &fourth).error_code]
+    };
+    let ahead = [ErrorCode::OFFSET_OUT_OF_RANGE, ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER];
+    wait_until("clients that are ahead to be told so", || refusals(&cluster[old]) == ahead);
 
     cluster[old].freeze();
     cluster.await_isr(&topic, 0, &[new.min(third), new.max(third)]);
-    cluster.produce(&topic, 0, &["b", "c"]);
+    cluster.produce_batch(&topic, 0, &producer.batch(1, &["b", "c"]));
     cluster[new].kill();
     cluster[third].kill();
     cluster[old].thaw();
-    assert_eq!(code_at(&cluster[old], 3), ErrorCode::NOT_LEADER_OR_FOLLOWER);
+    assert_eq!(refusals(&cluster[old]), [ErrorCode::NOT_LEADER_OR_FOLLOWER; 2]);
 }

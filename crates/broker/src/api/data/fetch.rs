@@ -12,6 +12,7 @@ use klamm_wire::messages::fetch::{
 };
 use klamm_wire::{ErrorCode, PartitionId, TopicId};
 
+use super::confirmation::Confirmation;
 use super::hints::{self, LeaderEndpoint, LeaderHints};
 use crate::alarm::Alarm;
 use crate::api::Caller;
@@ -87,31 +88,21 @@ impl Fetch {
         }
 
         let mut response = self.sessions.finish(fetch, now);
-        let mut partitions = response.responses.iter().flat_map(|topic| &topic.partitions);
-        if partitions.any(is_past_the_end) {
-            // The future is large, and every fetch would otherwise carry it.
-            Box::pin(self.confirm_ends(&mut response)).await;
+        if response.responses.iter().flat_map(|topic| &topic.partitions).any(is_past_the_end) {
+            self.confirm_ends(&mut response).await;
         }
         self.explain_refusals(&mut response, caller, started.version);
         response
     }
 
-    /// A consumer that is told that it is past the end gives up its position. A broker that was
-    /// frozen or cut off may not know that the partition has gone on without it, so it says that
-    /// only once the controller has confirmed its view. Otherwise the consumer is sent to ask again.
     async fn confirm_ends(&self, response: &mut FetchResponse) {
-        let before = self.replicas.host().image();
-        let is_confirmed = self.controller.catch_up().await;
-        let after = self.replicas.host().image();
+        let confirmation = Confirmation::ask(&self.replicas, &self.controller).await;
         for topic in &mut response.responses {
-            let id = before.topic_named(&topic.topic).map_or(TopicId(topic.topic_id), |it| it.id);
+            let named = confirmation.before.topic_named(&topic.topic);
+            let id = named.map_or(TopicId(topic.topic_id), |named| named.id);
             for partition in topic.partitions.iter_mut().filter(|it| is_past_the_end(it)) {
-                let id = PartitionId { topic: id, index: partition.partition_index };
-                let is_certain = before.partition(id).is_some_and(|state| {
-                    after.partition(id) == Some(state)
-                        && (is_confirmed || state.replicas.len() == 1)
-                });
-                if !is_certain {
+                if !confirmation.covers(PartitionId { topic: id, index: partition.partition_index })
+                {
                     partition.error_code = ErrorCode::NOT_LEADER_OR_FOLLOWER;
                 }
             }

@@ -1,6 +1,7 @@
 //! The APIs that write and read partitions.
 
 mod alter_replica_log_dirs;
+mod confirmation;
 mod delete_records;
 mod describe_log_dirs;
 mod fetch;
@@ -30,7 +31,11 @@ pub(crate) fn register(
     fetch_limits: FetchLimits,
 ) {
     let (replicas, directories) = (|| replicas.clone(), || directories.clone());
-    table.add_handler::<ProduceRequest>(Handler::Produce(Produce::new(replicas(), directories())));
+    table.add_handler::<ProduceRequest>(Handler::Produce(Produce::new(
+        replicas(),
+        directories(),
+        controller.clone(),
+    )));
     table.add_handler::<FetchRequest>(Handler::Fetch(Fetch::new(
         replicas(),
         controller.clone(),

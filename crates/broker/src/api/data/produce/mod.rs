@@ -9,7 +9,7 @@ use std::num::NonZero;
 use std::time::Duration;
 
 use bytes::Bytes;
-use klamm_log::Origin;
+use klamm_log::{AppendError, Origin};
 use klamm_metadata::is_internal_topic;
 use klamm_records::{Batch, HEADER_BYTES, InvalidBatch, Rules, TimestampType};
 use klamm_replication::{Acks, Replica, ReplicaError, Ticket};
@@ -22,8 +22,10 @@ use tokio::sync::Semaphore;
 
 pub(crate) use pending::PendingProduce;
 
+use super::confirmation::Confirmation;
 use super::hints::LeaderHints;
 use crate::api::Caller;
+use crate::cluster::Controller;
 use crate::log_limit::LogLimit;
 use crate::replicas::{Replicas, TopicRef};
 use crate::storage::Directories;
@@ -40,6 +42,7 @@ const EMPTY_ENTRIES_MAX: usize = 1000;
 pub(crate) struct Produce {
     replicas: Replicas,
     directories: Directories,
+    controller: Controller,
     /// Bounds the threads, and with them the memory, that expensive batches take.
     validators: Semaphore,
     log_limit: LogLimit,
@@ -71,11 +74,16 @@ struct Terms<'a> {
 }
 
 impl Produce {
-    pub(super) fn new(replicas: Replicas, directories: Directories) -> Produce {
+    pub(super) fn new(
+        replicas: Replicas,
+        directories: Directories,
+        controller: Controller,
+    ) -> Produce {
         let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
         Produce {
             replicas,
             directories,
+            controller,
             validators: Semaphore::new(cores),
             log_limit: LogLimit::default(),
         }
@@ -130,6 +138,7 @@ impl Produce {
             terms.now.monotonic + Duration::from_millis(request.timeout_ms.max(0) as u64);
         let mut pending = PendingProduce::new(version, acks.unwrap_or(Acks::Leader), deadline);
         let (mut has_logged, mut turn_began) = (false, terms.now.monotonic);
+        let mut confirmation = None;
 
         for data in request.topic_data {
             pending.start_topic(TopicProduceResponse {
@@ -156,6 +165,7 @@ impl Produce {
                 {
                     Ok((response, ticket)) => pending.push_appended(response, replica, ticket),
                     Err(refusal) => {
+                        let refusal = self.confirm(refusal, &replica, &mut confirmation).await;
                         has_logged = has_logged || self.log(&refusal, &replica, &terms);
                         pending.push_refused(refusal.into_response(index));
                     }
@@ -209,6 +219,27 @@ impl Produce {
             ..Default::default()
         };
         Ok((response, ticket))
+    }
+
+    /// A gap in a producer's sequence may be this broker's own. One request asks at most once.
+    async fn confirm(
+        &self,
+        refusal: Refusal,
+        replica: &Replica,
+        confirmation: &mut Option<Confirmation>,
+    ) -> Refusal {
+        use AppendError::OutOfOrderSequence;
+        if !matches!(refusal, Refusal::Replica(ReplicaError::Append(OutOfOrderSequence { .. }))) {
+            return refusal;
+        }
+        if confirmation.is_none() {
+            self.write_staged();
+            *confirmation = Some(Confirmation::ask(&self.replicas, &self.controller).await);
+        }
+        match confirmation.as_ref().is_some_and(|it| it.covers(replica.log().partition())) {
+            true => refusal,
+            false => Refusal::Code(ErrorCode::NOT_LEADER_OR_FOLLOWER),
+        }
     }
 
     async fn validate_elsewhere(&self, bytes: Bytes, rules: Rules) -> Result<Batch, InvalidBatch> {
