@@ -6,7 +6,6 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use klamm_wire::messages::api_versions::*;
-use klamm_wire::messages::consumer_group_describe::ConsumerGroupDescribeRequest;
 use klamm_wire::messages::delete_groups::DeleteGroupsRequest;
 use klamm_wire::messages::describe_groups::DescribeGroupsRequest;
 use klamm_wire::messages::fetch::FetchRequest;
@@ -37,8 +36,8 @@ fn every_api_is_advertised_over_kafkas_whole_range() {
 
     impl RequestVisitor for Advertised {
         fn visit<R: Request>(&mut self) {
-            // Only the command line sends this one, to Kafka.
-            if R::KEY == ConsumerGroupDescribeRequest::KEY {
+            // These are declared, and not served yet.
+            if matches!(R::KEY.0, 24..=28 | 57 | 61 | 65 | 66 | 68 | 69) {
                 return;
             }
             // Older librdkafka turns compression off unless it sees Produce v0.

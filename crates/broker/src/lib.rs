@@ -7,6 +7,7 @@ mod api;
 mod blocking;
 mod clock;
 mod cluster;
+mod coordinators;
 mod fatal;
 mod following;
 mod groups;

@@ -3,14 +3,12 @@
 use std::sync::Arc;
 
 use klamm_metadata::settings::{self, Level};
-use klamm_metadata::{
-    ConfigScope, Drain, OFFSETS_TOPIC, Overrides, Record, Topic, check_topic_name,
-    is_internal_topic,
-};
+use klamm_metadata::{ConfigScope, Drain, Overrides, Record, Topic, check_topic_name};
 use klamm_wire::{NodeId, TopicId, Uuid};
 use serde::{Deserialize, Serialize};
 
 use crate::draft::repeated;
+use crate::internal_topics::InternalTopic;
 use crate::limits::check_request_size;
 use crate::placement::{accepts, check_assignment, place, tag_of};
 use crate::refusal::refuse;
@@ -21,8 +19,6 @@ pub const METADATA_TOPIC: &str = "__cluster_metadata";
 
 /// Unless it is set, the replication factor is this or the number of brokers, whichever is less.
 const DEFAULT_REPLICATION_MAX: usize = 3;
-/// The least that `segment.bytes` may be.
-const SEGMENT_BYTES_MIN: i32 = 1 << 20;
 
 /// A wish for a topic.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -102,9 +98,8 @@ impl Draft<'_> {
     pub fn ensure_topic(&mut self, name: &str) -> Result<Arc<Topic>, Refusal> {
         match self.image.topic_named(name) {
             Some(topic) => Ok(topic.clone()),
-            None if name == OFFSETS_TOPIC => self.create_offsets_topic(),
-            None if is_internal_topic(name) => {
-                refuse!(INVALID_REQUEST, "this release does not use {name}")
+            None if let Some(internal) = InternalTopic::named(name, &self.controller.settings) => {
+                self.create_internal_topic(internal)
             }
             None => self.create_topic(&NewTopic { name: name.into(), ..NewTopic::default() }),
         }
@@ -129,29 +124,16 @@ impl Draft<'_> {
         Ok(self.add_topic(&topic.name, overrides, assignments))
     }
 
-    /// Groups cannot work without this topic, so it takes the brokers that there are, and the limit
-    /// on the cluster's partitions does not apply.
-    fn create_offsets_topic(&mut self) -> Result<Arc<Topic>, Refusal> {
-        self.check_name(OFFSETS_TOPIC)?;
-        let settings = &self.controller.settings;
-        let partitions = settings.offsets_topic_num_partitions as usize;
+    /// A coordinator cannot work without its topic, so that takes the brokers that there are, and
+    /// the limit on the cluster's partitions does not apply.
+    fn create_internal_topic(&mut self, topic: InternalTopic) -> Result<Arc<Topic>, Refusal> {
+        self.check_name(topic.name)?;
         let brokers = self.image.brokers().filter(|broker| accepts(broker, None)).count();
-        let replication = brokers.clamp(1, settings.offsets_topic_replication_factor as usize);
-        let segment_bytes = settings.offsets_topic_segment_bytes;
-        let segment_setting = if segment_bytes < SEGMENT_BYTES_MIN {
-            "internal.segment.bytes"
-        } else {
-            "segment.bytes"
-        };
-        let overrides = Overrides::from([
-            ("cleanup.policy".into(), "compact".into()),
-            ("compression.type".into(), "producer".into()),
-            (segment_setting.into(), segment_bytes.to_string()),
-        ]);
-        let overrides = settings::validate(Level::Topic, &overrides)?;
-        check_request_size([partitions])?;
-        let assignments = place(&self.image, None, partitions, replication)?;
-        Ok(self.add_topic(OFFSETS_TOPIC, overrides, assignments))
+        let overrides = settings::validate(Level::Topic, &topic.overrides())?;
+        check_request_size([topic.partitions])?;
+        let replication = brokers.clamp(1, topic.replication);
+        let assignments = place(&self.image, None, topic.partitions, replication)?;
+        Ok(self.add_topic(topic.name, overrides, assignments))
     }
 
     fn check_name(&self, name: &str) -> Result<(), Refusal> {

@@ -16,6 +16,7 @@ mod directories;
 mod draft;
 mod drain;
 mod elect_leaders;
+mod internal_topics;
 mod limits;
 mod operation;
 mod partition;

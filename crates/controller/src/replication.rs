@@ -1,8 +1,9 @@
 //! Reassignments that change how many replicas a topic has, or which brokers it is pinned to.
 
-use klamm_metadata::{Image, OFFSETS_TOPIC, TRANSACTIONS_TOPIC, Topic};
+use klamm_metadata::{Image, Topic};
 use serde::{Deserialize, Serialize};
 
+use crate::internal_topics::InternalTopic;
 use crate::partition::target_of;
 use crate::placement::{accepts, has_tag, is_ready, tag_of, too_few_brokers};
 use crate::planner::{Move, Planner};
@@ -75,16 +76,15 @@ impl Draft<'_> {
     /// Gives internal topics the replicas that there were too few brokers for when they were made.
     pub(crate) fn grow_internal_topics(&mut self) {
         let image = &self.image;
-        let wanted = self.controller.settings.offsets_topic_replication_factor as usize;
         let mut planner = Planner::new(image);
-        let names = [OFFSETS_TOPIC, TRANSACTIONS_TOPIC];
-        for topic in names.iter().filter_map(|name| image.topic_named(name)) {
+        for internal in InternalTopic::all(&self.controller.settings) {
+            let Some(topic) = image.topic_named(internal.name) else { continue };
             let tag = tag_of(&topic.overrides);
             for (index, state) in topic.partitions() {
                 let present = target_of(state);
                 let free = image.brokers().filter(|it| !present.contains(&it.id));
                 let free = free.filter(|it| accepts(it, tag) && is_ready(it));
-                let added = free.take(wanted.saturating_sub(present.len())).count();
+                let added = free.take(internal.replication.saturating_sub(present.len())).count();
                 if added > 0 {
                     let mut target = planner.choose(state, tag, present.len() + added);
                     // The newcomers get their share of the coordinators.

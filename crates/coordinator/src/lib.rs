@@ -12,15 +12,18 @@
 mod held;
 mod loader;
 mod partitioner;
+mod pattern;
 mod record;
 mod shard;
 mod step;
 mod timers;
 
 pub use held::{CommitPoint, Held};
+pub use klamm_records::{Marker, Verdict};
 pub use loader::{LoadError, Loader};
 pub use partitioner::partition_for;
+pub use pattern::{BadPattern, Pattern};
 pub use record::{BadRecord, Record, Versioned};
 pub use shard::{Log, Outcome, Shard, StateMachine, Unavailable};
-pub use step::{BatchRules, Step, Ticket, TooLarge};
+pub use step::{BatchRules, Producer, Step, Ticket, TooLarge};
 pub use timers::Timers;

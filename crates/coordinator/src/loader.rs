@@ -1,6 +1,6 @@
 //! Building a state machine from its log.
 
-use klamm_records::{BatchView, CorruptBatch, batches};
+use klamm_records::{BatchView, CorruptBatch, Marker, batches};
 use klamm_wire::{LeaderEpoch, Offset};
 
 use crate::{BadRecord, CommitPoint, Record, StateMachine, Versioned};
@@ -49,10 +49,19 @@ impl<M: StateMachine> Loader<M> {
     fn replay_batch(&mut self, batch: BatchView<'_>) -> Result<(), LoadError> {
         let damaged = |error| LoadError::Batch(self.replayed.end, error);
         batch.verify_checksum().map_err(damaged)?;
+        let header = batch.header();
+        if header.attributes.is_control() {
+            Marker::of(batch).into_iter().for_each(|marker| self.machine.apply_marker(marker));
+            return Ok(());
+        }
+        let transaction = header.producer_id.filter(|_| header.attributes.is_transactional());
         let mut records = batch.records();
         while let Some(stored) = records.next_record().map_err(damaged)? {
             parse(stored.key, stored.value)
-                .and_then(|record| self.machine.replay(record))
+                .and_then(|record| match transaction {
+                    Some(producer) => self.machine.replay_in_transaction(producer, record),
+                    None => self.machine.replay(record),
+                })
                 .map_err(|error| LoadError::Record(stored.offset, error))?;
         }
         Ok(())

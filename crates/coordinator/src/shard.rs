@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::mem;
 
-use klamm_records::Batch;
-use klamm_wire::{ErrorCode, LeaderEpoch, Monotonic, Now, Offset};
+use klamm_records::{Batch, Marker};
+use klamm_wire::{ErrorCode, LeaderEpoch, Monotonic, Now, Offset, ProducerId};
 
 use crate::{BadRecord, BatchRules, CommitPoint, Held, Loader, Record, Step, Ticket};
 
@@ -15,6 +15,15 @@ pub trait StateMachine {
 
     /// Applies a record from the log, while loading.
     fn replay(&mut self, record: Record) -> Result<(), BadRecord>;
+
+    /// Takes note of a record that counts only if `producer`'s open transaction commits, while
+    /// loading. Only a machine that calls [`Step::write_in_transaction`] has any.
+    fn replay_in_transaction(&mut self, _: ProducerId, _: Record) -> Result<(), BadRecord> {
+        Ok(())
+    }
+
+    /// Ends a transaction, whether its marker has just been appended or is being replayed.
+    fn apply_marker(&mut self, _: Marker) {}
 
     /// Starts timers and takes up unfinished work, once the whole log is replayed.
     fn resume(&mut self, step: &mut Step<Self::Reply>);
@@ -64,6 +73,16 @@ enum State<M> {
         machine: M,
         written: CommitPoint,
     },
+}
+
+impl<M> State<M> {
+    fn active(&mut self) -> Result<(&mut M, &mut CommitPoint), Unavailable> {
+        match self {
+            State::Unloaded => Err(Unavailable::Unloaded),
+            State::Loading(_) => Err(Unavailable::Loading),
+            State::Active { machine, written } => Ok((machine, written)),
+        }
+    }
 }
 
 /// Runs a [`StateMachine`] on one partition. A `W` is how the caller reaches a waiting request.
@@ -131,11 +150,7 @@ impl<M: StateMachine, W> Shard<M, W> {
         log: &mut impl Log,
         operation: impl FnOnce(&mut M, &mut Step<M::Reply>) -> T,
     ) -> Outcome<T> {
-        let (machine, written) = match &mut self.state {
-            State::Unloaded => return Err(Unavailable::Unloaded),
-            State::Loading(_) => return Err(Unavailable::Loading),
-            State::Active { machine, written } => (machine, written),
-        };
+        let (machine, written) = self.state.active()?;
         let mut step = Step::new(now, log.rules());
         let reply = operation(machine, &mut step);
         for batch in step.batches {
@@ -150,6 +165,21 @@ impl<M: StateMachine, W> Shard<M, W> {
             self.replies.push_back((waiter, Ok(Held::new(answer, *written))));
         }
         Ok(Held::new(reply, *written))
+    }
+
+    /// Has `append` add `marker` to the log and give the log's new end, and if it could, ends the
+    /// transaction. A marker that the log refuses changes nothing, so the shard stays loaded.
+    pub fn end_transaction(
+        &mut self,
+        marker: Marker,
+        append: impl FnOnce(LeaderEpoch) -> Result<Offset, ErrorCode>,
+    ) -> Outcome<Result<(), ErrorCode>> {
+        let (machine, written) = self.state.active()?;
+        let appended = append(written.epoch).map(|end| {
+            written.end = written.end.max(end);
+            machine.apply_marker(marker);
+        });
+        Ok(Held::new(appended, *written))
     }
 
     /// Runs an operation that is answered through its ticket, in this step or a later one.

@@ -1,7 +1,7 @@
 //! What one operation writes and answers.
 
 use klamm_records::{Batch, BatchBuilder, Compression};
-use klamm_wire::Now;
+use klamm_wire::{Now, ProducerEpoch, ProducerId};
 
 use crate::{Record, Versioned};
 
@@ -15,6 +15,15 @@ pub struct BatchRules {
     pub compression: Compression,
     /// The largest batch, once compressed, that an operation may write as a whole.
     pub bytes_max: usize,
+}
+
+/// A producer with an open transaction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Producer {
+    /// Its id.
+    pub id: ProducerId,
+    /// The epoch of the transaction.
+    pub epoch: ProducerEpoch,
 }
 
 /// A request that is waiting for its answer. It cannot be copied, so it is answered at most once.
@@ -59,14 +68,35 @@ impl<R> Step<R> {
     ///
     /// If they are too large it writes none, and takes no more from the iterator than show that.
     pub fn write(&mut self, records: impl IntoIterator<Item = Record>) -> Result<(), TooLarge> {
+        self.write_batch(None, records)
+    }
+
+    /// Like [`Step::write`], for records that count only if `producer`'s transaction commits.
+    pub fn write_in_transaction(
+        &mut self,
+        producer: Producer,
+        records: impl IntoIterator<Item = Record>,
+    ) -> Result<(), TooLarge> {
+        self.write_batch(Some(producer), records)
+    }
+
+    fn write_batch(
+        &mut self,
+        transaction: Option<Producer>,
+        records: impl IntoIterator<Item = Record>,
+    ) -> Result<(), TooLarge> {
         let BatchRules { compression, bytes_max } = self.rules;
         let hopeless = match compression {
             Compression::None => bytes_max,
             _ => bytes_max.saturating_mul(COMPRESSION_RATIO_MAX),
         };
-        let builder = self.fill(&mut records.into_iter(), hopeless);
+        let mut builder = self.fill(&mut records.into_iter(), hopeless);
         if builder.is_empty() {
             return Ok(());
+        }
+        if let Some(Producer { id, epoch }) = transaction {
+            // As in Kafka, every such batch has sequence 0, which the log does not check.
+            builder.set_producer(id, epoch, 0).set_transactional();
         }
         let batch = (builder.uncompressed_size() <= hopeless).then(|| builder.build());
         let batch = batch.filter(|batch| batch.size() <= bytes_max);

@@ -1,6 +1,7 @@
 //! Describing, listing and deleting whole groups.
 
 use klamm_wire::messages::describe_groups::DescribedGroup;
+use klamm_wire::messages::klamm_admin::Rebalance;
 use klamm_wire::messages::list_groups::{ListGroupsRequest, ListedGroup};
 use klamm_wire::{ErrorCode, Str};
 
@@ -38,6 +39,11 @@ impl GroupCoordinator {
         self.groups.get(group_id).map(|group| group.membership.describe())
     }
 
+    /// DescribeRebalances.
+    pub fn rebalances(&self, group_id: &str) -> Option<Vec<Rebalance>> {
+        self.groups.get(group_id).map(|group| group.membership.history().to_vec())
+    }
+
     /// ListGroups, for this shard.
     pub fn list(&self, filter: &GroupFilter) -> Vec<ListedGroup> {
         let memberships = self.groups.values().map(|group| &group.membership);
@@ -54,7 +60,7 @@ impl GroupCoordinator {
         if !group.membership.is_empty() {
             return Err(ErrorCode::NON_EMPTY_GROUP);
         }
-        let mut tombstones: Vec<_> = group.offsets.tombstones(id, |_| |_: &_| true).collect();
+        let mut tombstones = group.offsets.tombstones(id, |_| |_: &_| true);
         tombstones.push(GroupRecord::ClassicGroup { group: id.clone(), stored: None });
         self.delete(step, tombstones);
         tracing::info!(group = ?group_id, "deleted a group");

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use klamm_coordinator::{BadRecord, Record, StateMachine, Timers};
-use klamm_wire::Monotonic;
+use klamm_coordinator::{BadRecord, Marker, Record, StateMachine, Timers};
 use klamm_wire::messages::join_group::JoinGroupResponse;
 use klamm_wire::messages::sync_group::SyncGroupResponse;
+use klamm_wire::{Monotonic, ProducerId};
 
 use crate::classic::{ClassicGroup, MemberIds};
-use crate::offsets::Offsets;
+use crate::offsets::{Offsets, OpenTransactions};
 use crate::record::GroupRecord;
 use crate::{GroupSettings, Name, Step};
 
@@ -28,7 +28,7 @@ pub(crate) struct Group {
     pub(crate) offsets: Offsets,
     /// Whether an offset was ever committed. The group then outlives its offsets, until the next
     /// check for expiry.
-    has_committed: bool,
+    pub(crate) has_committed: bool,
 }
 
 /// The groups that one partition of `__consumer_offsets` holds.
@@ -37,6 +37,7 @@ pub struct GroupCoordinator {
     pub(crate) settings: GroupSettings,
     pub(crate) groups: BTreeMap<Name, Group>,
     pub(crate) member_ids: MemberIds,
+    pub(crate) open_transactions: OpenTransactions,
     /// The earliest deadline of each group that has one.
     deadlines: Timers<Name>,
     /// `None` while there is no group, so that an unused shard never wakes.
@@ -50,6 +51,7 @@ impl GroupCoordinator {
             settings,
             groups: BTreeMap::new(),
             member_ids: MemberIds::new(seed),
+            open_transactions: OpenTransactions::default(),
             deadlines: Timers::default(),
             next_expiry_check: None,
         }
@@ -134,6 +136,21 @@ impl StateMachine for GroupCoordinator {
             self.apply(record);
         }
         Ok(())
+    }
+
+    fn replay_in_transaction(
+        &mut self,
+        producer: ProducerId,
+        record: Record,
+    ) -> Result<(), BadRecord> {
+        if let Some(record) = GroupRecord::decode(record)? {
+            self.apply_in_transaction(producer, record);
+        }
+        Ok(())
+    }
+
+    fn apply_marker(&mut self, marker: Marker) {
+        self.end_transaction(marker);
     }
 
     fn resume(&mut self, step: &mut Step) {

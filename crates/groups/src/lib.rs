@@ -6,7 +6,8 @@
 //! | Module | Role |
 //! |---|---|
 //! | `classic` | Who is in a group: JoinGroup, SyncGroup, Heartbeat and LeaveGroup |
-//! | `offsets` | What a group has read: OffsetCommit, OffsetFetch, OffsetDelete and expiry |
+//! | `offsets` | What a group has read: OffsetCommit, TxnOffsetCommit, OffsetFetch, OffsetDelete and expiry |
+//! | `history` | What caused its recent rebalances |
 //! | `admin` | DescribeGroups, ListGroups and DeleteGroups |
 //! | `record` | What is stored, in Kafka's formats |
 //!
@@ -15,6 +16,7 @@
 mod admin;
 mod classic;
 mod coordinator;
+mod history;
 mod offsets;
 mod record;
 mod settings;
@@ -22,7 +24,7 @@ mod settings;
 pub use admin::GroupFilter;
 pub use classic::{Client, join_refusal};
 pub use coordinator::{GroupCoordinator, Reply};
-pub use offsets::commit_refusal;
+pub use offsets::{commit_refusal, transactional_commit_refusal};
 pub use settings::GroupSettings;
 
 /// The id of a group, member, instance or protocol, or a topic's name.

@@ -7,6 +7,7 @@
 //! | Accept a batch from a producer | [`validate()`], which gives a [`Batch`] |
 //! | Read a segment or a Fetch reply | [`batches`], then [`BatchView::records`] |
 //! | Make a batch | [`BatchBuilder`] |
+//! | End a transaction | [`Marker`] |
 //! | Compact a batch | [`BatchView::retain`] |
 //!
 //! ```
@@ -31,6 +32,7 @@ mod builder;
 mod compression;
 mod error;
 mod header;
+mod marker;
 mod partitioner;
 mod reader;
 mod record;
@@ -44,6 +46,7 @@ pub use builder::BatchBuilder;
 pub use compression::{Compression, CompressionLevels};
 pub use error::{CorruptBatch, InvalidBatch, RecordError, RecordFault};
 pub use header::{Attributes, BatchHeader, HEADER_BYTES, TimestampType, sequence_after};
+pub use marker::{Marker, Verdict};
 pub use partitioner::partition_for_key;
 pub use reader::Records;
 pub use record::{Header, Headers, Record};

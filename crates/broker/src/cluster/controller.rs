@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_controller::{EnsureTopics, Operation, Refusal};
-use klamm_metadata::{Image, OFFSETS_TOPIC, Origin};
+use klamm_metadata::{Image, Origin};
 use klamm_wire::{BrokerEpoch, ErrorCode, Monotonic, NodeId};
 use tokio::sync::Mutex;
 use tokio::time::{timeout, timeout_at};
@@ -156,13 +156,13 @@ impl Controller {
         self.run(terms, operation).await.unwrap_or_else(|refusal| vec![Err(refusal); count])
     }
 
-    /// Creates the topic that holds groups, if this is its first use.
-    pub(crate) async fn ensure_offsets_topic(&self) -> Result<(), Refusal> {
-        if self.images.peek().topic_named(OFFSETS_TOPIC).is_some() {
+    /// Creates a coordinator's topic, if this is its first use.
+    pub(crate) async fn ensure_internal_topic(&self, name: &str) -> Result<(), Refusal> {
+        if self.images.peek().topic_named(name).is_some() {
             return Ok(());
         }
         let terms = Terms { await_brokers: true, ..self.own_terms() };
-        self.run(terms, EnsureTopics(vec![OFFSETS_TOPIC.into()])).await?.into_iter().collect()
+        self.run(terms, EnsureTopics(vec![name.into()])).await?.into_iter().collect()
     }
 
     /// Brings [`Images`] up to all that any node could have shown before this call, so that a client

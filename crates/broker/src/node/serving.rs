@@ -10,7 +10,7 @@ use super::data_plane::DataPlane;
 use super::listeners::client_service;
 use crate::api::{self, ApiTable};
 use crate::cluster::{Link, Member, Subscriber};
-use crate::groups::{self, Groups};
+use crate::groups::{GroupRole, Groups};
 use crate::net::BoundListener;
 use crate::resources::Resources;
 
@@ -31,8 +31,12 @@ impl Serving {
         reconciler: impl Subscriber,
         sockets: Vec<BoundListener>,
     ) -> Serving {
-        let groups =
-            groups::start(settings.clone(), member.controller.clone(), data.replicas.clone());
+        let groups = Groups::new(
+            GroupRole(settings.clone()),
+            settings.clone(),
+            member.controller.clone(),
+            data.replicas.clone(),
+        );
         member.serve(InOrder(reconciler, groups.clone())).await;
 
         let (mut apis, Member { images, controller, .. }) = (ApiTable::default(), &member);

@@ -12,7 +12,6 @@ use klamm_wire::{ErrorCode, Str};
 
 use super::member_ids::PendingId;
 use super::members::{Claim, Member, Protocol, Terms};
-use super::rebalance::Cause;
 use super::{ClassicGroup, State, text};
 use crate::{GroupCoordinator, GroupSettings, Name, Reply, Step};
 
@@ -225,7 +224,6 @@ impl ClassicGroup {
         join: Join<'_>,
         id: Name,
     ) {
-        let cause = Cause { member: &id, event: "joined", reason: join.request.reason.as_deref() };
         if self.members.is_empty() {
             self.protocol_type = Some(Name::from(&*join.request.protocol_type));
             self.leader = Some(id.clone());
@@ -242,6 +240,7 @@ impl ClassicGroup {
         });
         self.sessions.set(id.clone(), step.now().monotonic + NEW_MEMBER_TIMEOUT);
         self.joining.insert(id.clone(), ticket);
+        let cause = self.blame(&id, "joined", join.request.reason.as_deref());
         match &mut self.state {
             State::Empty(_) => self.start_first_rebalance(step, cause, settings),
             State::Preparing(Some(delay)) => delay.member_added = true,
@@ -265,8 +264,9 @@ impl ClassicGroup {
         if let Some(earlier) = self.joining.insert(id.clone(), ticket) {
             step.answer(earlier, Reply::Join(join_refusal(&id, ErrorCode::REBALANCE_IN_PROGRESS)));
         }
+        let event = if unchanged { "asked for a rebalance" } else { "joined on new terms" };
         let reason = join.request.reason.as_deref();
-        self.rebalance(step, Cause { member: &id, event: "joined again", reason });
+        self.rebalance(step, self.blame(&id, event, reason));
     }
 
     /// A restarted static member takes the place of its earlier self, which is fenced.
@@ -307,7 +307,7 @@ impl ClassicGroup {
         }
         self.joining.insert(new.clone(), ticket);
         let reason = join.request.reason.as_deref();
-        self.rebalance(step, Cause { member: &new, event: "restarted", reason });
+        self.rebalance(step, self.blame(&new, "restarted", reason));
     }
 
     /// Tells `member` of the current generation. Only the leader is told who else is in it.

@@ -3,7 +3,6 @@
 use klamm_wire::ErrorCode;
 use klamm_wire::messages::leave_group::{MemberIdentity, MemberResponse};
 
-use super::rebalance::Cause;
 use super::sync::sync_refusal;
 use super::{Claim, ClassicGroup, join_refusal};
 use crate::{GroupCoordinator, Name, Reply, Step};
@@ -38,16 +37,17 @@ impl ClassicGroup {
         for identity in leaving {
             codes.push(match self.find_leaver(identity) {
                 Ok(id) => {
+                    let reason = identity.reason.as_deref();
+                    first_gone.get_or_insert_with(|| self.blame(&id, "left", reason));
                     self.pending.cancel(&id);
                     self.remove_member(step, &id);
-                    first_gone.get_or_insert((id, identity.reason.as_deref()));
                     ErrorCode::NONE
                 }
                 Err(code) => code,
             });
         }
-        if let Some((member, reason)) = first_gone {
-            self.rebalance(step, Cause { member: &member, event: "left", reason });
+        if let Some(cause) = first_gone {
+            self.rebalance(step, cause);
         }
         codes
     }
@@ -67,8 +67,9 @@ impl ClassicGroup {
     /// Removes a member that did not ask to go, and rebalances.
     pub(super) fn evict(&mut self, step: &mut Step, member: &str, event: &'static str) {
         tracing::info!(group = ?self.id, ?member, "removed a member that {event}");
+        let cause = self.blame(member, event, None);
         self.remove_member(step, member);
-        self.rebalance(step, Cause { member, event, reason: None });
+        self.rebalance(step, cause);
     }
 
     pub(super) fn remove_member(&mut self, step: &mut Step, member: &str) {

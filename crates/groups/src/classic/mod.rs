@@ -34,6 +34,7 @@ pub(crate) use member_ids::MemberIds;
 pub(crate) use members::Claim;
 use members::Members;
 
+use crate::history::History;
 use crate::{Name, Step};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,6 +84,7 @@ pub(crate) struct ClassicGroup {
     sessions: Timers<Name>,
     /// Ids that were given out with MEMBER_ID_REQUIRED and have not come back yet.
     pending: Timers<Name>,
+    history: History,
 }
 
 impl ClassicGroup {
@@ -102,11 +104,16 @@ impl ClassicGroup {
             phase_deadline: None,
             sessions: Timers::default(),
             pending: Timers::default(),
+            history: History::default(),
         }
     }
 
     pub(crate) fn id(&self) -> &Name {
         &self.id
+    }
+
+    pub(crate) fn history(&self) -> &History {
+        &self.history
     }
 
     pub(crate) fn is_empty(&self) -> bool {

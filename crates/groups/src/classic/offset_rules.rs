@@ -34,6 +34,20 @@ impl ClassicGroup {
         Ok(())
     }
 
+    /// Checks that a commit in a transaction comes from a current member, if it says who it is
+    /// from. A producer that does not say relies on its transactional id alone to fence it.
+    pub(crate) fn admit_transactional_commit(
+        &self,
+        claim: Claim<'_>,
+        generation: i32,
+    ) -> Result<(), ErrorCode> {
+        let is_anonymous = claim.member.is_empty() && claim.instance.is_none();
+        if generation < 0 && (self.is_empty() || is_anonymous) {
+            return Ok(());
+        }
+        self.verify(claim, generation).map(drop)
+    }
+
     /// While there are members, offsets may be deleted only if it is known which they use.
     pub(crate) fn admit_offset_delete(&self) -> Result<(), ErrorCode> {
         if self.is_empty() || self.is_of_consumers() {

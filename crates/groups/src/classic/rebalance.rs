@@ -6,29 +6,17 @@ use bytes::Bytes;
 use klamm_wire::ErrorCode;
 
 use super::{ClassicGroup, InitialDelay, State};
+use crate::history::{Cause, Culprit};
 use crate::{GroupSettings, Name, Reply, Step};
-
-/// Clients cut their reasons to this length; a longer one is cut for the log.
-const REASON_BYTES_MAX: usize = 255;
-
-/// Why a rebalance starts.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Cause<'a> {
-    pub(super) member: &'a str,
-    /// What the member did.
-    pub(super) event: &'static str,
-    /// Why, in its client's words.
-    pub(super) reason: Option<&'a str>,
-}
 
 impl ClassicGroup {
     /// Starts a rebalance, or carries on with the one under way, after a change among the members.
-    pub(super) fn rebalance(&mut self, step: &mut Step, cause: Cause<'_>) {
+    pub(super) fn rebalance(&mut self, step: &mut Step, cause: Cause) {
         match self.state {
             State::Empty(_) | State::Preparing(Some(_)) => return,
             State::Preparing(None) => {}
             State::Completing | State::Stable => {
-                self.log_rebalance(cause);
+                self.note_rebalance(step, cause);
                 if self.state == State::Completing {
                     self.members.assign(|_| Bytes::new());
                     self.answer_syncs(step, Err(ErrorCode::REBALANCE_IN_PROGRESS));
@@ -48,10 +36,10 @@ impl ClassicGroup {
     pub(super) fn start_first_rebalance(
         &mut self,
         step: &mut Step,
-        cause: Cause<'_>,
+        cause: Cause,
         settings: &GroupSettings,
     ) {
-        self.log_rebalance(cause);
+        self.note_rebalance(step, cause);
         let round = settings.initial_rebalance_delay;
         let remaining = self.members.rebalance_timeout().saturating_sub(round);
         self.state = State::Preparing(Some(InitialDelay { round, remaining, member_added: false }));
@@ -61,16 +49,23 @@ impl ClassicGroup {
         }
     }
 
-    fn log_rebalance(&self, Cause { member, event, reason }: Cause<'_>) {
-        let reason = reason.filter(|reason| !reason.is_empty());
-        let reason = reason.map(|reason| &reason[..reason.floor_char_boundary(REASON_BYTES_MAX)]);
-        tracing::info!(
-            group = ?self.id,
-            generation = self.generation,
-            ?member,
-            reason = reason.map(tracing::field::debug),
-            "rebalancing because a member {event}"
-        );
+    /// Names `member` as a cause, which must be done while it is still in the group.
+    pub(super) fn blame(&self, member: &str, event: &'static str, reason: Option<&str>) -> Cause {
+        let culprit = self.members.get(member).map(|known| Culprit {
+            member,
+            instance: known.instance.as_deref(),
+            client_id: &known.client_id,
+            host: &known.client_host,
+        });
+        Cause::member(culprit.unwrap_or(Culprit { member, ..Culprit::default() }), event, reason)
+    }
+
+    fn note_rebalance(&mut self, step: &Step, cause: Cause) {
+        self.history.note(&self.id, step.now().wall, self.next_generation(), cause);
+    }
+
+    fn next_generation(&self) -> i32 {
+        self.generation.checked_add(1).unwrap_or(1)
     }
 
     pub(super) fn handle_phase_timeout(&mut self, step: &mut Step) {
@@ -118,7 +113,7 @@ impl ClassicGroup {
             return;
         }
 
-        self.generation = self.generation.checked_add(1).unwrap_or(1);
+        self.generation = self.next_generation();
         self.protocol = self.members.vote();
         self.subscribed = self.read_subscriptions();
         if self.members.is_empty() {

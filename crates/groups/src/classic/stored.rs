@@ -6,7 +6,6 @@ use klamm_wire::messages::group_records::{GroupMetadataValue, MemberMetadata};
 use klamm_wire::{Str, Timestamp};
 
 use super::members::{Member, Protocol, Terms};
-use super::rebalance::Cause;
 use super::{ClassicGroup, State, text};
 use crate::record::GroupRecord;
 use crate::{Name, Step};
@@ -74,8 +73,7 @@ impl ClassicGroup {
         self.renew_all_sessions(step);
         let excess = self.members.iter().nth(members_max).map(|member| member.id.clone());
         if let Some(member) = excess {
-            let event = "is beyond group.max.size";
-            self.rebalance(step, Cause { member: &member, event, reason: None });
+            self.rebalance(step, self.blame(&member, "is beyond group.max.size", None));
         }
     }
 }

@@ -8,7 +8,6 @@ use klamm_coordinator::Ticket;
 use klamm_wire::messages::sync_group::{SyncGroupRequest, SyncGroupResponse};
 use klamm_wire::{ErrorCode, Str};
 
-use super::rebalance::Cause;
 use super::{Claim, ClassicGroup, State, text};
 use crate::{GroupCoordinator, Name, Reply, Step};
 
@@ -85,7 +84,7 @@ impl ClassicGroup {
                 tracing::warn!(group = ?self.id, "cannot store the group's assignment: {error}");
                 self.answer_syncs(step, Err(ErrorCode::UNKNOWN_SERVER_ERROR));
                 let event = "made an assignment that is too large";
-                self.rebalance(step, Cause { member: &request.member_id, event, reason: None });
+                self.rebalance(step, self.blame(&request.member_id, event, None));
             }
         }
     }

@@ -32,16 +32,7 @@ impl GroupCoordinator {
         let mut records = Vec::new();
         let response = respond(image, version, request, |topic, partition| {
             let committed = committed(step.now().wall, request.retention_time_ms, topic, partition);
-            if committed.metadata.encode_utf16().count() > self.settings.offset_metadata_max {
-                return ErrorCode::OFFSET_METADATA_TOO_LARGE;
-            }
-            records.push(GroupRecord::Offset {
-                group: group.clone(),
-                topic: topic.name.clone(),
-                partition: partition.partition_index,
-                committed: Some(committed),
-            });
-            ErrorCode::NONE
+            self.accept_offset(&mut records, &group, topic, partition.partition_index, committed)
         });
         if let Err(error) = step.write(records.iter().map(GroupRecord::encode)) {
             tracing::warn!(?group, "refused a commit of {} offsets: {error}", records.len());
@@ -50,6 +41,23 @@ impl GroupCoordinator {
         records.into_iter().for_each(|record| self.apply(record));
         self.schedule_expiry_check(step);
         response
+    }
+
+    /// Adds the record for one partition of a commit to `records`, or says why not.
+    pub(super) fn accept_offset(
+        &self,
+        records: &mut Vec<GroupRecord>,
+        group: &Name,
+        topic: &Topic,
+        partition: i32,
+        committed: Committed,
+    ) -> ErrorCode {
+        if committed.metadata.encode_utf16().count() > self.settings.offset_metadata_max {
+            return ErrorCode::OFFSET_METADATA_TOO_LARGE;
+        }
+        let (group, topic) = (group.clone(), topic.name.clone());
+        records.push(GroupRecord::Offset { group, topic, partition, committed: Some(committed) });
+        ErrorCode::NONE
     }
 
     /// Checks that the sender may commit for the group, and gives the group's id.
@@ -92,18 +100,12 @@ fn respond(
     mut decide: impl FnMut(&Topic, &OffsetCommitRequestPartition) -> ErrorCode,
 ) -> OffsetCommitResponse {
     let respond_to_topic = |asked: &OffsetCommitRequestTopic| {
-        let topic = if version >= FIRST_VERSION_WITH_TOPIC_IDS {
-            image.topic(TopicId(asked.topic_id)).ok_or(ErrorCode::UNKNOWN_TOPIC_ID)
-        } else {
-            image.topic_named(&asked.name).ok_or(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)
-        };
+        let by_id = (version >= FIRST_VERSION_WITH_TOPIC_IDS).then_some(TopicId(asked.topic_id));
+        let topic = super::find_topic(image, by_id, &asked.name);
         let partitions = asked.partitions.iter().map(|partition| {
             let partition_index = partition.partition_index;
-            let error_code = match topic {
-                Ok(topic) if topic.partition(partition_index).is_some() => decide(topic, partition),
-                Ok(_) => ErrorCode::UNKNOWN_TOPIC_OR_PARTITION,
-                Err(code) => code,
-            };
+            let error_code = super::with_partition(topic, partition_index)
+                .map_or_else(|code| code, |topic| decide(topic, partition));
             OffsetCommitResponsePartition { partition_index, error_code }
         });
         OffsetCommitResponseTopic {

@@ -39,7 +39,9 @@ impl GroupCoordinator {
                         ErrorCode::GROUP_SUBSCRIBED_TO_TOPIC
                     }
                     Some(topic) => {
-                        if group.offsets.get(&topic.name, partition_index).is_some() {
+                        if group.offsets.get(&topic.name, partition_index).is_some()
+                            || group.offsets.is_pending(&topic.name, partition_index)
+                        {
                             doomed.insert((&topic.name, partition_index));
                         }
                         ErrorCode::NONE

@@ -32,7 +32,8 @@ impl GroupCoordinator {
     pub(crate) fn expire(&mut self, step: &mut Step) {
         let (now, retention_ms) = (step.now().wall, self.settings.offsets_retention_ms);
         let mut tombstones = Vec::new();
-        for (id, group) in &self.groups {
+        // A group with an open transaction is in use, whatever the age of its offsets.
+        for (id, group) in self.groups.iter().filter(|(_, group)| !group.offsets.has_pending()) {
             let retention = group.membership.retention();
             let before = tombstones.len();
             tombstones.extend(group.offsets.tombstones(id, |topic| {

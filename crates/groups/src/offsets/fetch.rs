@@ -19,17 +19,21 @@ const FIRST_VERSION_WITH_TOPIC_IDS: i16 = 10;
 
 impl GroupCoordinator {
     /// OffsetFetch, for one group. A group that does not exist has no offsets, which is no error.
+    ///
+    /// With `require_stable`, a partition for which an open transaction has an offset is refused,
+    /// and the client asks again.
     pub fn fetch_offsets(
         &self,
         image: &Image,
         version: i16,
         request: &OffsetFetchRequestGroup,
+        require_stable: bool,
     ) -> Vec<OffsetFetchResponseTopics> {
         let none = Offsets::default();
         let offsets = self.groups.get(&*request.group_id).map_or(&none, |group| &group.offsets);
         match &request.topics {
-            Some(topics) => offsets.fetch(image, version, topics),
-            None => offsets.fetch_all(image),
+            Some(topics) => offsets.fetch(image, version, topics, require_stable),
+            None => offsets.fetch_all(image, require_stable),
         }
     }
 }
@@ -42,6 +46,7 @@ impl Offsets {
         image: &Image,
         version: i16,
         asked: &[OffsetFetchRequestTopics],
+        require_stable: bool,
     ) -> Vec<OffsetFetchResponseTopics> {
         let by_id = version >= FIRST_VERSION_WITH_TOPIC_IDS;
         let mut given = BTreeSet::new();
@@ -55,6 +60,9 @@ impl Offsets {
                     let code = if by_id { ErrorCode::UNKNOWN_TOPIC_ID } else { ErrorCode::NONE };
                     return Some(no_offset(index, code));
                 };
+                if require_stable && self.is_pending(&topic.name, index) {
+                    return Some(no_offset(index, ErrorCode::UNSTABLE_OFFSET_COMMIT));
+                }
                 match self.get(&topic.name, index).filter(|found| found.belongs_to(topic)) {
                     Some(found) => given.insert((topic.id, index)).then(|| offset(index, found)),
                     None => Some(no_offset(index, ErrorCode::NONE)),
@@ -69,14 +77,20 @@ impl Offsets {
         asked.iter().map(fetch_topic).collect()
     }
 
-    fn fetch_all(&self, image: &Image) -> Vec<OffsetFetchResponseTopics> {
-        let topics = self.0.iter().filter_map(|(name, partitions)| {
+    fn fetch_all(&self, image: &Image, require_stable: bool) -> Vec<OffsetFetchResponseTopics> {
+        let topics = self.by_topic().filter_map(|(name, partitions)| {
             let topic = image.topic_named(name)?;
             let current = partitions.iter().filter(|(_, found)| found.belongs_to(topic));
+            let partitions = current.map(|(&index, found)| {
+                match require_stable && self.is_pending(name, index) {
+                    true => no_offset(index, ErrorCode::UNSTABLE_OFFSET_COMMIT),
+                    false => offset(index, found),
+                }
+            });
             Some(OffsetFetchResponseTopics {
                 name: (**name).into(),
                 topic_id: topic.id.0,
-                partitions: current.map(|(&index, found)| offset(index, found)).collect(),
+                partitions: partitions.collect(),
             })
         });
         topics.filter(|topic| !topic.partitions.is_empty()).collect()

@@ -7,13 +7,16 @@ mod commit;
 mod delete;
 mod expiry;
 mod fetch;
-
-use std::collections::BTreeMap;
+mod table;
+mod transactional;
 
 pub use commit::commit_refusal;
 pub(crate) use expiry::Retention;
-use klamm_metadata::Topic;
-use klamm_wire::{Offset, Timestamp, TopicId};
+use klamm_metadata::{Image, Topic};
+use klamm_wire::{ErrorCode, Offset, Timestamp, TopicId};
+pub(crate) use table::Offsets;
+pub(crate) use transactional::OpenTransactions;
+pub use transactional::transactional_commit_refusal;
 
 use crate::Name;
 use crate::record::GroupRecord;
@@ -39,45 +42,22 @@ impl Committed {
     }
 }
 
-/// The offsets of one group, by topic name and partition. No topic is without offsets.
-#[derive(Debug, Default)]
-pub(crate) struct Offsets(BTreeMap<Name, BTreeMap<i32, Committed>>);
+/// The topic that a commit names: by id if its version has ids, else by name.
+fn find_topic<'a>(
+    image: &'a Image,
+    id: Option<TopicId>,
+    name: &str,
+) -> Result<&'a Topic, ErrorCode> {
+    let topic = match id {
+        Some(id) => image.topic(id).ok_or(ErrorCode::UNKNOWN_TOPIC_ID),
+        None => image.topic_named(name).ok_or(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION),
+    };
+    topic.map(|topic| &**topic)
+}
 
-impl Offsets {
-    pub(crate) fn insert(&mut self, topic: Name, partition: i32, committed: Committed) {
-        self.0.entry(topic).or_default().insert(partition, committed);
-    }
-
-    pub(crate) fn remove(&mut self, topic: &str, partition: i32) {
-        if let Some(partitions) = self.0.get_mut(topic) {
-            partitions.remove(&partition);
-            if partitions.is_empty() {
-                self.0.remove(topic);
-            }
-        }
-    }
-
-    fn get(&self, topic: &str, partition: i32) -> Option<&Committed> {
-        self.0.get(topic)?.get(&partition)
-    }
-
-    fn len(&self) -> usize {
-        self.0.values().map(BTreeMap::len).sum()
-    }
-
-    /// The records that delete each offset for which `doomed_in(topic)(offset)` holds. A scan
-    /// covers every offset of a shard, so what depends only on the topic is worked out once.
-    pub(crate) fn tombstones<Doomed: Fn(&Committed) -> bool>(
-        &self,
-        group: &Name,
-        doomed_in: impl Fn(&str) -> Doomed,
-    ) -> impl Iterator<Item = GroupRecord> {
-        self.0.iter().flat_map(move |(topic, partitions)| {
-            let doomed = doomed_in(topic);
-            let partitions = partitions.iter().filter(move |(_, offset)| doomed(offset));
-            partitions.map(move |(&partition, _)| tombstone(group, topic, partition))
-        })
-    }
+fn with_partition(topic: Result<&Topic, ErrorCode>, index: i32) -> Result<&Topic, ErrorCode> {
+    let topic = topic?;
+    topic.partition(index).map(|_| topic).ok_or(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)
 }
 
 fn tombstone(group: &Name, topic: &Name, partition: i32) -> GroupRecord {

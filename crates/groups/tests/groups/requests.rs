@@ -241,7 +241,7 @@ impl Node {
     pub(crate) fn offsets(&mut self) -> Vec<String> {
         let all =
             OffsetFetchRequestGroup { group_id: GROUP.into(), topics: None, ..Default::default() };
-        let topics = self.run(|groups, _, image| groups.fetch_offsets(image, 9, &all));
+        let topics = self.run(|groups, _, image| groups.fetch_offsets(image, 9, &all, false));
         let offsets = topics.iter().flat_map(|topic| {
             let partitions = topic.partitions.iter();
             partitions

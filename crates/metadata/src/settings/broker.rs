@@ -157,6 +157,43 @@ settings! {
     /// default is 0 on a node that is started with no settings file.
     group_initial_rebalance_delay: Duration = "group.initial.rebalance.delay.ms", int(0),
         default("3000");
+    /// A member of a group that the broker assigns is removed after this long without a heartbeat.
+    group_consumer_session_timeout: Duration = "group.consumer.session.timeout.ms", int(1),
+        default("45000");
+    /// The least that a group's `consumer.session.timeout.ms` may be.
+    group_consumer_min_session_timeout: Duration = "group.consumer.min.session.timeout.ms", int(1),
+        default("45000");
+    /// The most that a group's `consumer.session.timeout.ms` may be.
+    group_consumer_max_session_timeout: Duration = "group.consumer.max.session.timeout.ms", int(1),
+        default("60000");
+    /// How often a member of a group that the broker assigns sends a heartbeat.
+    group_consumer_heartbeat_interval: Duration = "group.consumer.heartbeat.interval.ms", int(1),
+        default("5000");
+    /// The least that a group's `consumer.heartbeat.interval.ms` may be.
+    group_consumer_min_heartbeat_interval: Duration = "group.consumer.min.heartbeat.interval.ms",
+        int(1), default("5000");
+    /// The most that a group's `consumer.heartbeat.interval.ms` may be.
+    group_consumer_max_heartbeat_interval: Duration = "group.consumer.max.heartbeat.interval.ms",
+        int(1), default("15000");
+    /// The least time between two assignments of one group, so that members that come together
+    /// are assigned together.
+    group_consumer_assignment_interval: Duration = "group.consumer.assignment.interval.ms", int(0),
+        default("1000");
+    /// The least that a group's `consumer.assignment.interval.ms` may be.
+    group_consumer_min_assignment_interval: Duration = "group.consumer.min.assignment.interval.ms",
+        int(0), default("0");
+    /// The most that a group's `consumer.assignment.interval.ms` may be.
+    group_consumer_max_assignment_interval: Duration = "group.consumer.max.assignment.interval.ms",
+        int(0), default("15000");
+    /// The most members in one group that the broker assigns.
+    group_consumer_max_size: usize = "group.consumer.max.size", int(1), default(NO_LIMIT);
+    /// The assignors that members may ask for. The first is used if none asks.
+    group_consumer_assignors: Vec<String> = "group.consumer.assignors",
+        Kind::ListOf(&["uniform", "range"]), default("uniform,range");
+    /// Which ways a group that has members may move between the classic and the consumer protocol.
+    group_consumer_migration_policy: String = "group.consumer.migration.policy",
+        Kind::OneOf(&["bidirectional", "upgrade", "downgrade", "disabled"]),
+        default("bidirectional");
     /// How long committed offsets outlive their group's last member, or its subscription to their
     /// topic.
     offsets_retention: Duration = "offsets.retention.minutes", int(1), default("10080");
@@ -178,6 +215,28 @@ settings! {
     /// The codec for `__consumer_offsets`: 0 none, 1 gzip, 2 snappy, 3 lz4, 4 zstd.
     offsets_topic_compression_codec: i16 = "offsets.topic.compression.codec", int_between(0, 4),
         default("0");
+
+    /// The longest `transaction.timeout.ms` that a producer may ask for.
+    transaction_max_timeout_ms: i32 = "transaction.max.timeout.ms", int(1), default("900000");
+    /// A transactional id is forgotten once it has had no transaction for this long.
+    transactional_id_expiration: Duration = "transactional.id.expiration.ms", int(1),
+        default("604800000");
+    /// How often such ids are looked for.
+    transaction_remove_expired_interval: Duration =
+        "transaction.remove.expired.transaction.cleanup.interval.ms", int(1), default("3600000");
+    /// The partitions that `__transaction_state` is created with.
+    transaction_state_log_num_partitions: i32 = "transaction.state.log.num.partitions", int(1),
+        default("50");
+    /// The replicas of `__transaction_state`. With fewer brokers it has fewer, and gains the rest
+    /// as brokers join.
+    transaction_state_log_replication_factor: i16 = "transaction.state.log.replication.factor",
+        short(1), default("3");
+    /// The `min.insync.replicas` that `__transaction_state` is created with. Unset, it is as for
+    /// any topic.
+    transaction_state_log_min_isr: Option<i32> = "transaction.state.log.min.isr", int(1);
+    /// The segment size that `__transaction_state` is created with.
+    transaction_state_log_segment_bytes: i32 = "transaction.state.log.segment.bytes", int(1),
+        default("104857600");
 }
 
 /// Settings that loading reads, to work out the fields above or to refuse to start.

@@ -28,6 +28,7 @@ pub(super) const FAMILIES: &[Family] = &[
             num.recovery.threads.per.data.dir num.replica.alter.log.dirs.threads queued.max.requests
             log.cleaner.threads log.cleaner.io.buffer.size log.cleaner.io.buffer.load.factor
             offsets.load.buffer.size offsets.commit.required.acks group.coordinator.*
+            group.consumer.assignor.offload.enable transaction.state.log.load.buffer.size
             delete.records.purgatory.purge.interval.requests fetch.purgatory.purge.interval.requests
             producer.purgatory.purge.interval.requests",
     },
@@ -63,12 +64,19 @@ pub(super) const FAMILIES: &[Family] = &[
             max.connection.creation.rate max.connections.per.ip.overrides",
     },
     Family {
-        reason: "there are no transactions",
-        names: "transaction.* transactional.id.expiration.ms add.partitions.to.txn.*",
+        reason: "a transaction is aborted the moment that it times out, and every write to one is \
+                 checked",
+        names: "transaction.abort.timed.out.transaction.cleanup.interval.ms
+            transaction.partition.verification.enable add.partitions.to.txn.*",
+    },
+    Family { reason: "there is no two-phase commit", names: "transaction.two.phase.commit.enable" },
+    Family {
+        reason: "a pattern is matched whenever topics change",
+        names: "group.consumer.regex.refresh.interval.ms",
     },
     Family {
-        reason: "groups use the classic protocol",
-        names: "group.consumer.* group.share.* group.streams.* share.* errors.deadletterqueue.*",
+        reason: "there are no share groups or Streams groups",
+        names: "group.share.* group.streams.* share.* errors.deadletterqueue.*",
     },
     Family {
         reason: "there is no tiered storage",

@@ -104,3 +104,42 @@ pub struct TopicMinInSync {
     /// One number for each partition, in order.
     pub partitions: Vec<i32>,
 }
+
+/// Asks a group's coordinator what caused the group's recent rebalances.
+#[derive(Clone, Debug, PartialEq, Wire)]
+#[wire(key = 10014, versions = 0..=0, flexible_from = 0)]
+pub struct DescribeRebalancesRequest {
+    /// The group.
+    pub group_id: Str,
+}
+
+/// The rebalances that this coordinator has seen.
+#[derive(Clone, Debug, PartialEq, Wire)]
+#[wire(versions = 0..=0, flexible_from = 0)]
+pub struct DescribeRebalancesResponse {
+    /// Set if the group cannot be described.
+    pub error_code: ErrorCode,
+    /// The latest, oldest first.
+    pub rebalances: Vec<Rebalance>,
+}
+
+/// What started one rebalance.
+#[derive(Clone, Debug, PartialEq, Wire)]
+pub struct Rebalance {
+    /// When, in milliseconds since the epoch.
+    pub at: i64,
+    /// The generation or group epoch that it leads to.
+    pub generation: i32,
+    /// The member that caused it, if one did.
+    pub member_id: Option<Str>,
+    /// That member's `group.instance.id`.
+    pub instance_id: Option<Str>,
+    /// Its client id.
+    pub client_id: Str,
+    /// Its address.
+    pub client_host: Str,
+    /// What the member did, such as "left", or else what happened.
+    pub event: Str,
+    /// Why, in its client's words, or the details of what happened.
+    pub reason: Option<Str>,
+}

@@ -29,8 +29,11 @@ macro_rules! judge {
 /// The numbers and flags in a message, by name. Equal bytes alone would hide two fields of one
 /// type that had changed places.
 fn numbers(message: &impl Debug) -> String {
-    /// Names that only one codec has in some message, for a version that the other lacks.
-    const ONE_SIDED: [&str; 5] = [
+    /// Names that only one codec has in some message: for a version that the other lacks, or as
+    /// Klamm's own tagged fields.
+    const ONE_SIDED: [&str; 7] = [
+        "cleaned_to",
+        "all_cleaned_to",
         "node_id",
         "enable2_pc",
         "keep_prepared_txn",
@@ -58,7 +61,8 @@ fn agree<M: Message>(message: &M, version: i16, judge: Judge) -> Result<(), Prot
 
 fn agree_at_every_version<R: Request>(request: Judge, response: Judge) -> &'static str {
     /// The versions that Kafka 4.4 added.
-    const TOO_NEW: [(&str, i16); 2] = [("ApiVersions", 5), ("DeleteGroups", 3)];
+    const TOO_NEW: [(&str, i16); 3] =
+        [("ApiVersions", 5), ("DeleteGroups", 3), ("TxnOffsetCommit", 6)];
     let rng = &mut Rng::with_seed(R::KEY.0 as u64);
     for version in R::VERSIONS.filter(|&version| !TOO_NEW.contains(&(R::NAME, version))) {
         agree(&R::default(), version, request)
@@ -92,13 +96,15 @@ fn both_codecs_agree_on_every_api_and_version() {
     }
 
     let compared = compare! {
+        add_offsets_to_txn::AddOffsetsToTxnRequest: AddOffsetsToTxnRequestData, AddOffsetsToTxnResponseData;
+        add_partitions_to_txn::AddPartitionsToTxnRequest: AddPartitionsToTxnRequestData, AddPartitionsToTxnResponseData;
         add_raft_voter::AddRaftVoterRequest: AddRaftVoterRequestData, AddRaftVoterResponseData;
         alter_configs::AlterConfigsRequest: AlterConfigsRequestData, AlterConfigsResponseData;
         alter_partition_reassignments::AlterPartitionReassignmentsRequest: AlterPartitionReassignmentsRequestData, AlterPartitionReassignmentsResponseData;
         alter_replica_log_dirs::AlterReplicaLogDirsRequest: AlterReplicaLogDirsRequestData, AlterReplicaLogDirsResponseData;
         api_versions::ApiVersionsRequest: ApiVersionsRequestData, ApiVersionsResponseData;
-        consumer_group_describe::ConsumerGroupDescribeRequest:
-            ConsumerGroupDescribeRequestData, ConsumerGroupDescribeResponseData;
+        consumer_group_describe::ConsumerGroupDescribeRequest: ConsumerGroupDescribeRequestData, ConsumerGroupDescribeResponseData;
+        consumer_group_heartbeat::ConsumerGroupHeartbeatRequest: ConsumerGroupHeartbeatRequestData, ConsumerGroupHeartbeatResponseData;
         create_acls::CreateAclsRequest: CreateAclsRequestData, CreateAclsResponseData;
         create_partitions::CreatePartitionsRequest: CreatePartitionsRequestData, CreatePartitionsResponseData;
         create_topics::CreateTopicsRequest: CreateTopicsRequestData, CreateTopicsResponseData;
@@ -111,9 +117,12 @@ fn both_codecs_agree_on_every_api_and_version() {
         describe_configs::DescribeConfigsRequest: DescribeConfigsRequestData, DescribeConfigsResponseData;
         describe_groups::DescribeGroupsRequest: DescribeGroupsRequestData, DescribeGroupsResponseData;
         describe_log_dirs::DescribeLogDirsRequest: DescribeLogDirsRequestData, DescribeLogDirsResponseData;
+        describe_producers::DescribeProducersRequest: DescribeProducersRequestData, DescribeProducersResponseData;
         describe_quorum::DescribeQuorumRequest: DescribeQuorumRequestData, DescribeQuorumResponseData;
         describe_topic_partitions::DescribeTopicPartitionsRequest: DescribeTopicPartitionsRequestData, DescribeTopicPartitionsResponseData;
+        describe_transactions::DescribeTransactionsRequest: DescribeTransactionsRequestData, DescribeTransactionsResponseData;
         elect_leaders::ElectLeadersRequest: ElectLeadersRequestData, ElectLeadersResponseData;
+        end_txn::EndTxnRequest: EndTxnRequestData, EndTxnResponseData;
         fetch::FetchRequest: FetchRequestData, FetchResponseData;
         find_coordinator::FindCoordinatorRequest: FindCoordinatorRequestData, FindCoordinatorResponseData;
         heartbeat::HeartbeatRequest: HeartbeatRequestData, HeartbeatResponseData;
@@ -125,6 +134,7 @@ fn both_codecs_agree_on_every_api_and_version() {
         list_groups::ListGroupsRequest: ListGroupsRequestData, ListGroupsResponseData;
         list_offsets::ListOffsetsRequest: ListOffsetsRequestData, ListOffsetsResponseData;
         list_partition_reassignments::ListPartitionReassignmentsRequest: ListPartitionReassignmentsRequestData, ListPartitionReassignmentsResponseData;
+        list_transactions::ListTransactionsRequest: ListTransactionsRequestData, ListTransactionsResponseData;
         metadata::MetadataRequest: MetadataRequestData, MetadataResponseData;
         offset_commit::OffsetCommitRequest: OffsetCommitRequestData, OffsetCommitResponseData;
         offset_delete::OffsetDeleteRequest: OffsetDeleteRequestData, OffsetDeleteResponseData;
@@ -133,7 +143,10 @@ fn both_codecs_agree_on_every_api_and_version() {
         produce::ProduceRequest: ProduceRequestData, ProduceResponseData;
         remove_raft_voter::RemoveRaftVoterRequest: RemoveRaftVoterRequestData, RemoveRaftVoterResponseData;
         sync_group::SyncGroupRequest: SyncGroupRequestData, SyncGroupResponseData;
+        txn_offset_commit::TxnOffsetCommitRequest: TxnOffsetCommitRequestData, TxnOffsetCommitResponseData;
         unregister_broker::UnregisterBrokerRequest: UnregisterBrokerRequestData, UnregisterBrokerResponseData;
+        update_features::UpdateFeaturesRequest: UpdateFeaturesRequestData, UpdateFeaturesResponseData;
+        write_txn_markers::WriteTxnMarkersRequest: WriteTxnMarkersRequestData, WriteTxnMarkersResponseData;
     };
     let mut all = Names(BTreeSet::new());
     visit_requests(&mut all);

@@ -13,12 +13,15 @@ use schema::Schemas;
 
 /// The APIs that Klamm serves or calls.
 const APIS: &[&str] = &[
+    "AddOffsetsToTxn",
+    "AddPartitionsToTxn",
     "AddRaftVoter",
     "AlterConfigs",
     "AlterPartitionReassignments",
     "AlterReplicaLogDirs",
     "ApiVersions",
     "ConsumerGroupDescribe",
+    "ConsumerGroupHeartbeat",
     "CreateAcls",
     "CreatePartitions",
     "CreateTopics",
@@ -31,9 +34,12 @@ const APIS: &[&str] = &[
     "DescribeConfigs",
     "DescribeGroups",
     "DescribeLogDirs",
+    "DescribeProducers",
     "DescribeQuorum",
     "DescribeTopicPartitions",
+    "DescribeTransactions",
     "ElectLeaders",
+    "EndTxn",
     "Fetch",
     "FindCoordinator",
     "Heartbeat",
@@ -45,6 +51,7 @@ const APIS: &[&str] = &[
     "ListGroups",
     "ListOffsets",
     "ListPartitionReassignments",
+    "ListTransactions",
     "Metadata",
     "OffsetCommit",
     "OffsetDelete",
@@ -53,11 +60,32 @@ const APIS: &[&str] = &[
     "Produce",
     "RemoveRaftVoter",
     "SyncGroup",
+    "TxnOffsetCommit",
     "UnregisterBroker",
+    "UpdateFeatures",
+    "WriteTxnMarkers",
 ];
 
 /// Messages that travel inside others or are stored: a module's name, its subject, its messages.
 const PAYLOADS: &[(&str, &str, &[&str])] = &[
+    (
+        "consumer_group_records",
+        "The records of `__consumer_offsets` that hold a group which the broker assigns.",
+        &[
+            "ConsumerGroupMetadataKey",
+            "ConsumerGroupMetadataValue",
+            "ConsumerGroupMemberMetadataKey",
+            "ConsumerGroupMemberMetadataValue",
+            "ConsumerGroupTargetAssignmentMetadataKey",
+            "ConsumerGroupTargetAssignmentMetadataValue",
+            "ConsumerGroupTargetAssignmentMemberKey",
+            "ConsumerGroupTargetAssignmentMemberValue",
+            "ConsumerGroupCurrentMemberAssignmentKey",
+            "ConsumerGroupCurrentMemberAssignmentValue",
+            "ConsumerGroupRegularExpressionKey",
+            "ConsumerGroupRegularExpressionValue",
+        ],
+    ),
     (
         "consumer_protocol",
         "What consumers put in JoinGroup and SyncGroup, after a two-byte version.",
@@ -67,6 +95,11 @@ const PAYLOADS: &[(&str, &str, &[&str])] = &[
         "group_records",
         "The records of `__consumer_offsets`. A key follows its type, a value its version.",
         &["OffsetCommitKey", "OffsetCommitValue", "GroupMetadataKey", "GroupMetadataValue"],
+    ),
+    (
+        "transaction_records",
+        "The records of `__transaction_state`. A key follows its type, a value its version.",
+        &["TransactionLogKey", "TransactionLogValue"],
     ),
 ];
 

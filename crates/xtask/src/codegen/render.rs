@@ -65,7 +65,8 @@ impl Structs {
         fields: &[FieldSchema],
         versions: Versions,
     ) -> Result<()> {
-        let present = || fields.iter().filter(|field| !field.versions.within(versions).is_empty());
+        let present =
+            || fields.iter().filter(|field| !field.versions().within(versions).is_empty());
         let lines: String = present().map(|field| field_line(field, versions)).collect();
         let text = format!(
             "\n#[derive(Clone, Debug, PartialEq, Wire)]\n{attribute}pub struct {name} {{\n{lines}}}\n"
@@ -78,7 +79,7 @@ impl Structs {
         for field in present() {
             if let Some(fields) = &field.fields {
                 let name = field.kind.trim_start_matches("[]");
-                self.declare(name, "", fields, field.versions.within(versions))?;
+                self.declare(name, "", fields, field.versions().within(versions))?;
             }
         }
         Ok(())
@@ -86,7 +87,7 @@ impl Structs {
 }
 
 fn field_line(field: &FieldSchema, outer: Versions) -> String {
-    let versions = field.versions.within(outer);
+    let versions = field.versions().within(outer);
     let nullable = field.nullable_versions.map(|nullable| nullable.within(versions));
     let nullable = nullable.filter(|nullable| !nullable.is_empty());
 

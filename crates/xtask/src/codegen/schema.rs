@@ -8,7 +8,8 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
-const JAR_PREFIXES: [&str; 2] = ["kafka-clients-", "kafka-group-coordinator-"];
+const JAR_PREFIXES: [&str; 3] =
+    ["kafka-clients-", "kafka-group-coordinator-", "kafka-transaction-coordinator-"];
 const RECORDS_TYPE: &str = r#""type": "records""#;
 
 /// A request and its response share a module, so these structs of a response take another name.
@@ -16,6 +17,15 @@ const RENAMED: [(&str, &str, &str); 2] = [
     ("DescribeQuorumResponse", "[]TopicData", "[]TopicQuorum"),
     ("DescribeQuorumResponse", "[]PartitionData", "[]PartitionQuorum"),
 ];
+
+/// Offsets that only Klamm's nodes tell each other: the message, the array whose items carry one,
+/// and its name. Other programs pass over a tag that they do not know.
+const PRIVATE_OFFSETS: [(&str, &str, &str); 2] = [
+    ("FetchRequest", "[]FetchPartition", "CleanedTo"),
+    ("FetchResponse", "[]PartitionData", "AllCleanedTo"),
+];
+/// Far above Kafka's tags, which count up from 0.
+const PRIVATE_TAG: u32 = 10_000;
 
 /// The text of each schema, by message name.
 pub(super) struct Schemas(HashMap<String, String>);
@@ -50,8 +60,23 @@ impl Schemas {
         let text = renamed.fold(text.replace(RECORDS_TYPE, records), |text, (_, old, new)| {
             text.replace(old, new)
         });
-        serde_json_lenient::from_str(&text).with_context(|| format!("cannot read {name}'s schema"))
+        let mut schema: MessageSchema = serde_json_lenient::from_str(&text)
+            .with_context(|| format!("cannot read {name}'s schema"))?;
+        for (_, array, field) in PRIVATE_OFFSETS.iter().filter(|(message, ..)| *message == name) {
+            let offset = FieldSchema::private_offset(field, schema.flexible_versions);
+            let items = fields_of(&mut schema.fields, array);
+            items.with_context(|| format!("{name} has no {array}"))?.push(offset);
+        }
+        Ok(schema)
     }
+}
+
+/// The fields of the struct or array of type `kind`, at any depth.
+fn fields_of<'a>(fields: &'a mut [FieldSchema], kind: &str) -> Option<&'a mut Vec<FieldSchema>> {
+    fields.iter_mut().find_map(|field| {
+        let inner = field.fields.as_mut()?;
+        if field.kind == kind { Some(inner) } else { fields_of(inner, kind) }
+    })
 }
 
 #[derive(Deserialize)]
@@ -91,11 +116,32 @@ pub(super) struct FieldSchema {
     pub(super) name: String,
     #[serde(rename = "type")]
     pub(super) kind: String,
-    pub(super) versions: Versions,
+    versions: Option<Versions>,
+    tagged_versions: Option<Versions>,
     pub(super) nullable_versions: Option<Versions>,
     pub(super) tag: Option<u32>,
     pub(super) default: Option<serde_json_lenient::Value>,
     pub(super) fields: Option<Vec<FieldSchema>>,
+}
+
+impl FieldSchema {
+    fn private_offset(name: &str, versions: Versions) -> FieldSchema {
+        FieldSchema {
+            name: name.to_owned(),
+            kind: "int64".to_owned(),
+            versions: Some(versions),
+            tagged_versions: Some(versions),
+            nullable_versions: None,
+            tag: Some(PRIVATE_TAG),
+            default: Some((-1).into()),
+            fields: None,
+        }
+    }
+
+    /// The versions that have the field. A tagged field need not repeat them.
+    pub(super) fn versions(&self) -> Versions {
+        self.versions.or(self.tagged_versions).expect("Kafka's generator demands one of the two")
+    }
 }
 
 /// An inclusive range of versions, empty if `first` is past `last`.

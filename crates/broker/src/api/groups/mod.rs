@@ -5,6 +5,7 @@
 
 mod delete_groups;
 mod describe_groups;
+mod describe_rebalances;
 mod find_coordinator;
 mod heartbeat;
 mod join_group;
@@ -25,6 +26,7 @@ use crate::groups::Groups;
 pub(crate) fn register(table: &mut ApiTable, groups: &Groups) {
     table.add(delete_groups::DeleteGroups(groups.clone()));
     table.add(describe_groups::DescribeGroups(groups.clone()));
+    table.add(describe_rebalances::DescribeRebalances(groups.clone()));
     table.add(find_coordinator::FindCoordinator {
         groups: groups.clone(),
         log_limit: Default::default(),

@@ -1,7 +1,5 @@
-//! OffsetFetch. v2: all topics, and an error for the whole group. v5: leader epochs. v8: several
-//! groups. v10: topic ids.
-//!
-//! Every offset is stable, since none is committed in a transaction, so v7's flag changes nothing.
+//! OffsetFetch. v2: all topics, and an error for the whole group. v5: leader epochs. v7: waiting
+//! for open transactions. v8: several groups. v10: topic ids.
 
 use klamm_wire::messages::offset_fetch::{
     OffsetFetchRequest, OffsetFetchRequestGroup, OffsetFetchRequestTopic, OffsetFetchRequestTopics,
@@ -33,10 +31,11 @@ impl Api for OffsetFetch {
         }
         let mut groups = Vec::new();
         for group in without_repeats(request.groups, |group| &group.group_id) {
-            let (topics, error_code) = match self.fetch(version, &group).await {
-                Ok(topics) => (topics, ErrorCode::NONE),
-                Err(code) => (Vec::new(), code),
-            };
+            let (topics, error_code) =
+                match self.fetch(version, &group, request.require_stable).await {
+                    Ok(topics) => (topics, ErrorCode::NONE),
+                    Err(code) => (Vec::new(), code),
+                };
             groups.push(OffsetFetchResponseGroup { group_id: group.group_id, topics, error_code });
         }
         OffsetFetchResponse { groups, ..Default::default() }
@@ -48,9 +47,12 @@ impl OffsetFetch {
         &self,
         version: i16,
         group: &OffsetFetchRequestGroup,
+        require_stable: bool,
     ) -> Result<Vec<OffsetFetchResponseTopics>, ErrorCode> {
         self.0
-            .run(&group.group_id, |groups, _, image| groups.fetch_offsets(image, version, group))
+            .run(&group.group_id, |groups, _, image| {
+                groups.fetch_offsets(image, version, group, require_stable)
+            })
             .await
     }
 
@@ -59,7 +61,7 @@ impl OffsetFetch {
         let topics = request.topics.map(|topics| topics.into_iter().map(newer_topic).collect());
         let group =
             OffsetFetchRequestGroup { group_id: request.group_id, topics, ..Default::default() };
-        let topics = match self.fetch(version, &group).await {
+        let topics = match self.fetch(version, &group, request.require_stable).await {
             Ok(topics) => topics.into_iter().map(older_topic).collect(),
             Err(error_code) if version >= FIRST_VERSION_WITH_GROUP_ERROR => {
                 return OffsetFetchResponse { error_code, ..Default::default() };

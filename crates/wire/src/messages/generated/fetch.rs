@@ -44,6 +44,7 @@ pub struct FetchPartition {
     pub partition_max_bytes: i32,
     #[wire(versions = 17.., tag = 0)] pub replica_directory_id: Uuid,
     #[wire(versions = 18.., tag = 1, default = 9223372036854775807)] pub high_watermark: i64,
+    #[wire(versions = 12.., tag = 10000, default = -1)] pub cleaned_to: i64,
 }
 
 #[derive(Clone, Debug, PartialEq, Wire)]
@@ -83,6 +84,7 @@ pub struct PartitionData {
     #[wire(default = empty())] pub aborted_transactions: Option<Vec<AbortedTransaction>>,
     #[wire(versions = 11.., default = -1)] pub preferred_read_replica: i32,
     #[wire(default = empty())] pub records: Option<Records>,
+    #[wire(versions = 12.., tag = 10000, default = -1)] pub all_cleaned_to: i64,
 }
 
 #[derive(Clone, Debug, PartialEq, Wire)]

@@ -1,11 +1,15 @@
 // Written by `cargo xtask codegen`. Do not edit.
 
+pub mod add_offsets_to_txn;
+pub mod add_partitions_to_txn;
 pub mod add_raft_voter;
 pub mod alter_configs;
 pub mod alter_partition_reassignments;
 pub mod alter_replica_log_dirs;
 pub mod api_versions;
 pub mod consumer_group_describe;
+pub mod consumer_group_heartbeat;
+pub mod consumer_group_records;
 pub mod consumer_protocol;
 pub mod create_acls;
 pub mod create_partitions;
@@ -19,9 +23,12 @@ pub mod describe_cluster;
 pub mod describe_configs;
 pub mod describe_groups;
 pub mod describe_log_dirs;
+pub mod describe_producers;
 pub mod describe_quorum;
 pub mod describe_topic_partitions;
+pub mod describe_transactions;
 pub mod elect_leaders;
+pub mod end_txn;
 pub mod fetch;
 pub mod find_coordinator;
 pub mod group_records;
@@ -34,6 +41,7 @@ pub mod list_config_resources;
 pub mod list_groups;
 pub mod list_offsets;
 pub mod list_partition_reassignments;
+pub mod list_transactions;
 pub mod metadata;
 pub mod offset_commit;
 pub mod offset_delete;
@@ -42,7 +50,11 @@ pub mod offset_for_leader_epoch;
 pub mod produce;
 pub mod remove_raft_voter;
 pub mod sync_group;
+pub mod transaction_records;
+pub mod txn_offset_commit;
 pub mod unregister_broker;
+pub mod update_features;
+pub mod write_txn_markers;
 
 /// The types that the modules above are made of.
 mod prelude {
@@ -55,12 +67,15 @@ mod prelude {
 
 /// Calls `visitor` once for each request type.
 pub fn visit_requests(visitor: &mut impl crate::RequestVisitor) {
+    visitor.visit::<add_offsets_to_txn::AddOffsetsToTxnRequest>();
+    visitor.visit::<add_partitions_to_txn::AddPartitionsToTxnRequest>();
     visitor.visit::<add_raft_voter::AddRaftVoterRequest>();
     visitor.visit::<alter_configs::AlterConfigsRequest>();
     visitor.visit::<alter_partition_reassignments::AlterPartitionReassignmentsRequest>();
     visitor.visit::<alter_replica_log_dirs::AlterReplicaLogDirsRequest>();
     visitor.visit::<api_versions::ApiVersionsRequest>();
     visitor.visit::<consumer_group_describe::ConsumerGroupDescribeRequest>();
+    visitor.visit::<consumer_group_heartbeat::ConsumerGroupHeartbeatRequest>();
     visitor.visit::<create_acls::CreateAclsRequest>();
     visitor.visit::<create_partitions::CreatePartitionsRequest>();
     visitor.visit::<create_topics::CreateTopicsRequest>();
@@ -73,9 +88,12 @@ pub fn visit_requests(visitor: &mut impl crate::RequestVisitor) {
     visitor.visit::<describe_configs::DescribeConfigsRequest>();
     visitor.visit::<describe_groups::DescribeGroupsRequest>();
     visitor.visit::<describe_log_dirs::DescribeLogDirsRequest>();
+    visitor.visit::<describe_producers::DescribeProducersRequest>();
     visitor.visit::<describe_quorum::DescribeQuorumRequest>();
     visitor.visit::<describe_topic_partitions::DescribeTopicPartitionsRequest>();
+    visitor.visit::<describe_transactions::DescribeTransactionsRequest>();
     visitor.visit::<elect_leaders::ElectLeadersRequest>();
+    visitor.visit::<end_txn::EndTxnRequest>();
     visitor.visit::<fetch::FetchRequest>();
     visitor.visit::<find_coordinator::FindCoordinatorRequest>();
     visitor.visit::<heartbeat::HeartbeatRequest>();
@@ -87,6 +105,7 @@ pub fn visit_requests(visitor: &mut impl crate::RequestVisitor) {
     visitor.visit::<list_groups::ListGroupsRequest>();
     visitor.visit::<list_offsets::ListOffsetsRequest>();
     visitor.visit::<list_partition_reassignments::ListPartitionReassignmentsRequest>();
+    visitor.visit::<list_transactions::ListTransactionsRequest>();
     visitor.visit::<metadata::MetadataRequest>();
     visitor.visit::<offset_commit::OffsetCommitRequest>();
     visitor.visit::<offset_delete::OffsetDeleteRequest>();
@@ -95,5 +114,8 @@ pub fn visit_requests(visitor: &mut impl crate::RequestVisitor) {
     visitor.visit::<produce::ProduceRequest>();
     visitor.visit::<remove_raft_voter::RemoveRaftVoterRequest>();
     visitor.visit::<sync_group::SyncGroupRequest>();
+    visitor.visit::<txn_offset_commit::TxnOffsetCommitRequest>();
     visitor.visit::<unregister_broker::UnregisterBrokerRequest>();
+    visitor.visit::<update_features::UpdateFeaturesRequest>();
+    visitor.visit::<write_txn_markers::WriteTxnMarkersRequest>();
 }

@@ -1,20 +1,17 @@
-//! One partition of `__consumer_offsets`, for as long as this node leads it in one epoch.
+//! One partition of a coordinator's topic, for as long as this node leads it in one epoch.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use arc_swap::ArcSwap;
-use klamm_coordinator::{
-    BatchRules, LoadError, Loader, Log, Outcome, Shard, Step, Ticket, Unavailable,
-};
-use klamm_groups::{GroupCoordinator, GroupSettings, Reply};
-use klamm_metadata::{Image, OFFSETS_TOPIC};
+use klamm_coordinator::{BatchRules, LoadError, Loader, Log, Outcome, Shard, Ticket, Unavailable};
+use klamm_metadata::{Delta, Image};
 use klamm_records::Batch;
 use klamm_replication::ReplicaError;
 use klamm_wire::{ErrorCode, LeaderEpoch, Monotonic, Offset, PartitionId};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
 
+use super::{ReplyOf, Role, Shared, StepOf};
 use crate::alarm::Alarm;
 use crate::fatal::AbortOnPanic;
 use crate::replicas::ReplicaHandle;
@@ -23,28 +20,20 @@ use crate::{blocking, clock};
 /// The pause before a shard is built again, so that a fault that lasts is not met in a tight loop.
 const RELOAD_PAUSE: Duration = Duration::from_millis(500);
 
-/// What all shards have in common.
-pub(super) struct Shared {
-    pub(super) settings: GroupSettings,
-    /// How long a reply waits for the log.
-    pub(super) commit_timeout: Duration,
-    pub(super) image: ArcSwap<Image>,
-}
-
-pub(super) struct LedShard {
-    shared: Arc<Shared>,
+pub(crate) struct LedShard<R: Role> {
+    shared: Arc<Shared<R>>,
     id: PartitionId,
     epoch: LeaderEpoch,
     replica: ReplicaHandle,
-    state: Mutex<State>,
+    state: Mutex<State<R>>,
     /// Wakes the shard's task, for an earlier deadline or because the shard was unloaded.
     attention: Notify,
     /// Wakes all who wait for a load to end.
     load_ended: Notify,
 }
 
-struct State {
-    shard: Shard<GroupCoordinator, oneshot::Sender<Outcome<Reply>>>,
+struct State<R: Role> {
+    shard: Shard<R::Machine, oneshot::Sender<Outcome<ReplyOf<R>>>>,
     log: ShardLog,
     /// When the shard's task will next wake by itself.
     alarm: Option<Monotonic>,
@@ -53,6 +42,7 @@ struct State {
 }
 
 struct ShardLog {
+    topic: &'static str,
     index: i32,
     replica: ReplicaHandle,
     rules: BatchRules,
@@ -65,20 +55,20 @@ impl Log for ShardLog {
 
     fn append(&mut self, batch: Batch, epoch: LeaderEpoch) -> Result<Offset, ErrorCode> {
         self.replica.append_internal(batch, epoch).inspect_err(|code| {
-            let index = self.index;
-            tracing::warn!("cannot write to {OFFSETS_TOPIC}-{index}, so its groups reload: {code}");
+            let ShardLog { topic, index, .. } = self;
+            tracing::warn!("cannot write to {topic}-{index}, so its coordinator reloads: {code}");
         })
     }
 }
 
-/// A request that waits for the rest of its group.
-pub(crate) struct Submitted {
-    shard: Arc<LedShard>,
-    outcome: oneshot::Receiver<Outcome<Reply>>,
+/// A request that waits for other requests or for a deadline.
+pub(crate) struct Submitted<R: Role> {
+    shard: Arc<LedShard<R>>,
+    outcome: oneshot::Receiver<Outcome<ReplyOf<R>>>,
 }
 
-impl Submitted {
-    pub(crate) async fn reply(self) -> Result<Reply, ErrorCode> {
+impl<R: Role> Submitted<R> {
+    pub(crate) async fn reply(self) -> Result<ReplyOf<R>, ErrorCode> {
         let outcome = self.outcome.await.unwrap_or(Err(Unavailable::Unloaded));
         self.shard.release(outcome).await
     }
@@ -92,16 +82,16 @@ enum LoadFailure {
     Replay(#[from] LoadError),
 }
 
-impl LedShard {
+impl<R: Role> LedShard<R> {
     /// The shard is loading by the time that this returns.
     pub(super) fn start(
-        shared: &Arc<Shared>,
+        shared: &Arc<Shared<R>>,
         id: PartitionId,
         epoch: LeaderEpoch,
         replica: ReplicaHandle,
         rules: BatchRules,
-    ) -> Arc<LedShard> {
-        let log = ShardLog { index: id.index, replica: replica.clone(), rules };
+    ) -> Arc<LedShard<R>> {
+        let log = ShardLog { topic: R::TOPIC, index: id.index, replica: replica.clone(), rules };
         let shard = Arc::new(LedShard {
             shared: shared.clone(),
             id,
@@ -143,42 +133,46 @@ impl LedShard {
         }
     }
 
-    pub(super) async fn run<T>(
+    pub(crate) async fn run<T>(
         &self,
-        operation: impl FnOnce(&mut GroupCoordinator, &mut Step<Reply>, &Image) -> T,
+        operation: impl FnOnce(&mut R::Machine, &mut StepOf<R>, &Image) -> T,
     ) -> Result<T, ErrorCode> {
-        let outcome = self.change(|state| self.step(state, operation));
+        let outcome = self.change(|state| {
+            self.step(state, |machine, step, image| operation(machine, step, image))
+        });
         self.release(outcome).await
     }
 
     pub(super) fn submit(
         self: Arc<Self>,
-        operation: impl FnOnce(&mut GroupCoordinator, &mut Step<Reply>, Ticket),
-    ) -> Submitted {
+        operation: impl FnOnce(&mut R::Machine, &mut StepOf<R>, Ticket),
+    ) -> Submitted<R> {
         let (waiter, outcome) = oneshot::channel();
         self.change(|state| state.shard.submit(clock::now(), &mut state.log, waiter, operation));
         Submitted { shard: self, outcome }
     }
 
     /// A shard that is not active does this as part of its next load.
-    pub(super) fn forget_deleted_topics(&self) {
-        _ = self.change(|state| self.step(state, GroupCoordinator::forget_deleted_topics));
+    pub(super) fn adopt(&self, delta: &Delta) {
+        _ = self.change(|state| {
+            self.step(state, |machine, step, image| R::adopt(machine, step, image, Some(delta)))
+        });
     }
 
     fn step<T>(
         &self,
-        state: &mut State,
-        operation: impl FnOnce(&mut GroupCoordinator, &mut Step<Reply>, &Image) -> T,
+        state: &mut State<R>,
+        operation: impl FnOnce(&mut R::Machine, &mut StepOf<R>, &Arc<Image>) -> T,
     ) -> Outcome<T> {
         let image = self.shared.image.load();
         state
             .shard
-            .run(clock::now(), &mut state.log, |groups, step| operation(groups, step, &image))
+            .run(clock::now(), &mut state.log, |machine, step| operation(machine, step, &image))
     }
 
     /// Runs `change` under the lock, then delivers the replies that it made, and wakes the shard's
     /// task only if that would otherwise sleep too long.
-    fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
+    fn change<T>(&self, change: impl FnOnce(&mut State<R>) -> T) -> T {
         let _guard = AbortOnPanic;
         let mut state = self.state.lock();
         let result = change(&mut state);
@@ -199,7 +193,7 @@ impl LedShard {
         let held = outcome?;
         let until = held.until();
         let committed = self.replica.committed(until.epoch, until.end);
-        match tokio::time::timeout(self.shared.commit_timeout, committed).await {
+        match tokio::time::timeout(self.shared.role.commit_timeout(), committed).await {
             Ok(Ok(())) => Ok(held.release(until)),
             Ok(Err(ErrorCode::NOT_LEADER_OR_FOLLOWER | ErrorCode::KAFKA_STORAGE_ERROR)) => {
                 Err(ErrorCode::NOT_COORDINATOR)
@@ -209,8 +203,8 @@ impl LedShard {
     }
 
     /// The shard's task: loads it, keeps its deadlines, and loads it again after a failed write.
-    async fn tend(self: Arc<Self>, mut next_load: Option<Loader<GroupCoordinator>>) {
-        let (_guard, index) = (AbortOnPanic, self.id.index);
+    async fn tend(self: Arc<Self>, mut next_load: Option<Loader<R::Machine>>) {
+        let (_guard, topic, index) = (AbortOnPanic, R::TOPIC, self.id.index);
         while let Some(loader) = next_load {
             let loaded = self.load(loader).await;
             if loaded.is_err() {
@@ -221,13 +215,11 @@ impl LedShard {
                 Ok(()) => self.keep_deadlines().await,
                 Err(_) if self.is_retired() => {}
                 Err(LoadFailure::Read(error)) => {
-                    tracing::warn!(
-                        "cannot read {OFFSETS_TOPIC}-{index}, and will try again: {error}"
-                    );
+                    tracing::warn!("cannot read {topic}-{index}, and will try again: {error}");
                 }
                 Err(LoadFailure::Replay(error)) => {
                     return tracing::error!(
-                        "the groups in {OFFSETS_TOPIC}-{index} are unavailable until that \
+                        "all that {topic}-{index} holds is unavailable until that \
                          partition is restored: {error}"
                     );
                 }
@@ -240,12 +232,12 @@ impl LedShard {
         }
     }
 
-    fn begin_load(&self) -> Option<Loader<GroupCoordinator>> {
-        let empty = GroupCoordinator::new(self.shared.settings.clone(), fastrand::u64(..));
+    fn begin_load(&self) -> Option<Loader<R::Machine>> {
+        let empty = self.shared.role.empty_machine(self.epoch, &self.shared.image.load());
         self.change(|state| (!state.retired).then(|| state.shard.begin_load(self.epoch, empty)))
     }
 
-    async fn load(&self, mut loader: Loader<GroupCoordinator>) -> Result<(), LoadFailure> {
+    async fn load(&self, mut loader: Loader<R::Machine>) -> Result<(), LoadFailure> {
         while !self.is_retired()
             && let Some(bytes) = self.replica.read_from(loader.next_offset()).await?
         {
@@ -254,7 +246,7 @@ impl LedShard {
         }
         self.change(|state| {
             state.shard.finish_load(clock::now(), &mut state.log, loader);
-            _ = self.step(state, GroupCoordinator::forget_deleted_topics);
+            _ = self.step(state, |machine, step, image| R::adopt(machine, step, image, None));
         });
         Ok(())
     }
