@@ -4,6 +4,7 @@ mod clients;
 mod cluster;
 mod driver;
 mod group;
+mod report;
 mod segments;
 mod tool;
 mod tools;
@@ -16,6 +17,7 @@ use anyhow::{Result, ensure};
 use crate::node::{Broker, Kind, Node};
 use crate::toolchain::Binary;
 use driver::{Driver, Library};
+use report::{Outcome, Report, Tally};
 
 /// How long anything may take. No check is about speed, so this only ends those that hang.
 const PATIENCE: Duration = Duration::from_secs(90);
@@ -74,71 +76,84 @@ struct Suite<S> {
     checks: Vec<Check<S>>,
 }
 
-fn node_suites() -> Vec<Suite<Node>> {
+/// A suite, whatever its subject and whoever wrote its tests.
+trait Judge {
+    fn name(&self) -> &str;
+    /// Keeps only the tests whose "suite: name" contains `filter`, and says whether any is left.
+    fn select(&mut self, filter: &str) -> Result<bool>;
+    fn run(&self, broker: &Broker) -> Result<Tally>;
+}
+
+/// Every suite, in the order in which they run.
+fn suites() -> Vec<Box<dyn Judge>> {
     let mut suites = vec![
-        Suite { name: "tools", library: Library::FranzGo, checks: tools::CHECKS.to_vec() },
-        Suite { name: "segments", library: Library::FranzGo, checks: segments::CHECKS.to_vec() },
+        suite("tools", Library::FranzGo, tools::CHECKS),
+        suite("segments", Library::FranzGo, segments::CHECKS),
     ];
-    for library in Library::ALL {
-        suites.push(Suite { name: library.name(), library, checks: clients::checks(library) });
-    }
+    suites.extend(Library::ALL.map(|it| suite(it.name(), it, &clients::checks(it))));
+    suites.push(suite("cluster", Library::Librdkafka, cluster::CHECKS));
     suites
+}
+
+fn suite<S: Subject + 'static>(
+    name: &'static str,
+    library: Library,
+    checks: &[Check<S>],
+) -> Box<dyn Judge> {
+    Box::new(Suite { name, library, checks: checks.to_vec() })
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
     let filter = args.filter.as_deref().unwrap_or_default();
-    let on_nodes = Vec::from_iter(node_suites().into_iter().map(|suite| suite.only(filter)));
-    let checks = cluster::CHECKS.to_vec();
-    let on_cluster = Suite { name: "cluster", library: Library::Librdkafka, checks }.only(filter);
-    let checks = on_nodes.iter().map(|it| it.checks.len()).sum::<usize>() + on_cluster.checks.len();
-    ensure!(checks > 0, "no check's name contains {filter:?}");
+    let mut selected = Vec::new();
+    for mut suite in suites() {
+        if suite.select(filter)? {
+            selected.push(suite);
+        }
+    }
+    ensure!(!selected.is_empty(), "no check's name contains {filter:?}");
 
     let broker = Broker::prepare(args.against, &args.binary)?;
-    let mut failed = 0;
-    for suite in &on_nodes {
-        failed += suite.run(&broker)?;
+    let mut report = Report::default();
+    for suite in &selected {
+        report.add(suite.name(), suite.run(&broker)?);
     }
-    failed += on_cluster.run(&broker)?;
-    println!("{} passed, {failed} failed", checks - failed);
-    if failed > 0 {
-        std::process::exit(1);
-    }
-    Ok(())
+    print!("\n{report}");
+    report.verdict()
 }
 
-impl<S: Subject> Suite<S> {
-    fn only(mut self, filter: &str) -> Self {
-        self.checks.retain(|(check, _)| format!("{}: {check}", self.name).contains(filter));
-        self
+impl<S: Subject> Judge for Suite<S> {
+    fn name(&self) -> &str {
+        self.name
     }
 
-    /// Returns how many checks failed.
-    fn run(&self, broker: &Broker) -> Result<usize> {
-        if self.checks.is_empty() {
-            return Ok(0);
-        }
+    fn select(&mut self, filter: &str) -> Result<bool> {
+        self.checks.retain(|(check, _)| format!("{}: {check}", self.name).contains(filter));
+        Ok(!self.checks.is_empty())
+    }
+
+    fn run(&self, broker: &Broker) -> Result<Tally> {
         let program = self.library.prepare()?;
-        let (mut healthy, mut failed) = (None, 0);
+        let (mut healthy, mut tally) = (None, Tally::default());
         for (name, check) in &self.checks {
             let mut subject = healthy.take().map_or_else(|| S::start(broker), Ok)?;
             let began = Instant::now();
             let driver = Driver::new(&program, subject.address());
             let outcome = check(&mut subject, &driver);
-            let seconds = began.elapsed().as_secs_f64();
+            let took = began.elapsed();
             match outcome.and_then(|()| subject.ensure_running()) {
                 Ok(()) => {
-                    println!("ok    {}: {name} ({seconds:.1} s)", self.name);
+                    tally.record(self.name, name, took, &Outcome::Passed);
                     healthy = Some(subject);
                 }
                 // It may be in any state now, so the next check gets a new one.
                 Err(error) => {
-                    println!("FAIL  {}: {name} ({seconds:.1} s)\n{error:#}", self.name);
+                    tally.record(self.name, name, took, &Outcome::Failed(format!("{error:#}")));
                     subject.keep_evidence();
-                    failed += 1;
                 }
             }
         }
-        Ok(failed)
+        Ok(tally)
     }
 }
 
