@@ -68,6 +68,13 @@ impl BatchView<'_> {
         Ok(Retained::Rebuilt(Batch::seal(header, self.rewrite(&header, &kept)?)))
     }
 
+    /// The same records, as if their producer had sent them outside any transaction. They then
+    /// count whether or not a marker follows.
+    pub fn outside_transaction(&self) -> Batch {
+        let attributes = self.header.attributes.with(Attributes::TRANSACTIONAL, false);
+        Batch::seal(BatchHeader { attributes, ..self.header }, Bytes::copy_from_slice(self.body))
+    }
+
     fn rewrite(&self, header: &BatchHeader, kept: &Bits) -> Result<Bytes, CorruptBatch> {
         let mut body =
             Compressor::new(header.attributes.compression(), CompressionLevels::default(), None);

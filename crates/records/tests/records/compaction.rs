@@ -67,3 +67,11 @@ fn an_emptied_batch_is_a_bare_uncompressed_header() {
     assert_eq!(read(empty.view()), []);
     assert_eq!(empty.view().largest_timestamp(), Ok(None));
 }
+
+#[test]
+fn a_batch_that_leaves_its_transaction_keeps_all_else() {
+    let mut builder = at_times(Compression::Lz4, &[1, 9, 3]);
+    builder.set_producer(ProducerId(5), ProducerEpoch(1), 20);
+    let (plain, transactional) = (builder.build(), builder.set_transactional().build());
+    assert_eq!(transactional.view().outside_transaction(), plain);
+}

@@ -19,10 +19,12 @@ const RENAMED: [(&str, &str, &str); 2] = [
 ];
 
 /// Offsets that only Klamm's nodes tell each other: the message, the array whose items carry one,
-/// and its name. Other programs pass over a tag that they do not know.
-const PRIVATE_OFFSETS: [(&str, &str, &str); 2] = [
+/// and its name. Other programs pass over a tag that they do not know. A message's tags follow the
+/// order here.
+const PRIVATE_OFFSETS: [(&str, &str, &str); 3] = [
     ("FetchRequest", "[]FetchPartition", "CleanedTo"),
     ("FetchResponse", "[]PartitionData", "AllCleanedTo"),
+    ("FetchResponse", "[]PartitionData", "WantedCleanedTo"),
 ];
 /// Far above Kafka's tags, which count up from 0.
 const PRIVATE_TAG: u32 = 10_000;
@@ -62,8 +64,9 @@ impl Schemas {
         });
         let mut schema: MessageSchema = serde_json_lenient::from_str(&text)
             .with_context(|| format!("cannot read {name}'s schema"))?;
-        for (_, array, field) in PRIVATE_OFFSETS.iter().filter(|(message, ..)| *message == name) {
-            let offset = FieldSchema::private_offset(field, schema.flexible_versions);
+        let private = PRIVATE_OFFSETS.iter().filter(|(message, ..)| *message == name);
+        for ((_, array, field), tag) in private.zip(PRIVATE_TAG..) {
+            let offset = FieldSchema::private_offset(field, tag, schema.flexible_versions);
             let items = fields_of(&mut schema.fields, array);
             items.with_context(|| format!("{name} has no {array}"))?.push(offset);
         }
@@ -125,14 +128,14 @@ pub(super) struct FieldSchema {
 }
 
 impl FieldSchema {
-    fn private_offset(name: &str, versions: Versions) -> FieldSchema {
+    fn private_offset(name: &str, tag: u32, versions: Versions) -> FieldSchema {
         FieldSchema {
             name: name.to_owned(),
             kind: "int64".to_owned(),
             versions: Some(versions),
             tagged_versions: Some(versions),
             nullable_versions: None,
-            tag: Some(PRIVATE_TAG),
+            tag: Some(tag),
             default: Some((-1).into()),
             fields: None,
         }

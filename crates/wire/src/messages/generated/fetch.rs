@@ -85,6 +85,7 @@ pub struct PartitionData {
     #[wire(versions = 11.., default = -1)] pub preferred_read_replica: i32,
     #[wire(default = empty())] pub records: Option<Records>,
     #[wire(versions = 12.., tag = 10000, default = -1)] pub all_cleaned_to: i64,
+    #[wire(versions = 12.., tag = 10001, default = -1)] pub wanted_cleaned_to: i64,
 }
 
 #[derive(Clone, Debug, PartialEq, Wire)]
