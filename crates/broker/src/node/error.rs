@@ -36,6 +36,9 @@ pub enum StartError {
     /// The system refused a thread or a descriptor.
     #[error("cannot start the node's threads: {0}; raise the limits on processes and open files")]
     Threads(io::Error),
+    /// The start was abandoned, and what it had opened did not close cleanly.
+    #[error(transparent)]
+    Abandoned(StopError),
 }
 
 fn bind_remedy(cause: &io::Error) -> &'static str {

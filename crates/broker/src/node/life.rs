@@ -1,7 +1,7 @@
 //! A node's life, on the thread that owns its runtime.
 
+use std::future::pending;
 use std::num::NonZero;
-use std::pin::pin;
 use std::sync::{Arc, mpsc};
 use std::thread;
 
@@ -16,82 +16,93 @@ use super::{StartError, StopError};
 /// The most threads that wait on disks or do expensive work for requests at one time.
 const BLOCKING_THREADS_MAX: usize = 32;
 
-/// How a node's thread and its owner talk.
-pub(super) struct Channels {
-    /// Told how the start ends: serving at these addresses, abandoned, or refused.
-    pub(super) started: mpsc::Sender<Result<Option<Vec<Endpoint>>, StartError>>,
-    pub(super) is_in_sync: watch::Sender<bool>,
-    pub(super) stopped: oneshot::Receiver<()>,
+/// What a node keeps from one start to the next.
+pub(super) struct Life {
+    settings: BrokerSettings,
+    /// How many more times the metadata may move to another data directory.
+    spare_disks: usize,
+    is_in_sync: watch::Sender<bool>,
+    stopped: oneshot::Receiver<()>,
 }
 
-/// Serves until the node is told to stop or cannot go on.
-///
-/// A node cannot follow the metadata without a disk for it. If that disk fails and the node has
-/// another, it starts over there, as a member that has lost its log.
-pub(super) fn run(
-    mut settings: BrokerSettings,
-    abandoned: impl Future<Output = ()>,
-    Channels { started, is_in_sync, mut stopped }: Channels,
-) -> Result<(), StopError> {
-    let (mut abandoned, mut started) = (pin!(abandoned), Some(started));
-    let mut spare_disks = settings.log_dirs.len() - 1;
-    loop {
-        let is_first = started.is_some();
-        let run = run_once(&settings, async |running| {
-            let start = tokio::select! {
-                start = running.start() => start.map(Some),
-                () = &mut abandoned, if is_first => Ok(None),
-                _ = &mut stopped, if !is_first => Ok(None),
-            };
-            let Some(endpoints) = start? else { return Ok(None) };
-            if let Some(started) = started.take() {
-                started.send(Ok(Some(endpoints))).ok();
-            }
-            let ending = tokio::select! {
-                ending = running.serve(&is_in_sync, spare_disks > 0) => ending,
-                _ = &mut stopped => Ending::Asked,
-            };
-            if matches!(ending, Ending::Asked | Ending::MovingMetadata(_)) {
-                running.hand_over().await;
-            }
-            Ok(Some(ending))
-        });
-        let (ending, closed) = match (run, started.take()) {
-            (Ok((Some(ending), closed)), _) => (ending, closed),
-            (Ok((None, closed)), None) => return closed,
-            (Err(error), None) => return Err(StopError::Restart(error.into())),
-            (unstarted, Some(started)) => {
-                started.send(unstarted.map(|_| None)).ok();
+/// Why a node stopped serving, and how closing its logs then went.
+type Stop = (Ending, Result<(), StopError>);
+
+impl Life {
+    pub(super) fn new(
+        settings: BrokerSettings,
+        is_in_sync: watch::Sender<bool>,
+        stopped: oneshot::Receiver<()>,
+    ) -> Life {
+        Life { spare_disks: settings.log_dirs.len() - 1, settings, is_in_sync, stopped }
+    }
+
+    /// Serves until the node is told to stop or cannot go on. `started` is told the addresses that
+    /// it serves at or why it does not, and nothing if the start is abandoned.
+    ///
+    /// A node cannot follow the metadata without a disk for it. If that disk fails and the node has
+    /// another, it starts over there, as a member that has lost its log.
+    pub(super) fn run(
+        mut self,
+        abandoned: impl Future<Output = ()>,
+        started: &mpsc::Sender<Result<Vec<Endpoint>, StartError>>,
+    ) -> Result<(), StopError> {
+        let mut stop = match self.run_once(abandoned, |at| _ = started.send(Ok(at))) {
+            Ok(stop) => stop,
+            Err(error) => {
+                _ = started.send(Err(error));
                 return Ok(());
             }
         };
-        match ending {
-            Ending::Asked | Ending::AllOffline => return closed,
-            Ending::Expelled(error) => return Err(error.into()),
-            Ending::MovingMetadata(directory) => {
-                tracing::warn!(
-                    "the metadata's disk has failed: rejoining with it in {directory:?}"
-                );
-                settings.metadata_log_dir = Some(directory);
-                spare_disks -= 1;
-            }
+        loop {
+            let directory = match stop {
+                (Ending::Asked | Ending::AllOffline, closed) => return closed,
+                (Ending::Expelled(error), _) => return Err(error.into()),
+                (Ending::MovingMetadata(directory), _) => directory,
+            };
+            tracing::warn!("the metadata's disk has failed: rejoining with it in {directory:?}");
+            self.settings.metadata_log_dir = Some(directory);
+            self.spare_disks -= 1;
+            stop = self.run_once(pending(), drop).map_err(|it| StopError::Restart(it.into()))?;
         }
     }
-}
 
-/// Opens the node, lets `live` run it, and stops it. Also gives how closing its logs went.
-fn run_once<T>(
-    settings: &BrokerSettings,
-    live: impl AsyncFnOnce(&mut Running) -> Result<T, StartError>,
-) -> Result<(T, Result<(), StopError>), StartError> {
-    let runtime = runtime(settings).map_err(StartError::Threads)?;
-    let mut running = runtime.block_on(Running::open(Arc::new(settings.clone())))?;
-    let lived = runtime.block_on(live(&mut running));
-    let directories = runtime.block_on(running.stop_serving());
-    // This ends every connection and waits for blocking work, so nothing touches a log afterwards.
-    drop(runtime);
-    let closed = directories.close().map_err(Into::into);
-    Ok((lived?, closed))
+    /// Opens the node, serves, and closes it.
+    fn run_once(
+        &mut self,
+        abandoned: impl Future<Output = ()>,
+        announce: impl FnOnce(Vec<Endpoint>),
+    ) -> Result<Stop, StartError> {
+        let runtime = runtime(&self.settings).map_err(StartError::Threads)?;
+        let mut running = runtime.block_on(Running::open(Arc::new(self.settings.clone())))?;
+        let ending = runtime.block_on(self.serve(&mut running, abandoned, announce));
+        let directories = runtime.block_on(running.stop_serving());
+        // This ends every connection and waits for blocking work, so nothing touches a log afterwards.
+        drop(runtime);
+        let closed = directories.close().map_err(Into::into);
+        Ok((ending?, closed))
+    }
+
+    async fn serve(
+        &mut self,
+        running: &mut Running,
+        abandoned: impl Future<Output = ()>,
+        announce: impl FnOnce(Vec<Endpoint>),
+    ) -> Result<Ending, StartError> {
+        tokio::select! {
+            endpoints = running.start() => announce(endpoints?),
+            () = abandoned => return Ok(Ending::Asked),
+            _ = &mut self.stopped => return Ok(Ending::Asked),
+        }
+        let ending = tokio::select! {
+            ending = running.serve(&self.is_in_sync, self.spare_disks > 0) => ending,
+            _ = &mut self.stopped => Ending::Asked,
+        };
+        if matches!(ending, Ending::Asked | Ending::MovingMetadata(_)) {
+            running.hand_over().await;
+        }
+        Ok(ending)
+    }
 }
 
 /// Waking a task on another thread costs a system call and a wake-up, as much as a small request

@@ -18,7 +18,7 @@ use klamm_metadata::settings::BrokerSettings;
 use tokio::sync::{oneshot, watch};
 
 pub use error::{StartError, StopError};
-use life::Channels;
+use life::Life;
 
 /// A broker, a controller or both, on threads of its own. Dropping it stops it.
 pub struct Node {
@@ -47,18 +47,19 @@ impl Node {
         let (started, start) = mpsc::channel();
         let (tell_in_sync, is_in_sync) = watch::channel(false);
         let (stop, stopped) = oneshot::channel();
-        let channels = Channels { started, is_in_sync: tell_in_sync, stopped };
+        let life = Life::new(settings, tell_in_sync, stopped);
         let thread = thread::Builder::new()
             .name("klamm-net".into())
-            .spawn(move || life::run(settings, abandoned, channels))
+            .spawn(move || life.run(abandoned, &started))
             .map_err(StartError::Threads)?;
 
         let mut node =
             Node { endpoints: Vec::new(), is_in_sync, stop: Some(stop), thread: Some(thread) };
-        Ok(start.recv().expect("start-up panicked")?.map(|endpoints| {
-            node.endpoints = endpoints;
-            node
-        }))
+        let Ok(endpoints) = start.recv() else {
+            return node.stop().map(|()| None).map_err(StartError::Abandoned);
+        };
+        node.endpoints = endpoints?;
+        Ok(Some(node))
     }
 
     /// The address that each listener for clients advertises, in the order of the settings.
