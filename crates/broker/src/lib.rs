@@ -1,6 +1,6 @@
 //! Listeners, API handlers and the drivers that run the cores.
 //!
-//! [`Node`] is all that this crate exports. `docs/architecture.md` follows a record through it.
+//! [`Node`] runs them all. `docs/architecture.md` follows a record through it.
 
 mod alarm;
 mod api;
@@ -11,6 +11,7 @@ mod coordinators;
 mod fatal;
 mod following;
 mod groups;
+mod log_levels;
 mod log_limit;
 mod net;
 mod node;
@@ -21,4 +22,5 @@ mod resources;
 mod storage;
 
 pub use cluster::ClusterError;
+pub use log_levels::LogLevels;
 pub use node::{Node, StartError, StopError};

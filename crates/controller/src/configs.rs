@@ -1,6 +1,6 @@
-//! Changing the settings of topics and brokers.
+//! Changing the settings of topics, groups and brokers.
 
-use klamm_metadata::settings::{self, Edit, Level};
+use klamm_metadata::settings::{self, Edit, InvalidSetting, Level};
 use klamm_metadata::{ConfigScope, Overrides, Record};
 use klamm_wire::NodeId;
 use serde::{Deserialize, Serialize};
@@ -13,6 +13,12 @@ use crate::refusal::refuse;
 use crate::replication::plan_placement;
 use crate::{Draft, Operation, Refusal};
 
+/// How many groups may have settings. A group need not exist to have some, and every node keeps
+/// them all in memory until they are deleted.
+pub const CONFIGURED_GROUPS_MAX: usize = 20_000;
+/// The longest id of such a group.
+const CONFIGURED_GROUP_ID_BYTES_MAX: usize = 1024;
+
 /// What a request wants to configure.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum ConfigResource {
@@ -22,6 +28,8 @@ pub enum ConfigResource {
     Broker(NodeId),
     /// The topic with this name.
     Topic(String),
+    /// The group with this id, whether or not it exists.
+    Group(String),
 }
 
 /// How it wants the overrides changed.
@@ -31,6 +39,16 @@ pub enum ConfigChange {
     Replace(Overrides),
     /// By these steps, as IncrementalAlterConfigs does.
     Edit(Vec<Edit>),
+}
+
+impl ConfigChange {
+    /// What `current` becomes, checked and in canonical spelling.
+    pub fn apply(&self, level: Level, current: &Overrides) -> Result<Overrides, InvalidSetting> {
+        match self {
+            ConfigChange::Replace(overrides) => settings::validate(level, overrides),
+            ConfigChange::Edit(edits) => settings::apply_edits(level, current, edits),
+        }
+    }
 }
 
 /// Makes each change wholly or not at all.
@@ -77,12 +95,10 @@ impl Draft<'_> {
                     self.image.topic_named(name).ok_or_else(|| Refusal::unknown_topic(name))?;
                 (ConfigScope::Topic(topic.id), Level::Topic)
             }
+            ConfigResource::Group(id) => return self.alter_group(id, change),
         };
         let current = self.image.overrides(scope);
-        let overrides = match change {
-            ConfigChange::Replace(overrides) => settings::validate(level, overrides)?,
-            ConfigChange::Edit(edits) => settings::apply_edits(level, current, edits)?,
-        };
+        let overrides = change.apply(level, current)?;
         if overrides == *current {
             return Ok(());
         }
@@ -106,6 +122,31 @@ impl Draft<'_> {
             topics.iter().for_each(|topic| self.apply_policy(topic));
         }
         self.start_moves(moves);
+        Ok(())
+    }
+
+    fn alter_group(&mut self, id: &str, change: &ConfigChange) -> Result<(), Refusal> {
+        let current = self.image.group_overrides(id);
+        let overrides = change.apply(Level::Group, current)?;
+        if overrides == *current {
+            return Ok(());
+        }
+        if id.len() > CONFIGURED_GROUP_ID_BYTES_MAX {
+            refuse!(
+                POLICY_VIOLATION,
+                "a group with settings can have an id of at most {CONFIGURED_GROUP_ID_BYTES_MAX} \
+                 bytes, and this one has {}",
+                id.len()
+            );
+        }
+        if current.is_empty() && self.image.configured_groups().len() >= CONFIGURED_GROUPS_MAX {
+            refuse!(
+                POLICY_VIOLATION,
+                "{CONFIGURED_GROUPS_MAX} groups have settings, which is the limit: delete those \
+                 of groups that are gone, or change the brokers' defaults instead"
+            );
+        }
+        self.record(Record::GroupOverrides { group: id.into(), overrides });
         Ok(())
     }
 }

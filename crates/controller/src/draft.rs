@@ -33,11 +33,6 @@ impl Controller {
         Controller { settings, policy, founding_brokers, random: Rng::with_seed(seed) }
     }
 
-    /// Replaces the founders that [`Controller::new`] was given.
-    pub fn set_founding_brokers(&mut self, founding_brokers: BTreeSet<NodeId>) {
-        self.founding_brokers = founding_brokers;
-    }
-
     /// Starts deciding one request.
     pub fn draft(&mut self, image: &Image) -> Draft<'_> {
         Draft {

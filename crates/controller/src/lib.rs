@@ -16,6 +16,7 @@ mod directories;
 mod draft;
 mod drain;
 mod elect_leaders;
+mod features;
 mod internal_topics;
 mod limits;
 mod operation;
@@ -30,7 +31,7 @@ mod reports;
 mod supervisor;
 
 pub use brokers::{NameCluster, Registration, UnregisterBroker};
-pub use configs::{AlterConfigs, ConfigChange, ConfigResource};
+pub use configs::{AlterConfigs, CONFIGURED_GROUPS_MAX, ConfigChange, ConfigResource};
 pub use create_partitions::{CreatePartitions, NewPartitions};
 pub use create_topics::{CreateTopics, CreatedTopic, EnsureTopics, METADATA_TOPIC, NewTopic};
 pub use delete_topics::{DeleteTopics, TopicRef};
@@ -38,6 +39,7 @@ pub use directories::MoveDirectories;
 pub use draft::{Controller, Draft};
 pub use drain::DrainBroker;
 pub use elect_leaders::ElectLeaders;
+pub use features::{FeatureUpdate, UpdateFeatures};
 pub use limits::{
     NEW_PARTITIONS_PER_REQUEST_MAX, PARTITIONS_PER_BROKER_MAX, PARTITIONS_PER_TOPIC_MAX,
 };

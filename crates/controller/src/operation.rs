@@ -10,7 +10,7 @@ use crate::refusal::refuse;
 use crate::{
     AllocateProducerIds, AlterConfigs, CreatePartitions, CreateTopics, DeleteTopics, Draft,
     DrainBroker, ElectLeaders, EnsureTopics, MoveDirectories, NameCluster, Reassign, Refusal,
-    Registration, ReportReplicas, SetReplication, UnregisterBroker,
+    Registration, ReportReplicas, SetReplication, UnregisterBroker, UpdateFeatures,
 };
 
 /// One request to the controller.
@@ -52,6 +52,7 @@ const OPERATIONS: &[(&str, Decide)] = &[
     entry::<ReportReplicas>(),
     entry::<SetReplication>(),
     entry::<UnregisterBroker>(),
+    entry::<UpdateFeatures>(),
 ];
 
 const fn entry<O: Operation>() -> (&'static str, Decide) {

@@ -9,10 +9,12 @@ use imbl::OrdMap;
 use klamm_wire::{NodeId, PartitionId, ProducerId, TopicId};
 
 use crate::deleted::DeletedTopics;
-use crate::{Broker, Partition, Topic};
+use crate::{Broker, Feature, Partition, Topic};
 
 /// Settings that were set through the cluster, by name.
 pub type Overrides = BTreeMap<String, String>;
+
+static NO_OVERRIDES: Overrides = Overrides::new();
 
 /// What a set of [`Overrides`] applies to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -53,6 +55,9 @@ pub struct Image {
     pub(crate) deleted: DeletedTopics,
     /// For the cluster and for brokers. A topic holds its own.
     pub(crate) overrides: OrdMap<ConfigScope, Arc<Overrides>>,
+    /// By group id. A group need not exist to have some, and keeps them when it is deleted.
+    pub(crate) group_overrides: OrdMap<Arc<str>, Arc<Overrides>>,
+    pub(crate) features: OrdMap<Feature, i16>,
     pub(crate) next_producer_id: ProducerId,
 }
 
@@ -134,13 +139,29 @@ impl Image {
 
     /// The settings that were set on `scope` itself. A scope that does not exist has none.
     pub fn overrides(&self, scope: ConfigScope) -> &Overrides {
-        static NONE: Overrides = Overrides::new();
         match scope {
-            ConfigScope::Topic(id) => self.topic(id).map_or(&NONE, |topic| &topic.overrides),
+            ConfigScope::Topic(id) => {
+                self.topic(id).map_or(&NO_OVERRIDES, |topic| &topic.overrides)
+            }
             ConfigScope::Cluster | ConfigScope::Broker(_) => {
-                self.overrides.get(&scope).map_or(&NONE, |overrides| overrides)
+                self.overrides.get(&scope).map_or(&NO_OVERRIDES, |overrides| overrides)
             }
         }
+    }
+
+    /// The settings that were set on the group with this id.
+    pub fn group_overrides(&self, group: &str) -> &Overrides {
+        self.group_overrides.get(group).map_or(&NO_OVERRIDES, |overrides| overrides)
+    }
+
+    /// The ids of the groups that have settings of their own, in order.
+    pub fn configured_groups(&self) -> impl ExactSizeIterator<Item = &Arc<str>> {
+        self.group_overrides.keys()
+    }
+
+    /// The level that the cluster runs `feature` at: its lowest, until a record says otherwise.
+    pub fn feature(&self, feature: Feature) -> i16 {
+        self.features.get(&feature).copied().unwrap_or(*feature.supported().start())
     }
 
     /// The lowest producer id that no broker has been given.

@@ -6,6 +6,7 @@
 mod broker;
 mod deleted;
 mod delta;
+mod feature;
 mod format;
 mod image;
 mod partition;
@@ -18,6 +19,7 @@ mod topic;
 pub use broker::{Broker, Drain, Endpoint};
 pub use deleted::{DELETED_TOPICS_MAX, DeletedTopic};
 pub use delta::Delta;
+pub use feature::Feature;
 pub use format::{FORMAT_VERSION, FormatError};
 pub use image::{ConfigScope, Image, ImageVersion, Overrides};
 pub use partition::{LogEnd, Partition, Reassignment, Survivor};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use klamm_wire::{NodeId, ProducerId, Timestamp, TopicId};
 
-use crate::{Broker, ConfigScope, DeletedTopic, ImageVersion, Overrides, Partition};
+use crate::{Broker, ConfigScope, DeletedTopic, Feature, ImageVersion, Overrides, Partition};
 
 /// What the quorum commits: changes that take effect together or not at all.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -70,6 +70,20 @@ pub enum Record {
         scope: ConfigScope,
         /// The settings.
         overrides: Overrides,
+    },
+    /// These are now all the settings that are set on a group.
+    GroupOverrides {
+        /// The group's id.
+        group: Arc<str>,
+        /// The settings.
+        overrides: Overrides,
+    },
+    /// The cluster now runs a feature at this level.
+    Feature {
+        /// The feature.
+        feature: Feature,
+        /// Its level. 0 is off.
+        level: i16,
     },
     /// Producer ids below this one have been handed out.
     NextProducerId(ProducerId),

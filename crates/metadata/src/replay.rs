@@ -64,6 +64,13 @@ impl Image {
             Record::Partitions { topic, states } => self.set_partitions(*topic, states)?,
             Record::TopicDeleted(topic) => self.delete_topic(topic),
             Record::Overrides { scope, overrides } => self.set_overrides(*scope, overrides)?,
+            Record::GroupOverrides { group, overrides } if overrides.is_empty() => {
+                self.group_overrides.remove(group);
+            }
+            Record::GroupOverrides { group, overrides } => {
+                self.group_overrides.insert(group.clone(), Arc::new(overrides.clone()));
+            }
+            &Record::Feature { feature, level } => _ = self.features.insert(feature, level),
             Record::NextProducerId(id) => self.next_producer_id = *id,
         }
         Ok(())
@@ -81,6 +88,11 @@ impl Image {
             scope,
             overrides: Overrides::clone(overrides),
         }));
+        records.extend(self.group_overrides.iter().map(|(group, overrides)| {
+            Record::GroupOverrides { group: group.clone(), overrides: Overrides::clone(overrides) }
+        }));
+        let features = self.features.iter();
+        records.extend(features.map(|(&feature, &level)| Record::Feature { feature, level }));
         for topic in self.topics() {
             let mut states = PartitionStates::default();
             topic.partitions().for_each(|(index, state)| states.insert(index, state));
@@ -157,7 +169,11 @@ impl Image {
 impl Delta {
     fn note(&mut self, record: &Record) {
         match record {
-            Record::ClusterId(_) | Record::NextProducerId(_) => {}
+            // These are read from the image each time that they are needed.
+            Record::ClusterId(_)
+            | Record::GroupOverrides { .. }
+            | Record::Feature { .. }
+            | Record::NextProducerId(_) => {}
             Record::Broker(broker) => self.changed_brokers.extend([broker.id]),
             Record::BrokerRemoved(id) => self.changed_brokers.extend([*id]),
             Record::Topic { id, .. } => self.created_topics.extend([*id]),

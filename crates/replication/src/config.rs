@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use klamm_log::LogConfig;
 use klamm_metadata::settings::{
-    self, BrokerSettings, CompressionType, ThrottledReplicas, TopicSettings,
+    self, CompressionType, LiveSettings, ThrottledReplicas, TopicSettings,
 };
 use klamm_records::{Compression, CompressionLevels, Rules, TimestampType};
 
@@ -38,11 +38,7 @@ impl Default for ReplicaConfig {
 
 impl ReplicaConfig {
     /// The settings for a replica of `topic` on `broker`, which may be its partition's only one.
-    pub fn new(
-        topic: &TopicSettings,
-        broker: &BrokerSettings,
-        unreplicated: bool,
-    ) -> ReplicaConfig {
+    pub fn new(topic: &TopicSettings, broker: &LiveSettings, unreplicated: bool) -> ReplicaConfig {
         let log = LogConfig {
             segment_bytes: topic.segment_bytes,
             segment_ms: topic.segment_ms,

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use klamm_controller::{EnsureTopics, Operation, Refusal};
 use klamm_metadata::{Image, Origin};
-use klamm_wire::{BrokerEpoch, ErrorCode, Monotonic, NodeId};
+use klamm_wire::{BrokerEpoch, Monotonic, NodeId};
 use tokio::sync::Mutex;
 use tokio::time::{timeout, timeout_at};
 
@@ -15,7 +15,7 @@ use crate::api::Caller;
 use crate::clock;
 
 /// How long to wait for a change when the request does not say.
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a request waits to learn whether this node's image is behind.
 const CATCH_UP_PATIENCE: Duration = Duration::from_millis(500);
 
@@ -24,11 +24,11 @@ const FOUNDERS_PATIENCE: Duration = Duration::from_secs(10);
 
 /// Who asks for a change, and how.
 pub(crate) struct Terms {
-    origin: Origin,
-    validate_only: bool,
+    pub(super) origin: Origin,
+    pub(super) validate_only: bool,
     /// A client may go to any broker next, and expects it to know.
     await_brokers: bool,
-    timeout: Duration,
+    pub(super) timeout: Duration,
 }
 
 impl Terms {
@@ -118,16 +118,7 @@ impl Controller {
             }
             Ok(outcome)
         };
-        timeout(limit, run).await.unwrap_or_else(|_| {
-            let cause = match self.link.has_leader() {
-                true => "",
-                false => ", since most of the controllers are down or out of reach",
-            };
-            let message = format!(
-                "the change was not done within {limit:?}{cause}; it may still take effect"
-            );
-            Err(Refusal::new(ErrorCode::REQUEST_TIMED_OUT, message))
-        })
+        self.link.within(limit, run).await
     }
 
     /// The founders of a new cluster register within moments of each other. A client that is quicker

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use arc_swap::{ArcSwap, Guard};
+use klamm_metadata::settings::{BrokerSettings, Defaults, LiveSettings};
 use klamm_metadata::{Delta, Image, ImageVersion};
 use klamm_quorum::Commit;
 use klamm_wire::{BrokerEpoch, NodeId};
@@ -36,6 +37,11 @@ impl Images {
     /// The image, for a moment. This writes to no memory that other threads share.
     pub(crate) fn peek(&self) -> Guard<Arc<Image>> {
         self.current.load()
+    }
+
+    /// What is now in force on the broker that was started with `settings`.
+    pub(crate) fn live(&self, settings: &BrokerSettings) -> LiveSettings {
+        LiveSettings::resolve(Defaults::of(&self.peek(), settings))
     }
 
     /// Waits for the image to be at `version` or later. Returns false if the node stops first.

@@ -9,7 +9,7 @@ use klamm_quorum::{Leader, Quorum};
 use klamm_wire::messages::klamm_peer::DecideRequest;
 use klamm_wire::{ErrorCode, Request};
 use tokio::task::JoinSet;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use super::Seat;
 use crate::peers::Peers;
@@ -109,6 +109,24 @@ impl Link {
         };
         let (outcome, version) = self.exchange(request).await?;
         Ok((O::decode_outcome(&outcome)?, version))
+    }
+
+    /// Waits for a change for no longer than `limit`.
+    pub(super) async fn within<T>(
+        &self,
+        limit: Duration,
+        change: impl Future<Output = Result<T, Refusal>>,
+    ) -> Result<T, Refusal> {
+        timeout(limit, change).await.unwrap_or_else(|_| {
+            let cause = match self.has_leader() {
+                true => "",
+                false => ", since most of the controllers are down or out of reach",
+            };
+            let message = format!(
+                "the change was not done within {limit:?}{cause}; it may still take effect"
+            );
+            Err(Refusal::new(ErrorCode::REQUEST_TIMED_OUT, message))
+        })
     }
 
     /// The version of the controller's image. With `await_brokers`, every live broker shows it.

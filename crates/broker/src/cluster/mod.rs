@@ -8,6 +8,7 @@
 //! All but the publisher runs on the quorum's thread, so busy request threads delay no heartbeat.
 
 mod controller;
+mod desk;
 mod error;
 mod images;
 mod link;
@@ -32,7 +33,8 @@ use tokio::runtime::Handle;
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinHandle;
 
-pub(crate) use controller::{Controller, Terms};
+pub(crate) use controller::{Controller, DEFAULT_TIMEOUT, Terms};
+pub(crate) use desk::Desk;
 pub use error::ClusterError;
 pub(crate) use images::{Images, Subscriber};
 pub(crate) use link::{ForController, Link};

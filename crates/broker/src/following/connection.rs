@@ -17,7 +17,7 @@ use klamm_wire::{NodeId, Request};
 use tokio::io::{AsyncReadExt, AsyncWrite};
 use tokio::net::TcpStream;
 
-use crate::net::PEER_CLIENT_ID_PREFIX;
+use crate::net::peer_client_id;
 
 /// One fetch is out at a time, so a correlation id need only tell the two kinds of request apart.
 const FETCH_ID: i32 = 1;
@@ -52,7 +52,7 @@ impl Connection {
         let address = (endpoint.host.clone(), endpoint.port);
         Connection {
             endpoint,
-            client_id: format!("{PEER_CLIENT_ID_PREFIX}{node}"),
+            client_id: peer_client_id(node),
             socket: Socket::Connecting(Box::pin(TcpStream::connect(address))),
             unsent: Vec::new(),
             unread: BytesMut::new(),

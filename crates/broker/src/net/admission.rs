@@ -24,13 +24,29 @@ const CLIENT_ID_POSITION: usize = 14;
 
 type CountByAddress = Arc<Mutex<HashMap<IpAddr, usize>>>;
 
+/// How many connections clients may have.
+#[derive(Clone, Debug)]
+pub(crate) struct ConnectionLimits {
+    pub(crate) total: usize,
+    pub(crate) per_address: usize,
+    /// These take the place of `per_address`.
+    pub(crate) exceptions: HashMap<IpAddr, usize>,
+}
+
+impl ConnectionLimits {
+    fn of(&self, address: IpAddr) -> usize {
+        self.exceptions.get(&address).copied().unwrap_or(self.per_address)
+    }
+}
+
 pub(crate) struct Admission {
-    connections_max: usize,
+    limits: Mutex<ConnectionLimits>,
+    /// The places that a lowered limit has yet to take away, because connections have them.
+    surplus: Mutex<usize>,
     places: Arc<Semaphore>,
     spare_places: Arc<Semaphore>,
     /// Bounds the clients that wait for a place.
     waiting_room: Semaphore,
-    per_address_max: usize,
     by_address: CountByAddress,
     log_limit: LogLimit,
 }
@@ -43,24 +59,34 @@ pub(super) struct Place {
 }
 
 impl Admission {
-    pub(crate) fn new(connections_max: usize, per_address_max: usize) -> Admission {
-        let spares = (connections_max / 16).clamp(16, 1024);
+    pub(crate) fn new(limits: ConnectionLimits) -> Admission {
+        let spares = (limits.total / 16).clamp(16, 1024);
         Admission {
-            connections_max,
-            places: Arc::new(Semaphore::new(connections_max)),
+            places: Arc::new(Semaphore::new(limits.total)),
+            limits: Mutex::new(limits),
+            surplus: Mutex::new(0),
             spare_places: Arc::new(Semaphore::new(spares)),
             waiting_room: Semaphore::new(spares),
-            per_address_max,
             by_address: Arc::default(),
             log_limit: LogLimit::default(),
         }
+    }
+
+    /// Applies other limits to connections from now on. As in Kafka, those that are in stay.
+    pub(crate) fn set_limits(&self, new: ConnectionLimits) {
+        let (mut limits, mut surplus) = (self.limits.lock(), self.surplus.lock());
+        let existing = limits.total + *surplus;
+        *surplus = existing.saturating_sub(new.total);
+        *surplus -= self.places.forget_permits(*surplus);
+        self.places.add_permits(new.total.saturating_sub(existing));
+        *limits = new;
     }
 
     /// Waits for a place of either kind. Follow it with [`Admission::confirm`].
     pub(super) async fn seat(&self, address: IpAddr) -> Option<Place> {
         let spare = tokio::select! {
             biased;
-            permit = self.places.clone().acquire_owned() => match self.count(address, permit.ok()?) {
+            permit = self.free_place() => match self.count(address, permit?) {
                 Some(place) => return Some(place),
                 None => self.spare_places.clone().try_acquire_owned().ok(),
             },
@@ -89,18 +115,30 @@ impl Admission {
             tracing::warn!(
                 "{address} {fate}, since all {} connections are in use; \
                  raise max.connections or the open-file limit",
-                self.connections_max
+                self.limits.lock().total
             );
         }
         let _waiting = waiting.ok()?;
-        let permit = self.places.clone().acquire_owned().await.ok()?;
+        let permit = self.free_place().await?;
         self.count(address, permit).or_else(|| self.refuse(address))
     }
 
+    async fn free_place(&self) -> Option<OwnedSemaphorePermit> {
+        loop {
+            let permit = self.places.clone().acquire_owned().await.ok()?;
+            match &mut *self.surplus.lock() {
+                0 => return Some(permit),
+                surplus => *surplus -= 1,
+            }
+            permit.forget();
+        }
+    }
+
     fn count(&self, address: IpAddr, permit: OwnedSemaphorePermit) -> Option<Place> {
+        let count_max = self.limits.lock().of(address);
         let mut by_address = self.by_address.lock();
         let count = by_address.get(&address).map_or(1, |count| count + 1);
-        (count <= self.per_address_max).then(|| {
+        (count <= count_max).then(|| {
             by_address.insert(address, count);
             Place { counted: Some((address, self.by_address.clone())), _permit: permit }
         })
@@ -110,7 +148,7 @@ impl Admission {
         if self.log_limit.allows(clock::monotonic()) {
             tracing::warn!(
                 "refused {address}, which already has max.connections.per.ip={} connections",
-                self.per_address_max
+                self.limits.lock().of(address)
             );
         }
         None

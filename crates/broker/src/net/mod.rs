@@ -10,16 +10,23 @@ mod outbox;
 
 use std::time::Duration;
 
-pub(crate) use admission::Admission;
+use klamm_wire::NodeId;
+
+pub(crate) use admission::{Admission, ConnectionLimits};
 pub(crate) use budget::Budget;
 pub(crate) use listener::{BoundListener, SocketOptions};
 
 use crate::api::ApiTable;
 
 /// How the client id of another node begins.
-pub(crate) const PEER_CLIENT_ID_PREFIX: &str = "klamm-node-";
+const PEER_CLIENT_ID_PREFIX: &str = "klamm-node-";
 /// While memory is short, a client that holds some and makes no progress for this long is closed.
 const PATIENCE_UNDER_PRESSURE: Duration = Duration::from_secs(2);
+
+/// The client id with which `node` connects to others.
+pub(crate) fn peer_client_id(node: NodeId) -> String {
+    format!("{PEER_CLIENT_ID_PREFIX}{node}")
+}
 
 /// What all connections share.
 pub(crate) struct Service {

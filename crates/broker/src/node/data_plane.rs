@@ -63,7 +63,7 @@ impl DataPlane {
     pub(super) fn serve(
         &self,
         apis: &mut ApiTable,
-        _images: &Images,
+        images: &Images,
         controller: &Controller,
     ) -> Box<dyn Send> {
         api::data::register(
@@ -79,7 +79,7 @@ impl DataPlane {
         Box::new((
             links,
             self.replicas.drive(controller),
-            upkeep::start(self.replicas.clone(), &self.settings),
+            upkeep::start(self.replicas.clone(), &self.settings, &images.live(&self.settings)),
         ))
     }
 

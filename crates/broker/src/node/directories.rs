@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use klamm_controller::METADATA_TOPIC;
 use klamm_log::{Claim, DataDirConfig, Disk, OsDisk, Stopwatches, WatchedDisk};
 use klamm_metadata::settings::BrokerSettings;
 
@@ -11,8 +12,6 @@ use crate::clock;
 use crate::resources::Resources;
 use crate::storage::keep_usable;
 
-/// Where the quorum keeps its files.
-const METADATA: &str = "__cluster_metadata";
 /// Unless it is set, the reserve is a twentieth of the disk, within these bounds.
 const RESERVE_BYTES: (u64, u64) = (16 << 20, 1 << 30);
 
@@ -38,7 +37,7 @@ impl Claims {
         let data_count = all.len();
 
         let metadata_dir = settings.metadata_log_dir.clone().unwrap_or_else(|| {
-            let in_use = all.iter().find(|claim| claim.path().join(METADATA).is_dir());
+            let in_use = all.iter().find(|claim| claim.path().join(METADATA_TOPIC).is_dir());
             in_use.unwrap_or(&all[0]).path().to_owned()
         });
         if all.iter().all(|claim| claim.path() != metadata_dir) {

@@ -1,13 +1,20 @@
 //! Binds a node's listeners, and gives them what their connections share.
 
+use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_metadata::Endpoint;
-use klamm_metadata::settings::{BrokerSettings, Listener};
+use klamm_metadata::settings::{BrokerSettings, Defaults, Listener, LiveSettings};
+use tokio::net::lookup_host;
+use tokio::task::JoinSet;
 
 use super::StartError;
 use crate::api::ApiTable;
-use crate::net::{Admission, BoundListener, Budget, Limits, Service, SocketOptions};
+use crate::cluster::Images;
+use crate::net::{
+    Admission, BoundListener, Budget, ConnectionLimits, Limits, Service, SocketOptions,
+};
 use crate::resources::Resources;
 
 /// Binds the listeners for clients, and gives the address that each advertises.
@@ -34,16 +41,58 @@ pub(super) fn bind(
     Ok((socket, Endpoint { listener: name.clone(), host: advertised.host.clone(), port }))
 }
 
-pub(super) fn client_service(
+/// Serves clients on `sockets`, until the result is dropped.
+pub(super) async fn serve_clients(
+    sockets: Vec<BoundListener>,
+    apis: ApiTable,
+    settings: &Arc<BrokerSettings>,
+    resources: &Resources,
+    images: &Images,
+) -> JoinSet<()> {
+    let (settings, images, total_max) = (settings.clone(), images.clone(), resources.connections);
+    let mut image = images.load();
+    let mut live = LiveSettings::resolve(Defaults::of(&image, &settings));
+    let limits = connection_limits(&live, total_max).await;
+    let service = Arc::new(service(apis, &settings, resources, limits));
+    let mut tasks: JoinSet<_> =
+        sockets.into_iter().map(|socket| socket.serve(service.clone())).collect();
+    tasks.spawn(async move {
+        while images.pass(&image).await {
+            image = images.load();
+            let latest = LiveSettings::resolve(Defaults::of(&image, &settings));
+            if latest != live {
+                service.admission.set_limits(connection_limits(&latest, total_max).await);
+                live = latest;
+            }
+        }
+    });
+    tasks
+}
+
+async fn connection_limits(live: &LiveSettings, total_max: usize) -> ConnectionLimits {
+    let mut exceptions = HashMap::new();
+    for &(ref host, count) in &live.max_connections_per_ip_overrides {
+        match lookup_host((host.as_str(), 0)).await {
+            Ok(found) => exceptions.extend(found.map(|it| (it.ip().to_canonical(), count))),
+            Err(error) => {
+                tracing::warn!("ignoring {host:?} in max.connections.per.ip.overrides: {error}");
+            }
+        }
+    }
+    let (total, per_address) = (live.max_connections.min(total_max), live.max_connections_per_ip);
+    ConnectionLimits { total, per_address, exceptions }
+}
+
+fn service(
     apis: ApiTable,
     settings: &BrokerSettings,
     resources: &Resources,
+    connections: ConnectionLimits,
 ) -> Service {
-    let connections_max = settings.max_connections.min(resources.connections);
     Service {
         apis,
         budget: Budget::new(resources),
-        admission: Admission::new(connections_max, settings.max_connections_per_ip),
+        admission: Admission::new(connections),
         limits: Limits {
             frame_bytes_max: settings.socket_request_max_bytes,
             read_timeout: settings.klamm_request_read_timeout,
@@ -60,10 +109,8 @@ pub(super) fn controller_service(
     resources: &Resources,
 ) -> Service {
     const FRAME_BYTES_MAX: usize = 100 << 20;
-    let service = client_service(apis, settings, resources);
-    Service {
-        admission: Admission::new(resources.connections, usize::MAX),
-        limits: Limits { frame_bytes_max: FRAME_BYTES_MAX, ..service.limits },
-        ..service
-    }
+    let (total, per_address) = (resources.connections, usize::MAX);
+    let connections = ConnectionLimits { total, per_address, exceptions: HashMap::new() };
+    let service = service(apis, settings, resources, connections);
+    Service { limits: Limits { frame_bytes_max: FRAME_BYTES_MAX, ..service.limits }, ..service }
 }

@@ -100,7 +100,7 @@ impl Running {
         let _on_the_quorums_thread = runtime.enter();
         let (socket, _) = bind(listener, &self.settings)?;
         let (mut apis, seat) = (ApiTable::default(), self.cluster.link.seat());
-        api::controller::register(&mut apis, seat);
+        api::controller::register(&mut apis, &self.settings, &self.cluster.link);
         api::api_versions::register_last(&mut apis, seat, self.settings.node_id);
         let service = controller_service(apis, &self.settings, &self.resources);
         self.controller_listener.spawn(socket.serve(Arc::new(service)));

@@ -7,7 +7,7 @@ use klamm_metadata::{Delta, Image};
 use tokio::task::JoinSet;
 
 use super::data_plane::DataPlane;
-use super::listeners::client_service;
+use super::listeners::serve_clients;
 use crate::api::{self, ApiTable};
 use crate::cluster::{Link, Member, Subscriber};
 use crate::groups::{GroupRole, Groups};
@@ -48,8 +48,7 @@ impl Serving {
         api::quorum::register_on_broker(&mut apis, link);
         api::api_versions::register_last(&mut apis, link.seat(), settings.node_id);
 
-        let service = Arc::new(client_service(apis, settings, resources));
-        let listeners = sockets.into_iter().map(|socket| socket.serve(service.clone())).collect();
+        let listeners = serve_clients(sockets, apis, settings, resources, images).await;
         Serving { member, listeners, data_tasks, groups }
     }
 

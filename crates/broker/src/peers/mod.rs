@@ -15,7 +15,7 @@ use klamm_wire::messages::klamm_peer::QuorumMessageRequest;
 pub(crate) use lookout::Lookout;
 pub(crate) use pool::Peers;
 
-use crate::net::PEER_CLIENT_ID_PREFIX;
+use crate::net::peer_client_id;
 
 /// A lost SYN is sent again after one second, so this allows for one.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
@@ -23,7 +23,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 /// How `node` connects to other nodes.
 pub(crate) fn client_config(node: NodeId) -> Config {
     Config {
-        client_id: format!("{PEER_CLIENT_ID_PREFIX}{node}"),
+        client_id: peer_client_id(node),
         connect_timeout: CONNECT_TIMEOUT,
         ..Config::new(Vec::new())
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use klamm_metadata::settings::BrokerSettings;
+use klamm_metadata::settings::{BrokerSettings, LiveSettings};
 use klamm_replication::{Replica, ReplicaError};
 use klamm_wire::ErrorCode;
 use tokio::time::sleep;
@@ -38,7 +38,7 @@ struct Work {
     stopping: Arc<AtomicBool>,
 }
 
-pub(crate) fn start(replicas: Replicas, settings: &BrokerSettings) -> Upkeep {
+pub(crate) fn start(replicas: Replicas, settings: &BrokerSettings, live: &LiveSettings) -> Upkeep {
     let work = Work { replicas, stopping: Arc::default() };
     let (first, pause) = (settings.log_initial_task_delay, settings.log_retention_check_interval);
     tokio::spawn(repeat(first, pause, work.clone(), Work::apply_retention));
@@ -46,10 +46,10 @@ pub(crate) fn start(replicas: Replicas, settings: &BrokerSettings) -> Upkeep {
     tokio::spawn(repeat(pause, pause, work.clone(), Work::expire_producers));
     if settings.log_cleaner_enable {
         let cleaner = Cleaner {
-            memory_bytes: settings.log_cleaner_dedupe_buffer_size as usize,
-            bytes_per_second: settings.log_cleaner_io_max_bytes_per_second,
+            memory_bytes: live.log_cleaner_dedupe_buffer_size as usize,
+            bytes_per_second: live.log_cleaner_io_max_bytes_per_second,
         };
-        let pause = settings.log_cleaner_backoff;
+        let pause = live.log_cleaner_backoff;
         tokio::spawn(repeat(pause, pause, work.clone(), move |work| work.compact(cleaner)));
     }
     Upkeep(work.stopping)

@@ -1,7 +1,7 @@
 //! Changing settings.
 
 use klamm_controller::ConfigChange::{Edit as Edits, Replace};
-use klamm_controller::{ConfigChange, ConfigResource, Controller, Duty};
+use klamm_controller::{CONFIGURED_GROUPS_MAX, ConfigChange, ConfigResource, Controller, Duty};
 use klamm_metadata::settings::{Edit, Operation};
 use klamm_metadata::{ConfigScope, Overrides};
 use klamm_wire::{ErrorCode as Code, NodeId};
@@ -81,4 +81,25 @@ fn each_partition_stores_the_minimum_in_force() {
     cluster.controller = Controller::new(restarted_with, [].into(), 8);
     cluster.run(|draft| draft.perform(&Duty::ApplySettings));
     assert_eq!(minimums(&cluster), [1, 2]);
+}
+
+#[test]
+fn only_so_many_groups_have_settings() {
+    let mut cluster = Cluster::new(1, &[]);
+    let group = |id: usize| ConfigResource::Group(id.to_string());
+    let set = |value: &str| edit("consumer.assignment.interval.ms", Operation::Set(value.into()));
+    let long = [(ConfigResource::Group("g".repeat(1025)), set("1"))];
+    let code = cluster.refused(|draft| draft.alter_configs(&long).remove(0));
+    assert_eq!(code, Code::POLICY_VIOLATION);
+
+    let changes: Vec<_> = (0..=CONFIGURED_GROUPS_MAX).map(|id| (group(id), set("1"))).collect();
+    let mut results = cluster.run(|draft| draft.alter_configs(&changes));
+    assert_eq!(results.pop().unwrap().unwrap_err().code, Code::POLICY_VIOLATION);
+    assert!(results.iter().all(Result::is_ok));
+
+    cluster.alter(group(0), set("2"));
+    cluster.alter(group(1), Replace(pairs(&[])));
+    cluster.alter(group(CONFIGURED_GROUPS_MAX), set("3"));
+    assert_eq!(cluster.image.group_overrides("0")["consumer.assignment.interval.ms"], "2");
+    assert_eq!(cluster.image.configured_groups().len(), CONFIGURED_GROUPS_MAX);
 }

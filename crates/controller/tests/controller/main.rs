@@ -7,6 +7,7 @@ mod disks;
 mod drain;
 mod elections;
 mod failover;
+mod features;
 mod placement;
 mod random;
 mod reassign;

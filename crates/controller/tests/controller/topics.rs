@@ -117,7 +117,9 @@ fn defaults_follow_the_size_of_the_cluster() {
 #[test]
 fn founders_that_have_yet_to_register_keep_a_default_topic_from_having_too_few_replicas() {
     let mut cluster = Cluster::new(1, &[]);
-    cluster.controller.set_founding_brokers(BTreeSet::from_iter(nodes(&[1, 2, 3])));
+    let founders = BTreeSet::from_iter(nodes(&[1, 2, 3]));
+    cluster.controller =
+        klamm_controller::Controller::new(crate::broker_settings(&[]), founders, 7);
     assert_eq!(cluster.refused(|draft| draft.ensure_topic("t")), Code::LEADER_NOT_AVAILABLE);
     for id in [2, 3] {
         cluster.restart(id);

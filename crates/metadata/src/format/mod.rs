@@ -20,6 +20,17 @@ pub enum FormatError {
          run the newer release that wrote it"
     )]
     Newer(u32),
+    /// They put a feature at a level that this release does not have.
+    #[error(
+        "the metadata has {name:?} at level {level}, which this release does not support: run the \
+         release that wrote it"
+    )]
+    UnsupportedFeature {
+        /// The feature's name.
+        name: String,
+        /// Its level.
+        level: i32,
+    },
     /// They are not the Protobuf message that they should be.
     #[error("the metadata does not decode: {0}")]
     Protobuf(#[from] prost::DecodeError),

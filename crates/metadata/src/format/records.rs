@@ -9,8 +9,8 @@ use klamm_wire::{
 use super::FormatError;
 use super::schema::{self, Kind, Scope};
 use crate::{
-    Broker, ConfigScope, DeletedTopic, Drain, Endpoint, LogEnd, Partition, PartitionStates,
-    Reassignment, Record, Survivor,
+    Broker, ConfigScope, DeletedTopic, Drain, Endpoint, Feature, LogEnd, Partition,
+    PartitionStates, Reassignment, Record, Survivor,
 };
 
 pub(super) fn encode(record: &Record) -> schema::Record {
@@ -33,6 +33,13 @@ pub(super) fn encode(record: &Record) -> schema::Record {
             },
             overrides: overrides.clone(),
         }),
+        Record::GroupOverrides { group, overrides } => {
+            let (group, overrides) = (group.to_string(), overrides.clone());
+            Kind::GroupOverrides(schema::GroupOverrides { group, overrides })
+        }
+        &Record::Feature { feature, level } => {
+            Kind::Feature(schema::Feature { name: feature.name().into(), level: level.into() })
+        }
         Record::NextProducerId(id) => Kind::NextProducerId(id.0),
     };
     schema::Record { kind: Some(kind) }
@@ -62,8 +69,22 @@ pub(super) fn decode(record: schema::Record) -> Result<Record, FormatError> {
             },
             overrides,
         },
+        Kind::GroupOverrides(schema::GroupOverrides { group, overrides }) => {
+            Record::GroupOverrides { group: group.into(), overrides }
+        }
+        Kind::Feature(stored) => decode_feature(stored)?,
         Kind::NextProducerId(next) => Record::NextProducerId(ProducerId(next)),
     })
+}
+
+/// A node must not serve a cluster whose clients are promised what it cannot do.
+fn decode_feature(schema::Feature { name, level }: schema::Feature) -> Result<Record, FormatError> {
+    match (Feature::named(&name), i16::try_from(level)) {
+        (Some(feature), Ok(level)) if feature.supported().contains(&level) => {
+            Ok(Record::Feature { feature, level })
+        }
+        _ => Err(FormatError::UnsupportedFeature { name, level }),
+    }
 }
 
 fn encode_broker(broker: &Broker) -> schema::Broker {

@@ -50,7 +50,7 @@ pub(super) struct Change {
 
 #[derive(Clone, PartialEq, Message)]
 pub(super) struct Record {
-    #[prost(oneof = "Kind", tags = "1, 2, 3, 4, 5, 6, 7, 8")]
+    #[prost(oneof = "Kind", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10")]
     pub kind: Option<Kind>,
 }
 
@@ -72,6 +72,10 @@ pub(super) enum Kind {
     NextProducerId(i64),
     #[prost(int32, tag = "8")]
     BrokerRemoved(i32),
+    #[prost(message, tag = "9")]
+    GroupOverrides(GroupOverrides),
+    #[prost(message, tag = "10")]
+    Feature(Feature),
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -195,4 +199,20 @@ pub(super) enum Scope {
     Broker(i32),
     #[prost(bytes = "vec", tag = "2")]
     Topic(Vec<u8>),
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct GroupOverrides {
+    #[prost(string, tag = "1")]
+    pub group: String,
+    #[prost(btree_map = "string, string", tag = "2")]
+    pub overrides: BTreeMap<String, String>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct Feature {
+    #[prost(string, tag = "1")]
+    pub name: String,
+    #[prost(int32, tag = "2")]
+    pub level: i32,
 }

@@ -6,7 +6,8 @@ use klamm_wire::ErrorCode;
 use serde::{Deserialize, Serialize};
 
 use super::kind::{Quoted, items};
-use super::table::{BROKER, Setting, TOPIC, Table, nearest};
+use super::table::{BROKER, GROUP, Setting, TOPIC, Table, nearest};
+use super::{Defaults, GroupSettings, LiveSettings, ignored};
 use crate::Overrides;
 
 /// The longest value. Older versions of DescribeConfigs could not carry a longer one.
@@ -20,6 +21,8 @@ const CLUSTER_WIDE: [&str; 2] = ["min.insync.replicas", "unclean.leader.election
 pub enum Level {
     /// One topic.
     Topic,
+    /// One group.
+    Group,
     /// One broker.
     Broker,
     /// Every broker.
@@ -97,15 +100,52 @@ pub fn apply_edits(
     validate(level, &edited)
 }
 
+/// Whether the setting of this name is accepted at `level` only so that Kafka's scripts run.
+pub fn has_no_effect(level: Level, name: &str) -> bool {
+    level.table().get(name).is_some_and(Setting::has_no_effect)
+}
+
+impl Defaults<'_> {
+    /// Refuses overrides, as [`validate`] gave them, that do not fit the rest of this broker's
+    /// settings. The broker that is asked checks this, since the controller does not know those.
+    pub fn admit(self, level: Level, overrides: &Overrides) -> Result<(), InvalidSetting> {
+        let checked = match level {
+            Level::Topic => Ok(()),
+            Level::Group => GroupSettings::check(overrides, self, ""),
+            Level::Broker => Defaults { broker: overrides, ..self }.check_live(),
+            // Other brokers may have no override that hides the cluster's value.
+            Level::Cluster => {
+                Defaults { broker: &Overrides::new(), cluster: overrides, ..self }.check_live()
+            }
+        };
+        checked.map_err(|message| level.refuse(message))
+    }
+
+    /// The rules between the settings that can change live and the others.
+    pub(super) fn check_live(self) -> Result<(), String> {
+        let live = LiveSettings::resolve(self);
+        if live.max_connections_per_ip == 0 && live.max_connections_per_ip_overrides.is_empty() {
+            return Err("max.connections.per.ip cannot be 0 unless \
+                        max.connections.per.ip.overrides lets someone connect"
+                .into());
+        }
+        GroupSettings::check(&Overrides::new(), self, "group.")
+    }
+}
+
 impl Level {
     fn table(self) -> &'static Table {
-        if self == Level::Topic { &TOPIC } else { &BROKER }
+        match self {
+            Level::Topic => &TOPIC,
+            Level::Group => &GROUP,
+            Level::Broker | Level::Cluster => &BROKER,
+        }
     }
 
     /// Kafka answers a mistake in a broker's settings with another code than one in a topic's.
     fn refuse(self, message: String) -> InvalidSetting {
         match self {
-            Level::Topic => invalid_config(message),
+            Level::Topic | Level::Group => invalid_config(message),
             _ => InvalidSetting { code: ErrorCode::INVALID_REQUEST, message },
         }
     }
@@ -117,7 +157,8 @@ impl Level {
 
     fn alterable(self, name: &str) -> Result<&'static Setting, InvalidSetting> {
         match (self, self.table().get(name)) {
-            (Level::Topic, Some(row)) => Ok(row),
+            (Level::Topic | Level::Group, Some(row)) => Ok(row),
+            (Level::Group, None) => Err(self.refuse(unknown_for_group(name))),
             (Level::Topic, None) => Err(self.refuse(unknown_for_topic(name))),
             (Level::Broker, Some(_)) if CLUSTER_WIDE.contains(&name) => Err(invalid_config(
                 format!("{name} cannot differ between brokers: set it for the cluster or a topic"),
@@ -176,12 +217,27 @@ fn unknown_for_topic(name: &str) -> String {
     }
 }
 
+fn unknown_for_group(name: &str) -> String {
+    let unknown = format!("{} is not a group setting", Quoted(name));
+    if ["share.", "streams.", "errors.deadletterqueue."].iter().any(|it| name.starts_with(it)) {
+        return format!("{unknown} here: there are no share groups or Streams groups");
+    }
+    match nearest(name, GROUP.keys().copied()) {
+        Some(meant) => format!("{unknown}: did you mean {meant}?"),
+        None => unknown,
+    }
+}
+
 fn not_live(name: &str, is_known: bool) -> String {
     let refused = format!("{} cannot be changed on a running broker", Quoted(name));
     let topic = TOPIC.values().find(|row| row.name == name || row.synonyms.contains(&name));
     match topic.and_then(|row| row.synonyms.first()) {
         Some(live) => format!("{refused}: set {live} instead"),
         None if is_known => format!("{refused}: change the node's settings and restart it"),
-        None => format!("{refused}: it is not a setting that Klamm reads"),
+        None => match (ignored::reason(name), nearest(name, BROKER.keys().copied())) {
+            (Some(reason), _) => format!("{refused}: it would have no effect, because {reason}"),
+            (None, Some(meant)) => format!("{refused}: did you mean {meant}?"),
+            (None, None) => format!("{refused}: it is not a setting that Klamm reads"),
+        },
     }
 }

@@ -11,14 +11,14 @@ use super::membership::Membership;
 use super::table::{Setting, rows, settings};
 use crate::Overrides;
 
-const NO_LIMIT: &str = "2147483647";
+pub(super) const NO_LIMIT: &str = "2147483647";
 const RACK_AWARE_SELECTOR: &str = "org.apache.kafka.common.replica.RackAwareReplicaSelector";
 
 settings! {
     /// What a node was started with. [`BrokerSettings::load`] makes it.
     ///
-    /// The defaults that a broker gives to topics can change while it runs, so they are not
-    /// fields: read them through [`TopicSettings`](super::TopicSettings).
+    /// What can change while it runs is not a field: read that through
+    /// [`TopicSettings`](super::TopicSettings) and [`LiveSettings`](super::LiveSettings).
     #[derive(Clone, Debug, PartialEq)]
     pub struct BrokerSettings {
         /// The listeners that serve clients. A broker has at least one.
@@ -99,16 +99,6 @@ settings! {
     log_initial_task_delay: Duration = "log.initial.task.delay.ms", long(0), default("30000");
     /// Whether compaction runs. Without it, `__consumer_offsets` grows for ever.
     log_cleaner_enable: bool = "log.cleaner.enable", Kind::Boolean, default("true");
-    /// How long compaction rests when no partition is due.
-    log_cleaner_backoff: Duration = "log.cleaner.backoff.ms", long(0), default("15000");
-    /// The most memory that one pass of compaction uses to remember keys.
-    log_cleaner_dedupe_buffer_size: u64 = "log.cleaner.dedupe.buffer.size", long(1),
-        default("134217728");
-    /// The most that compaction reads and writes in a second.
-    log_cleaner_io_max_bytes_per_second: f64 = "log.cleaner.io.max.bytes.per.second", Kind::Rate,
-        default("1.7976931348623157E308");
-    /// A partition forgets an idempotent producer that has been silent for this long.
-    producer_id_expiration: Duration = "producer.id.expiration.ms", int(1), default("86400000");
     /// How often silent producers are looked for.
     producer_id_expiration_check_interval: Duration = "producer.id.expiration.check.interval.ms",
         int(1), default("600000");
@@ -137,10 +127,6 @@ settings! {
     /// A connection that is silent for this long is closed. -1 is no limit.
     connections_max_idle: Option<Duration> = "connections.max.idle.ms", long(i64::MIN),
         default("600000");
-    /// The most client connections at once.
-    max_connections: usize = "max.connections", int(0), default(NO_LIMIT);
-    /// The most connections from one address.
-    max_connections_per_ip: usize = "max.connections.per.ip", int(0), default(NO_LIMIT);
     /// A connection is closed when a request that it has begun stops arriving for this long.
     klamm_request_read_timeout: Duration = "klamm.request.read.timeout.ms", long(1),
         default("30000");
@@ -175,10 +161,6 @@ settings! {
     /// The most that a group's `consumer.heartbeat.interval.ms` may be.
     group_consumer_max_heartbeat_interval: Duration = "group.consumer.max.heartbeat.interval.ms",
         int(1), default("15000");
-    /// The least time between two assignments of one group, so that members that come together
-    /// are assigned together.
-    group_consumer_assignment_interval: Duration = "group.consumer.assignment.interval.ms", int(0),
-        default("1000");
     /// The least that a group's `consumer.assignment.interval.ms` may be.
     group_consumer_min_assignment_interval: Duration = "group.consumer.min.assignment.interval.ms",
         int(0), default("0");
@@ -187,13 +169,14 @@ settings! {
         int(0), default("15000");
     /// The most members in one group that the broker assigns.
     group_consumer_max_size: usize = "group.consumer.max.size", int(1), default(NO_LIMIT);
-    /// The assignors that members may ask for. The first is used if none asks.
+    /// The assignors that members may ask for. The first is used if none asks. The names of Kafka's
+    /// classes for them work too.
     group_consumer_assignors: Vec<String> = "group.consumer.assignors",
-        Kind::ListOf(&["uniform", "range"]), default("uniform,range");
+        Kind::ListOf(&["uniform", "range"]), default("uniform,range"), respelled(short_assignors);
     /// Which ways a group that has members may move between the classic and the consumer protocol.
     group_consumer_migration_policy: String = "group.consumer.migration.policy",
         Kind::OneOf(&["bidirectional", "upgrade", "downgrade", "disabled"]),
-        default("bidirectional");
+        default("bidirectional"), respelled(str::to_ascii_lowercase);
     /// How long committed offsets outlive their group's last member, or its subscription to their
     /// topic.
     offsets_retention: Duration = "offsets.retention.minutes", int(1), default("10080");
@@ -287,6 +270,11 @@ pub(super) const FALLBACK_ROWS: &[Setting] = rows! {
     /// Stands in for `log.flush.interval.ms` if that is unset.
     "log.flush.scheduler.interval.ms", long(0), default("9223372036854775807");
 };
+
+fn short_assignors(list: &str) -> String {
+    list.replace("org.apache.kafka.coordinator.group.assignor.UniformAssignor", "uniform")
+        .replace("org.apache.kafka.coordinator.group.assignor.RangeAssignor", "range")
+}
 
 impl BrokerSettings {
     /// Whether the setting of this name was given, and not left to its default.

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::BrokerSettings;
-use super::table::{BROKER, Setting, TOPIC};
+use super::table::{BROKER, GROUP, Setting, TOPIC};
 use super::typed::unit_ms;
 use crate::{ConfigScope, Image, Overrides};
 
@@ -21,6 +21,10 @@ pub enum Source {
     Startup = 4,
     /// Nowhere.
     Default = 5,
+    /// On one of a broker's loggers.
+    Logger = 6,
+    /// On the group.
+    Group = 8,
 }
 
 /// One of the places that gives a setting a value.
@@ -53,7 +57,7 @@ pub struct Described<'a> {
     pub synonyms: Vec<Synonym<'a>>,
 }
 
-/// What stands behind a topic's own overrides on one broker.
+/// What stands behind a topic's or a group's own overrides on one broker.
 #[derive(Clone, Copy, Debug)]
 pub struct Defaults<'a> {
     /// Set live for this broker.
@@ -83,7 +87,7 @@ impl<'a> Defaults<'a> {
         let shown = TOPIC.values().filter(|row| !row.internal || overrides.contains_key(row.name));
         shown.map(move |row| {
             let (value, source) = self.topic_value(row, overrides);
-            let synonyms = self.topic_values(row, overrides);
+            let synonyms = self.own_and_inherited(row, overrides, Source::Topic);
             let synonyms =
                 listed(synonyms, row.synonyms.first().copied(), when_unset(row, replicas));
             let described = described(row, false, synonyms);
@@ -91,9 +95,19 @@ impl<'a> Defaults<'a> {
         })
     }
 
+    /// Every setting of a group with these overrides, by name.
+    pub fn describe_group(self, overrides: &'a Overrides) -> impl Iterator<Item = Described<'a>> {
+        let shown = GROUP.values().filter(|row| !row.internal || overrides.contains_key(row.name));
+        shown.map(move |row| {
+            described(row, false, self.own_and_inherited(row, overrides, Source::Group).collect())
+        })
+    }
+
     /// Every setting of this broker, in a cluster of this many, by name.
     pub fn describe_broker(self, brokers: usize) -> impl Iterator<Item = Described<'a>> {
-        BROKER.values().map(move |row| {
+        let shown = BROKER.values();
+        let shown = shown.filter(move |row| !row.internal || self.broker_value(row).is_some());
+        shown.map(move |row| {
             let unset = when_unset(row, brokers);
             let synonyms = listed(self.broker_values(family(row)), Some(row.name), unset);
             let own = self.broker_values(std::slice::from_ref(&row.name)).next().or(unset);
@@ -120,7 +134,7 @@ impl<'a> Defaults<'a> {
         row: &'static Setting,
         overrides: &'a Overrides,
     ) -> (Option<Cow<'a, str>>, Source) {
-        let Some(strongest) = self.topic_values(row, overrides).next() else {
+        let Some(strongest) = self.own_and_inherited(row, overrides, Source::Topic).next() else {
             return (row.default.map(Cow::from), Source::Default);
         };
         let value = match strongest.value.parse::<i64>() {
@@ -133,21 +147,26 @@ impl<'a> Defaults<'a> {
         (Some(value), strongest.source)
     }
 
-    fn topic_values(
+    /// The values of a topic or group setting, the strongest first. `source` is that of `overrides`.
+    pub(super) fn own_and_inherited(
         self,
         row: &'static Setting,
         overrides: &'a Overrides,
+        source: Source,
     ) -> impl Iterator<Item = Synonym<'a>> {
         let own = overrides.get(row.name);
-        let own = own.map(|value| Synonym { name: row.name, value, source: Source::Topic });
+        let own = own.map(|value| Synonym { name: row.name, value, source });
         own.into_iter().chain(self.broker_values(row.synonyms))
     }
 
+    /// The value of a broker setting that has no other name.
+    pub(super) fn broker_value(self, row: &'static Setting) -> Option<Cow<'a, str>> {
+        let strongest = self.broker_values(std::slice::from_ref(&row.name)).next();
+        strongest.map(|synonym| synonym.value.into())
+    }
+
     /// The values of these broker settings, the strongest first.
-    pub(super) fn broker_values(
-        self,
-        names: &'static [&'static str],
-    ) -> impl Iterator<Item = Synonym<'a>> {
+    fn broker_values(self, names: &'static [&'static str]) -> impl Iterator<Item = Synonym<'a>> {
         let layers = [
             (Some(self.broker), Source::Broker),
             (Some(self.cluster), Source::Cluster),

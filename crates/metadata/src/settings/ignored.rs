@@ -61,7 +61,7 @@ pub(super) const FAMILIES: &[Family] = &[
     Family {
         reason: "there are no quotas",
         names: "quota.* controller.quota.* replication.quota.* alter.log.dirs.replication.quota.*
-            max.connection.creation.rate max.connections.per.ip.overrides",
+            max.connection.creation.rate",
     },
     Family {
         reason: "a transaction is aborted the moment that it times out, and every write to one is \

@@ -24,6 +24,8 @@ pub(super) enum Kind {
     ListOf(&'static [&'static str]),
     /// `*`, or a list of `partition:broker` pairs.
     Replicas,
+    /// A list of `host:count` pairs, which Kafka types as text.
+    HostCounts,
 }
 
 /// The integer types of Kafka's settings.
@@ -72,6 +74,7 @@ impl Kind {
                 let is_id = |text: &str| text.parse::<u32>().is_ok();
                 item.split_once(':').is_some_and(|(left, right)| is_id(left) && is_id(right))
             }),
+            Kind::HostCounts => distinct(text, |item| host_count(item).is_some()),
         }
     }
 
@@ -83,7 +86,7 @@ impl Kind {
     pub(super) fn wire_type(self) -> i8 {
         match self {
             Kind::Boolean => 1,
-            Kind::Text | Kind::OneOf(_) => 2,
+            Kind::Text | Kind::OneOf(_) | Kind::HostCounts => 2,
             Kind::Whole { width: Width::Int, .. } | Kind::GzipLevel => 3,
             Kind::Whole { width: Width::Short, .. } => 4,
             Kind::Whole { width: Width::Long, .. } => 5,
@@ -109,6 +112,7 @@ impl fmt::Display for Kind {
             Kind::List => f.write_str("a comma-separated list"),
             Kind::ListOf(choices) => write!(f, "a comma-separated list of {}", choices.join(", ")),
             Kind::Replicas => f.write_str("a comma-separated list of PARTITION:BROKER, or *"),
+            Kind::HostCounts => f.write_str("a comma-separated list of HOST:COUNT"),
         }
     }
 }
@@ -117,6 +121,15 @@ impl fmt::Display for Kind {
 pub(super) fn items(list: &str) -> impl Iterator<Item = &str> {
     let blank = list.trim().is_empty();
     list.split(',').map(str::trim).filter(move |_| !blank)
+}
+
+/// One item of [`Kind::HostCounts`]. An IPv6 address may be in brackets or not.
+pub(super) fn host_count(item: &str) -> Option<(&str, usize)> {
+    let (host, count) = item.rsplit_once(':')?;
+    let host = host.trim().trim_start_matches('[').trim_end_matches(']');
+    let is_host =
+        !host.is_empty() && host.chars().all(|c| c.is_ascii_alphanumeric() || "._-:".contains(c));
+    is_host.then_some((host, count.trim().parse().ok()?))
 }
 
 fn distinct(list: &str, is_valid: impl Fn(&str) -> bool) -> Option<String> {

@@ -148,13 +148,13 @@ fn report_unused(sources: &Sources<'_>, gathered: &Gathered<'_>, notify: &mut im
     }
     for (name, (_, origin)) in gathered {
         let is_guard = GUARD_CLASSES.iter().any(|(guard, _)| guard == name);
-        if let Some(row) = BROKER.get(name.as_str()) {
-            if row.help().starts_with("No effect") {
+        if let Some(reason) = ignored::reason(name) {
+            by_reason.entry(reason).or_default().push(name.escape_debug().collect());
+        } else if let Some(row) = BROKER.get(name.as_str()) {
+            if row.has_no_effect() {
                 let reason = "the topic settings that they stand for have no effect";
                 by_reason.entry(reason).or_default().push(name.clone());
             }
-        } else if let Some(reason) = ignored::reason(name) {
-            by_reason.entry(reason).or_default().push(name.escape_debug().collect());
         } else if !is_guard {
             notify(Notice::Warning(format!("{origin}: {}", unknown(name))));
         }

@@ -1,10 +1,10 @@
-//! The one table of broker and topic settings.
+//! The one table of broker, topic and group settings.
 //!
-//! Each setting is declared once, as a field of [`BrokerSettings`] or [`TopicSettings`] together
+//! Each setting is declared once, as a field of a struct such as [`BrokerSettings`] together
 //! with its name, type, range, default and help. Parsing, validation, DescribeConfigs and the
 //! reference page all read those rows.
 //!
-//! A topic's value comes from the first of these that has one: the topic's own overrides, the
+//! A topic's or a group's value comes from the first of these that has one: its own overrides, the
 //! defaults set live for this broker, those set live for the cluster, the node's start-up
 //! settings, and the table.
 
@@ -13,9 +13,11 @@ mod broker;
 mod describe;
 mod environment;
 mod file;
+mod group;
 mod ignored;
 mod kind;
 mod listeners;
+mod live;
 mod load;
 mod membership;
 #[cfg(test)]
@@ -28,10 +30,12 @@ mod throttles;
 mod topic;
 mod typed;
 
-pub use alter::{Edit, InvalidSetting, Level, Operation, apply_edits, validate};
+pub use alter::{Edit, InvalidSetting, Level, Operation, apply_edits, has_no_effect, validate};
 pub use broker::BrokerSettings;
 pub use describe::{Defaults, Described, Source, Synonym};
+pub use group::GroupSettings;
 pub use listeners::{Address, Listener};
+pub use live::LiveSettings;
 pub use load::{LoadError, Notice, Sources};
 pub use membership::{Membership, Seed};
 pub use throttles::Throttles;

@@ -2,7 +2,7 @@
 
 use super::kind::{Kind, Width};
 use super::table::Setting;
-use super::{broker, ignored, throttles, topic};
+use super::{broker, group, ignored, live, throttles, topic};
 
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/settings.md");
 const COMMAND: &str = "KLAMM_WRITE_DOCS=1 cargo test -p klamm-metadata reference";
@@ -24,8 +24,11 @@ fn tables() -> String {
     let broker_rows = [broker::STARTUP_ROWS, broker::ROWS, broker::FALLBACK_ROWS].concat();
     let mut text = table("Topic settings", topic::ROWS, true);
     text += &table("Topic settings with no effect", topic::INERT_ROWS, true);
+    text += &table("Group settings", &[group::ROWS, group::INERT_ROWS].concat(), true);
     text += &table("Broker settings", &broker_rows, false);
+    text += &table("Broker settings that can be changed live", live::ROWS, false);
     text += &table("Throttles, which can be changed live", throttles::ROWS, false);
+    text += &table("Tuning that is accepted live, with no effect", live::INERT_ROWS, false);
     text += "\n## Ignored settings\n\n| Because | Names |\n|---|---|\n";
     for family in ignored::FAMILIES {
         text += &format!("| {} | {} |\n", family.reason, code(family.names()));
@@ -33,8 +36,8 @@ fn tables() -> String {
     text
 }
 
-fn table(title: &str, rows: &[Setting], for_topics: bool) -> String {
-    let (column, rule) = if for_topics { (" Broker default |", "---|") } else { ("", "") };
+fn table(title: &str, rows: &[Setting], inherits: bool) -> String {
+    let (column, rule) = if inherits { (" Broker default |", "---|") } else { ("", "") };
     let mut text = format!("\n## {title}\n\n| Name | Default | Values | Meaning |{column}\n");
     text += &format!("|---|---|---|---|{rule}\n");
     for row in rows {
@@ -47,7 +50,7 @@ fn table(title: &str, rows: &[Setting], for_topics: bool) -> String {
             Some(value) => code([value]),
         };
         text += &format!("| `{}` | {default} | {} | {} |", row.name, values(row.kind), row.help());
-        if for_topics {
+        if inherits {
             text += &format!(" {} |", code(row.synonyms.iter().copied()));
         }
         text += "\n";
@@ -67,6 +70,7 @@ fn values(kind: Kind) -> String {
         Kind::ListOf(choices) => format!("list of {}", code(choices.iter().copied())),
         Kind::List => "list".into(),
         Kind::Replicas => "list of `PARTITION:BROKER`, or `*`".into(),
+        Kind::HostCounts => "list of `HOST:COUNT`".into(),
         Kind::Boolean | Kind::Ratio | Kind::Rate | Kind::Text => kind.to_string(),
     }
 }

@@ -1,7 +1,8 @@
 //! Settings that are each valid, but that a node must not start with.
 
 use super::kind::Quoted;
-use super::{BrokerSettings, Level};
+use super::{BrokerSettings, Defaults, Level};
+use crate::Overrides;
 
 /// Java classes that protect a Kafka broker, and what would happen without each.
 pub(super) const GUARD_CLASSES: [(&str, &str); 4] = [
@@ -36,6 +37,11 @@ impl BrokerSettings {
     /// Refuses settings that contradict each other.
     pub(super) fn check_together(&self) -> Result<(), String> {
         Level::Cluster.check_together(&self.given)?;
+        let none = Overrides::new();
+        Defaults { broker: &none, cluster: &none, node: self }.check_live()?;
+        if self.group_consumer_assignors.is_empty() {
+            return Err("group.consumer.assignors is empty: name uniform, range or both".into());
+        }
         if self.group_min_session_timeout_ms > self.group_max_session_timeout_ms {
             return Err(format!(
                 "group.min.session.timeout.ms ({}) may not be above group.max.session.timeout.ms \

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use super::kind::{Kind, Quoted, long};
-use super::{broker, throttles, topic};
+use super::{broker, group, live, throttles, topic};
 
 /// One row.
 #[derive(Clone, Copy, Debug)]
@@ -14,12 +14,14 @@ pub(super) struct Setting {
     pub(super) default: Option<&'static str>,
     /// Doc comment lines, each with its leading space.
     help: &'static str,
-    /// The broker settings that give a topic setting its default, the strongest first.
+    /// The broker settings that give a topic or group setting its default, the strongest first.
     pub(super) synonyms: &'static [&'static str],
     /// For a broker setting that can be changed live, the topic setting that it is the default of.
     pub(super) default_of: Option<&'static str>,
     /// Kafka describes such a setting only where it is set.
     pub(super) internal: bool,
+    /// Turns the other spellings that Kafka takes into those of `kind`.
+    respell: Option<fn(&str) -> String>,
 }
 
 impl Setting {
@@ -32,6 +34,7 @@ impl Setting {
             synonyms: &[],
             default_of: None,
             internal: false,
+            respell: None,
         }
     }
 
@@ -47,9 +50,18 @@ impl Setting {
         Setting { internal: true, ..self }
     }
 
+    pub(super) const fn respelled(self, respell: fn(&str) -> String) -> Setting {
+        Setting { respell: Some(respell), ..self }
+    }
+
     /// Whether it is a broker setting that can be changed while the broker runs.
     pub(super) fn is_live(&self) -> bool {
-        self.default_of.is_some() || throttles::ROWS.iter().any(|row| row.name == self.name)
+        let mut own = LIVE_ROWS.into_iter().flatten();
+        self.default_of.is_some() || own.any(|row| row.name == self.name)
+    }
+
+    pub(super) fn has_no_effect(&self) -> bool {
+        self.help().starts_with("No effect")
     }
 
     pub(super) fn help(&self) -> &'static str {
@@ -59,7 +71,8 @@ impl Setting {
     /// The canonical spelling of `text`, or a sentence that says what is wrong with it.
     pub(super) fn check(&self, text: &str) -> Result<String, String> {
         let Setting { name, kind, .. } = self;
-        kind.canonical(text)
+        let respelled = self.respell.map(|respell| respell(text));
+        kind.canonical(respelled.as_deref().unwrap_or(text))
             .ok_or_else(|| format!("{name} cannot be {}: it must be {kind}", Quoted(text)))
     }
 }
@@ -130,11 +143,20 @@ pub(super) static TOPIC: LazyLock<Table> = LazyLock::new(|| {
     topic::ROWS.iter().chain(topic::INERT_ROWS).map(|row| (row.name, *row)).collect()
 });
 
+/// Every group setting.
+pub(super) static GROUP: LazyLock<Table> = LazyLock::new(|| {
+    group::ROWS.iter().chain(group::INERT_ROWS).map(|row| (row.name, *row)).collect()
+});
+
+/// The broker's own settings that can be changed live.
+pub(super) const LIVE_ROWS: [&[Setting]; 3] = [live::ROWS, live::INERT_ROWS, throttles::ROWS];
+
 /// Every broker setting: its own, and one for each topic setting that it gives a default.
 pub(super) static BROKER: LazyLock<Table> = LazyLock::new(|| {
-    let own = [broker::ROWS, broker::STARTUP_ROWS, broker::FALLBACK_ROWS, throttles::ROWS].concat();
+    let own = [broker::ROWS, broker::STARTUP_ROWS, broker::FALLBACK_ROWS];
+    let own = own.into_iter().chain(LIVE_ROWS).flatten().copied();
     let defaults = TOPIC.values().filter_map(default_for);
-    own.into_iter().chain(defaults).map(|row| (row.name, row)).collect()
+    own.chain(defaults).map(|row| (row.name, row)).collect()
 });
 
 /// The broker's row for the first synonym of a topic setting.

@@ -27,9 +27,6 @@ settings! {
 impl Throttles {
     /// What is in force under these defaults.
     pub fn resolve(defaults: Defaults<'_>) -> Throttles {
-        Throttles::from_rows(|row| {
-            let strongest = defaults.broker_values(std::slice::from_ref(&row.name)).next();
-            strongest.map(|synonym| synonym.value.into())
-        })
+        Throttles::from_rows(|row| defaults.broker_value(row))
     }
 }

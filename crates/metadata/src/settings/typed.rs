@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use klamm_wire::NodeId;
 
-use super::kind::items;
+use super::kind::{host_count, items};
 
 /// A type that a setting's canonical text converts to.
 pub(super) trait Typed: Sized {
@@ -47,6 +47,12 @@ macro_rules! typed_by_from_str {
 }
 
 typed_by_from_str!(bool, i16, i32, i64, u32, u64, usize, f64, String, PathBuf);
+
+impl Typed for (String, usize) {
+    fn parse(_: &str, text: &str) -> Option<Self> {
+        host_count(text).map(|(host, count)| (host.into(), count))
+    }
+}
 
 impl Typed for NodeId {
     fn parse(_: &str, text: &str) -> Option<Self> {

@@ -1,8 +1,8 @@
 //! The stored form. These bytes are on users' disks: add cases, and never change one.
 
 use klamm_metadata::{
-    Broker, Change, ConfigScope, Drain, Endpoint, Entry, FormatError, Image, ImageVersion, LogEnd,
-    Origin, Overrides, Partition, Reassignment, Record, Survivor,
+    Broker, Change, ConfigScope, Drain, Endpoint, Entry, Feature, FormatError, Image, ImageVersion,
+    LogEnd, Origin, Overrides, Partition, Reassignment, Record, Survivor,
 };
 use klamm_wire::{
     BrokerEpoch, LeaderEpoch, NodeId, Offset, PartitionEpoch, ProducerId, Timestamp, Uuid,
@@ -36,7 +36,7 @@ fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// Every kind of record, with every field set.
+/// Every kind of record but those with bytes of their own below, with every field set.
 fn records() -> Vec<Record> {
     let set =
         |scope| Record::Overrides { scope, overrides: Overrides::from([("k".into(), "v".into())]) };
@@ -94,6 +94,38 @@ fn a_snapshot_in_format_1() {
     commit(&mut image, records());
     assert_eq!(hex(&image.to_bytes()), SNAPSHOT);
     assert_eq!(Image::from_bytes(&image.to_bytes()), Ok(image));
+}
+
+#[test]
+fn the_settings_of_a_group_and_the_level_of_a_feature_in_format_1() {
+    const SNAPSHOT: &str = "\
+        080110011a020a001a0238001a0d4a0b0a016712060a016b1201761a1352110a0d67726f75702e76657273696f\
+        6e1001";
+    let on_group = |group: &str, pairs: &[(&str, &str)]| Record::GroupOverrides {
+        group: group.into(),
+        overrides: pairs.iter().map(|&(name, value)| (name.into(), value.into())).collect(),
+    };
+    let mut image = Image::default();
+    commit(
+        &mut image,
+        [
+            on_group("g", &[("k", "v")]),
+            on_group("cleared", &[("k", "v")]),
+            on_group("cleared", &[]),
+            Record::Feature { feature: Feature::Group, level: 1 },
+        ],
+    );
+    assert_eq!(hex(&image.to_bytes()), SNAPSHOT);
+    assert_eq!(Image::from_bytes(&image.to_bytes()), Ok(image));
+}
+
+#[test]
+fn a_level_that_this_release_does_not_have_is_not_run() {
+    let mut image = Image::default();
+    commit(&mut image, [Record::Feature { feature: Feature::Transaction, level: 3 }]);
+    let unsupported =
+        FormatError::UnsupportedFeature { name: "transaction.version".into(), level: 3 };
+    assert_eq!(Image::from_bytes(&image.to_bytes()), Err(unsupported));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use klamm_metadata::settings::{BrokerSettings, Defaults, TopicSettings};
+use klamm_metadata::settings::{BrokerSettings, Defaults, LiveSettings, TopicSettings};
 use klamm_metadata::{ConfigScope, Delta, Image, Partition, Topic};
 use klamm_wire::{NodeId, PartitionId, TopicId};
 
@@ -27,8 +27,9 @@ impl Configs {
             None => partition.replicas.len() == 1,
         };
         let resolve = || {
-            let settings = TopicSettings::resolve(&topic.overrides, Defaults::of(image, broker));
-            Arc::new(ReplicaConfig::new(&settings, broker, unreplicated))
+            let defaults = Defaults::of(image, broker);
+            let settings = TopicSettings::resolve(&topic.overrides, defaults);
+            Arc::new(ReplicaConfig::new(&settings, &LiveSettings::resolve(defaults), unreplicated))
         };
         self.0.entry((topic.id, unreplicated)).or_insert_with(resolve).clone()
     }

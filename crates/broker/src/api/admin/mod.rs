@@ -1,4 +1,4 @@
-//! The APIs that move replicas and leadership between brokers.
+//! The APIs that move replicas and leadership between brokers, and that switch features.
 
 mod alter_partition_reassignments;
 mod describe_brokers;
@@ -8,12 +8,15 @@ mod elect_leaders;
 mod list_partition_reassignments;
 mod set_replication;
 mod unregister_broker;
+mod update_features;
 
 use klamm_controller::Refusal;
 use klamm_wire::ErrorCode;
 
+pub(super) use update_features::UpdateFeatures;
+
 use super::ApiTable;
-use crate::cluster::{Controller, Images};
+use crate::cluster::{Controller, Desk, Images};
 
 /// How many partitions one request may name. Four bytes of it can cost a message in the reply.
 const NAMED_PARTITIONS_MAX: usize = 100_000;
@@ -29,6 +32,7 @@ pub(crate) fn register(table: &mut ApiTable, images: &Images, controller: &Contr
     });
     table.add(elect_leaders::ElectLeaders { controller: controller() });
     table.add(unregister_broker::UnregisterBroker { controller: controller() });
+    table.add(UpdateFeatures(Desk::Broker(images(), controller())));
     table.add(describe_brokers::DescribeBrokers { images: images() });
     table.add(describe_min_in_sync::DescribeMinInSync { images: images() });
     table.add(drain_broker::DrainBroker { controller: controller() });

@@ -9,8 +9,9 @@ use super::view::{Reachable, cluster_operations};
 use crate::api::{Api, Caller};
 use crate::cluster::Images;
 
+// The types of endpoint.
 const BROKERS: i8 = 1;
-const CONTROLLERS: i8 = 2;
+pub(crate) const CONTROLLERS: i8 = 2;
 
 pub(super) struct DescribeCluster {
     pub(super) node: NodeId,

@@ -20,6 +20,8 @@ use klamm_controller::Refusal;
 use klamm_metadata::settings::BrokerSettings;
 use klamm_wire::{ErrorCode, Str};
 
+pub(super) use describe_cluster::CONTROLLERS;
+
 use super::ApiTable;
 use crate::cluster::{Controller, Images, ProducerIds};
 

@@ -7,9 +7,7 @@ use klamm_wire::messages::alter_configs::{
 };
 
 use super::alterer::{Alterer, Wish, check_distinct, required};
-use super::resource::{BROKER_LOGGER, invalid_request};
 use crate::api::{Api, Caller};
-use crate::cluster::Terms;
 
 pub(super) struct AlterConfigs(pub(super) Alterer);
 
@@ -22,13 +20,12 @@ impl Api for AlterConfigs {
         _: i16,
         request: AlterConfigsRequest,
     ) -> AlterConfigsResponse {
-        let terms = Terms::of(caller).validate_only(request.validate_only);
         let wishes = request.resources.into_iter().map(|resource| Wish {
             kind: resource.resource_type,
             name: resource.resource_name.to_string(),
             change: replacement(&resource),
         });
-        let answers = self.0.alter(terms, wishes.collect()).await;
+        let answers = self.0.alter(caller, request.validate_only, wishes.collect()).await;
         let responses = answers.into_iter().map(|answer| AlterConfigsResourceResponse {
             error_code: answer.error_code,
             error_message: answer.error_message,
@@ -40,9 +37,6 @@ impl Api for AlterConfigs {
 }
 
 fn replacement(resource: &AlterConfigsResource) -> Result<ConfigChange, Refusal> {
-    if resource.resource_type == BROKER_LOGGER {
-        return Err(invalid_request("AlterConfigs does not apply to loggers"));
-    }
     check_distinct(resource.configs.iter().map(|config| &config.name))?;
     let overrides = resource.configs.iter().map(|config| {
         Ok((config.name.to_string(), required(&config.name, config.value.as_deref())?))

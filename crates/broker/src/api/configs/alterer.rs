@@ -1,12 +1,18 @@
 //! What AlterConfigs and IncrementalAlterConfigs have in common.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use klamm_controller::{AlterConfigs, ConfigChange, ConfigResource, Refusal};
+use klamm_metadata::settings::{BrokerSettings, Defaults, Level, has_no_effect};
+use klamm_metadata::{ConfigScope, Image};
 use klamm_wire::{ErrorCode, NodeId, Str};
 
-use super::resource::{CLIENT_METRICS, Resource, TOPIC, invalid_request};
-use crate::cluster::{Controller, Terms};
+use super::loggers;
+use super::resource::{BROKER, Resource, TOPIC, invalid_request};
+use crate::api::Caller;
+use crate::api::cluster::error_fields;
+use crate::cluster::{Desk, Terms};
 
 /// One resource of a request.
 pub(super) struct Wish {
@@ -23,62 +29,130 @@ pub(super) struct Answer {
     pub(super) error_message: Option<Str>,
 }
 
+/// Who makes a change that has been accepted.
+enum Maker {
+    /// It is made already.
+    ThisNode,
+    Controller,
+}
+
 #[derive(Clone)]
 pub(super) struct Alterer {
-    pub(super) node: NodeId,
-    pub(super) controller: Controller,
+    pub(super) settings: Arc<BrokerSettings>,
+    pub(super) desk: Desk,
 }
 
 impl Alterer {
     /// Answers each wish, in order. A resource gets all of its change or none.
-    pub(super) async fn alter(&self, terms: Terms, wishes: Vec<Wish>) -> Vec<Answer> {
+    pub(super) async fn alter(
+        &self,
+        caller: &Caller,
+        validate_only: bool,
+        wishes: Vec<Wish>,
+    ) -> Vec<Answer> {
         let mut mentions = HashMap::<_, usize>::new();
         for wish in &wishes {
             *mentions.entry((wish.kind, wish.name.clone())).or_default() += 1;
         }
 
+        let image = self.desk.image();
         let (mut changes, mut checked) = (Vec::new(), Vec::new());
         for Wish { kind, name, change } in wishes {
             let key = (kind, name);
-            let accepted = if mentions[&key] > 1 {
-                Err(invalid_request("the request names this resource more than once"))
-            } else {
-                change.and_then(|change| Ok((self.target(kind, &key.1)?, change)))
+            let accept = || {
+                if mentions[&key] > 1 {
+                    return Err(invalid_request("the request names this resource more than once"));
+                }
+                match (change?, self.target(kind, &key.1)?) {
+                    (change, Some(resource)) => {
+                        self.admit(&image, &resource, &change)?;
+                        changes.push((resource, change));
+                        Ok(Maker::Controller)
+                    }
+                    (ConfigChange::Edit(edits), None) => {
+                        loggers::alter(&edits, validate_only).map(|()| Maker::ThisNode)
+                    }
+                    (ConfigChange::Replace(_), None) => {
+                        Err(invalid_request("AlterConfigs does not apply to loggers"))
+                    }
+                }
             };
-            checked.push((key, accepted.map(|change| changes.push(change))));
+            let accepted = accept();
+            checked.push((key, accepted));
         }
 
-        let decided = self.controller.run_each(terms, changes.len(), AlterConfigs(changes)).await;
-        let mut decided = decided.into_iter();
+        let terms = Terms::of(caller).validate_only(validate_only);
+        let mut decided = self.decide(terms, changes).await.into_iter();
         let answers = checked.into_iter().map(|((kind, name), accepted)| {
-            let result = accepted.and_then(|()| decided.next().expect("a result for each change"));
-            let (error_code, error_message) = match result {
-                Ok(()) => (ErrorCode::NONE, None),
-                Err(Refusal { code, message }) => (code, Some(message.into())),
-            };
+            let (error_code, error_message) =
+                error_fields(&accepted.and_then(|maker| match maker {
+                    Maker::ThisNode => Ok(()),
+                    Maker::Controller => decided.next().expect("a result for each change"),
+                }));
             Answer { kind, name: name.into(), error_code, error_message }
         });
         answers.collect()
     }
 
-    fn target(&self, kind: i8, name: &str) -> Result<ConfigResource, Refusal> {
+    /// With nothing to decide the controller is not asked, so a logger can be changed while the
+    /// quorum is down.
+    async fn decide(
+        &self,
+        terms: Terms,
+        changes: Vec<(ConfigResource, ConfigChange)>,
+    ) -> Vec<Result<(), Refusal>> {
+        let count = changes.len();
+        if count == 0 {
+            return Vec::new();
+        }
+        let decided = self.desk.run(terms, AlterConfigs(changes)).await;
+        decided.unwrap_or_else(|refusal| vec![Err(refusal); count])
+    }
+
+    /// What the controller is to change, or `None` for this node's loggers.
+    fn target(&self, kind: i8, name: &str) -> Result<Option<ConfigResource>, Refusal> {
         if kind == TOPIC && name.is_empty() {
             return Err(invalid_request("name a topic, or set its default on the brokers"));
         }
-        match Resource::parse(kind, name, self.node)? {
-            Resource::Topic(name) => Ok(ConfigResource::Topic(name.into())),
-            Resource::ThisBroker => Ok(ConfigResource::Broker(self.node)),
-            Resource::Cluster => Ok(ConfigResource::Cluster),
-            Resource::Bare => {
-                // The codes that Kafka gives for a setting that such a resource does not have.
-                let code = if kind == CLIENT_METRICS {
-                    ErrorCode::INVALID_REQUEST
-                } else {
-                    ErrorCode::INVALID_CONFIG
-                };
-                Err(Refusal::new(code, "only topics and brokers have settings"))
+        // This is how an operator undoes a setting that keeps clients off a broker.
+        if let (Desk::Controller(_), BROKER, Ok(id)) = (&self.desk, kind, name.parse()) {
+            return Ok(Some(ConfigResource::Broker(NodeId(id))));
+        }
+        Ok(Some(match Resource::parse(kind, name, self.settings.node_id)? {
+            Resource::Topic(name) => ConfigResource::Topic(name.into()),
+            Resource::Group(id) => ConfigResource::Group(id.into()),
+            Resource::ThisBroker => ConfigResource::Broker(self.settings.node_id),
+            Resource::Cluster => ConfigResource::Cluster,
+            Resource::Loggers => return Ok(None),
+            Resource::ClientMetrics => {
+                return Err(invalid_request("the metrics of clients are not collected"));
+            }
+        }))
+    }
+
+    /// Checks a change against what this node was started with, and warns of what will do nothing.
+    fn admit(
+        &self,
+        image: &Image,
+        resource: &ConfigResource,
+        change: &ConfigChange,
+    ) -> Result<(), Refusal> {
+        let (level, current) = match *resource {
+            ConfigResource::Group(ref id) => (Level::Group, image.group_overrides(id)),
+            ConfigResource::Cluster => (Level::Cluster, image.overrides(ConfigScope::Cluster)),
+            ConfigResource::Broker(id) if id == self.settings.node_id => {
+                (Level::Broker, image.overrides(ConfigScope::Broker(id)))
+            }
+            ConfigResource::Broker(_) | ConfigResource::Topic(_) => return Ok(()),
+        };
+        let overrides = change.apply(level, current)?;
+        Defaults::of(image, &self.settings).admit(level, &overrides)?;
+        for (name, value) in overrides.iter().filter(|_| level != Level::Group) {
+            if current.get(name) != Some(value) && has_no_effect(level, name) {
+                tracing::warn!("{name} is accepted for the sake of scripts, but has no effect");
             }
         }
+        Ok(())
     }
 }
 

@@ -12,9 +12,10 @@ use klamm_wire::messages::describe_configs::{
 };
 use klamm_wire::{ErrorCode, Str};
 
+use super::loggers;
 use super::resource::Resource;
 use crate::api::{Api, Caller};
-use crate::cluster::Images;
+use crate::cluster::Desk;
 
 /// How often a request may name a resource again. A few bytes ask for kilobytes, so without a limit
 /// a small request could have a reply of any size.
@@ -22,7 +23,7 @@ const REPEATS_MAX: usize = 100;
 
 pub(super) struct DescribeConfigs {
     pub(super) settings: Arc<BrokerSettings>,
-    pub(super) images: Images,
+    pub(super) desk: Desk,
 }
 
 impl Api for DescribeConfigs {
@@ -34,7 +35,7 @@ impl Api for DescribeConfigs {
         _: i16,
         request: DescribeConfigsRequest,
     ) -> DescribeConfigsResponse {
-        let image = self.images.load();
+        let image = self.desk.image();
         let (mut seen, mut repeats) = (HashSet::new(), 0);
         let mut results = Vec::new();
         for resource in &request.resources {
@@ -48,11 +49,8 @@ impl Api for DescribeConfigs {
                 resource_name: resource.resource_name.clone(),
                 ..DescribeConfigsResult::default()
             };
-            match self.describe(&image, resource) {
-                Ok(settings) => {
-                    result.configs =
-                        settings.into_iter().map(|setting| entry(setting, &request)).collect();
-                }
+            match self.describe(&image, resource, &request) {
+                Ok(configs) => result.configs = configs,
                 Err(Refusal { code, message }) => {
                     (result.error_code, result.error_message) = (code, Some(message.into()));
                 }
@@ -64,33 +62,38 @@ impl Api for DescribeConfigs {
 }
 
 impl DescribeConfigs {
-    fn describe<'a>(
-        &'a self,
-        image: &'a Image,
+    fn describe(
+        &self,
+        image: &Image,
         resource: &DescribeConfigsResource,
-    ) -> Result<Vec<Described<'a>>, Refusal> {
+        request: &DescribeConfigsRequest,
+    ) -> Result<Vec<DescribeConfigsResourceResult>, Refusal> {
         let defaults = Defaults::of(image, &self.settings);
         // An empty list asks for everything, just as no list does.
         let names: HashSet<&str> =
             resource.configuration_keys.iter().flatten().map(|name| &**name).collect();
-        let is_wanted = |setting: &Described<'_>| names.is_empty() || names.contains(setting.name);
+        let is_wanted = |name: &str| names.is_empty() || names.contains(name);
 
         let (kind, name) = (resource.resource_type, &resource.resource_name);
-        Ok(match Resource::parse(kind, name, self.settings.node_id)? {
+        let settings: Vec<_> = match Resource::parse(kind, name, self.settings.node_id)? {
             Resource::Topic(name) => {
                 let topic = image.topic_named(name).ok_or_else(|| {
                     let message = format!("there is no topic called {name:?}");
                     Refusal::new(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION, message)
                 })?;
                 let replicas = topic.partition(0).map_or(0, |partition| partition.replicas.len());
-                defaults.describe_topic(&topic.overrides, replicas).filter(is_wanted).collect()
+                defaults.describe_topic(&topic.overrides, replicas).collect()
             }
-            Resource::ThisBroker => {
-                defaults.describe_broker(image.brokers().count()).filter(is_wanted).collect()
+            Resource::ThisBroker => defaults.describe_broker(image.brokers().count()).collect(),
+            Resource::Cluster => defaults.describe_cluster().collect(),
+            Resource::Group(id) => defaults.describe_group(image.group_overrides(id)).collect(),
+            Resource::Loggers => {
+                return Ok(loggers::describe().filter(|it| is_wanted(&it.name)).collect());
             }
-            Resource::Cluster => defaults.describe_cluster().filter(is_wanted).collect(),
-            Resource::Bare => Vec::new(),
-        })
+            Resource::ClientMetrics => Vec::new(),
+        };
+        let wanted = settings.into_iter().filter(|setting| is_wanted(setting.name));
+        Ok(wanted.map(|setting| entry(setting, request)).collect())
     }
 }
 

@@ -10,7 +10,6 @@ use klamm_wire::messages::incremental_alter_configs::{
 use super::alterer::{Alterer, Wish, check_distinct, required};
 use super::resource::invalid_request;
 use crate::api::{Api, Caller};
-use crate::cluster::Terms;
 
 pub(super) struct IncrementalAlterConfigs(pub(super) Alterer);
 
@@ -23,13 +22,12 @@ impl Api for IncrementalAlterConfigs {
         _: i16,
         request: IncrementalAlterConfigsRequest,
     ) -> IncrementalAlterConfigsResponse {
-        let terms = Terms::of(caller).validate_only(request.validate_only);
         let wishes = request.resources.into_iter().map(|resource| Wish {
             kind: resource.resource_type,
             name: resource.resource_name.to_string(),
             change: edits(&resource.configs),
         });
-        let answers = self.0.alter(terms, wishes.collect()).await;
+        let answers = self.0.alter(caller, request.validate_only, wishes.collect()).await;
         let responses = answers.into_iter().map(|answer| AlterConfigsResourceResponse {
             error_code: answer.error_code,
             error_message: answer.error_message,

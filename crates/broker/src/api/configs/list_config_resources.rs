@@ -7,11 +7,9 @@ use klamm_wire::{ErrorCode, Str};
 
 use super::resource::{BROKER, BROKER_LOGGER, CLIENT_METRICS, GROUP, TOPIC};
 use crate::api::{Api, Caller};
-use crate::cluster::Images;
+use crate::cluster::Desk;
 
-pub(super) struct ListConfigResources {
-    pub(super) images: Images,
-}
+pub(super) struct ListConfigResources(pub(super) Desk);
 
 impl Api for ListConfigResources {
     type Request = ListConfigResourcesRequest;
@@ -32,19 +30,19 @@ impl Api for ListConfigResources {
             };
         }
 
-        let image = self.images.load();
+        let image = self.0.image();
         let mut config_resources = Vec::new();
-        for resource_type in [BROKER_LOGGER, BROKER, TOPIC] {
+        for resource_type in [GROUP, BROKER_LOGGER, BROKER, TOPIC] {
             if version == 0 || !(kinds.is_empty() || kinds.contains(&resource_type)) {
                 continue;
             }
-            let named = |resource_name: Str| ConfigResource { resource_name, resource_type };
-            if resource_type == TOPIC {
-                config_resources.extend(image.topics().map(|topic| named((&*topic.name).into())));
-            } else {
-                config_resources
-                    .extend(image.brokers().map(|broker| named(broker.id.to_string().into())));
-            }
+            let names: Vec<Str> = match resource_type {
+                GROUP => image.configured_groups().map(|id| (&**id).into()).collect(),
+                TOPIC => image.topics().map(|topic| (&*topic.name).into()).collect(),
+                _ => image.brokers().map(|broker| broker.id.to_string().into()).collect(),
+            };
+            let named = |resource_name| ConfigResource { resource_name, resource_type };
+            config_resources.extend(names.into_iter().map(named));
         }
         ListConfigResourcesResponse { config_resources, ..Default::default() }
     }

@@ -5,6 +5,7 @@ mod alterer;
 mod describe_configs;
 mod incremental_alter_configs;
 mod list_config_resources;
+mod loggers;
 mod resource;
 
 use std::sync::Arc;
@@ -12,7 +13,7 @@ use std::sync::Arc;
 use klamm_metadata::settings::BrokerSettings;
 
 use super::ApiTable;
-use crate::cluster::{Controller, Images};
+use crate::cluster::{Controller, Desk, Images};
 
 pub(crate) fn register(
     table: &mut ApiTable,
@@ -20,12 +21,13 @@ pub(crate) fn register(
     images: &Images,
     controller: &Controller,
 ) {
-    let alterer = alterer::Alterer { node: settings.node_id, controller: controller.clone() };
-    table.add(describe_configs::DescribeConfigs {
-        settings: settings.clone(),
-        images: images.clone(),
-    });
+    register_at(table, settings, &Desk::Broker(images.clone(), controller.clone()));
+}
+
+pub(super) fn register_at(table: &mut ApiTable, settings: &Arc<BrokerSettings>, desk: &Desk) {
+    let alterer = alterer::Alterer { settings: settings.clone(), desk: desk.clone() };
+    table.add(describe_configs::DescribeConfigs { settings: settings.clone(), desk: desk.clone() });
     table.add(alter_configs::AlterConfigs(alterer.clone()));
     table.add(incremental_alter_configs::IncrementalAlterConfigs(alterer));
-    table.add(list_config_resources::ListConfigResources { images: images.clone() });
+    table.add(list_config_resources::ListConfigResources(desk.clone()));
 }

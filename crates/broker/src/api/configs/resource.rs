@@ -18,8 +18,12 @@ pub(super) enum Resource<'a> {
     ThisBroker,
     /// The defaults of every broker.
     Cluster,
-    /// A broker's loggers, a client metrics subscription or a group. These have no settings here.
-    Bare,
+    /// The loggers of the node that was asked.
+    Loggers,
+    /// A group, which may not exist.
+    Group(&'a str),
+    /// A subscription to clients' metrics. There are none here.
+    ClientMetrics,
 }
 
 impl Resource<'_> {
@@ -38,7 +42,9 @@ impl Resource<'_> {
             CLIENT_METRICS | GROUP if name.is_empty() => {
                 Err(invalid_request("the resource has no name"))
             }
-            BROKER_LOGGER | CLIENT_METRICS | GROUP => Ok(Resource::Bare),
+            BROKER_LOGGER => Ok(Resource::Loggers),
+            CLIENT_METRICS => Ok(Resource::ClientMetrics),
+            GROUP => Ok(Resource::Group(name)),
             _ => Err(invalid_request(format!("there is no resource type {kind}"))),
         }
     }

@@ -6,10 +6,9 @@ use klamm_wire::messages::describe_cluster::{
 };
 use klamm_wire::{ErrorCode, NodeId};
 
+use crate::api::cluster::CONTROLLERS;
 use crate::api::{Api, Caller};
 use crate::cluster::Seat;
-
-const CONTROLLERS: i8 = 2;
 
 pub(super) struct DescribeCluster(pub(super) Seat);
 

@@ -12,9 +12,8 @@ use tokio::time::timeout;
 
 use crate::api::cluster::error_fields;
 use crate::api::{Api, Caller};
-use crate::cluster::{ForController, Link, Seat};
+use crate::cluster::{DEFAULT_TIMEOUT, ForController, Link, Seat};
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 const TIMED_OUT: &str = "no controller made the change in time; it may still take effect";
 
 pub(super) struct AddRaftVoter(pub(super) Link);

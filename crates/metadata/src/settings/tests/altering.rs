@@ -55,7 +55,7 @@ fn a_topics_mistakes_are_invalid_config() {
 }
 
 #[test]
-fn only_the_defaults_of_topics_change_on_a_running_broker() {
+fn only_some_settings_change_on_a_running_broker() {
     let check = |level, name, value| {
         validate(level, &overrides(&[(name, value)])).map(drop).map_err(|refusal| refusal.code)
     };
@@ -66,6 +66,11 @@ fn only_the_defaults_of_topics_change_on_a_running_broker() {
             ("log.retention.hours", "1"),
             ("num.partitions", "2"),
             ("nope", "1"),
+            ("log.cleaner.enable", "false"),
+            ("num.io.threads", "many"),
+            ("max.connections.per.ip.overrides", "host"),
+            ("max.connection.creation.rate", "1"),
+            ("ssl.keystore.location", "/keys"),
         ] {
             assert_eq!(check(level, name, value), Err(ErrorCode::INVALID_REQUEST), "{name}");
         }

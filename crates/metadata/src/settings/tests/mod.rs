@@ -2,6 +2,8 @@
 
 mod altering;
 mod describing;
+mod groups;
+mod live_settings;
 mod loading;
 mod rows;
 

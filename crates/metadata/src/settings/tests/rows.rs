@@ -3,7 +3,7 @@
 use super::overrides;
 use crate::Overrides;
 use crate::settings::kind::Kind;
-use crate::settings::table::{BROKER, TOPIC};
+use crate::settings::table::{BROKER, GROUP, LIVE_ROWS, TOPIC};
 use crate::settings::*;
 
 /// The values at the ends of a range, where a field's type would be the first to differ from it.
@@ -15,6 +15,7 @@ fn extremes(kind: Kind) -> Vec<String> {
         Kind::Boolean => vec!["false".into(), "true".into()],
         Kind::GzipLevel => vec!["-1".into(), "9".into()],
         Kind::Ratio | Kind::Rate => vec!["1e-300".into(), "1".into()],
+        Kind::HostCounts => vec![String::new(), format!("h:{}", usize::MAX)],
         Kind::Text | Kind::List | Kind::Replicas => vec![String::new()],
     }
 }
@@ -44,7 +45,7 @@ fn every_value_in_range_fits_its_field() {
 
 #[test]
 fn defaults_are_canonical() {
-    for row in TOPIC.values().chain(BROKER.values()) {
+    for row in TOPIC.values().chain(BROKER.values()).chain(GROUP.values()) {
         let checked = row.default.map(|default| row.check(default).unwrap());
         assert_eq!(checked.as_deref(), row.default, "{}", row.name);
     }
@@ -60,12 +61,20 @@ fn a_topic_inherits_the_default_that_its_own_row_states() {
 }
 
 #[test]
+fn a_group_inherits_the_default_that_its_own_row_states() {
+    for row in group::ROWS {
+        assert_eq!(BROKER[row.synonyms[0]].default, row.default, "{}", row.name);
+    }
+}
+
+#[test]
 fn no_name_is_declared_twice_or_both_read_and_ignored() {
     assert_eq!(TOPIC.len(), topic::ROWS.len() + topic::INERT_ROWS.len());
     let own = broker::ROWS.len() + broker::STARTUP_ROWS.len() + broker::FALLBACK_ROWS.len();
-    let own = own + crate::settings::throttles::ROWS.len();
+    let own = own + LIVE_ROWS.concat().len();
     assert_eq!(BROKER.len(), own + TOPIC.values().filter(|row| !row.synonyms.is_empty()).count());
     for name in BROKER.keys() {
-        assert_eq!(ignored::reason(name), None, "{name}");
+        let is_tuning = live::INERT_ROWS.iter().any(|row| row.name == *name);
+        assert_eq!(ignored::reason(name).is_some(), is_tuning, "{name}");
     }
 }
