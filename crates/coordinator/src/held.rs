@@ -32,6 +32,12 @@ impl<T> Held<T> {
         self.until
     }
 
+    /// Gives up the reply although the wait has failed, so that whoever made it can take it back.
+    /// Nobody else may see it.
+    pub fn withdraw(self) -> T {
+        self.reply
+    }
+
     /// Gives up the reply, now that the log is committed up to `committed`.
     ///
     /// # Panics

@@ -30,6 +30,9 @@ pub enum BadRecord {
     /// The value is in a layout that this release does not know.
     #[error("its value has the unknown version {0}; run the release that wrote it")]
     UnknownVersion(i16),
+    /// The value names a state that this release does not know.
+    #[error("its value has the unknown state {0}; run the release that wrote it")]
+    UnknownState(i8),
     /// The key or value does not have the layout that it names.
     #[error(transparent)]
     Malformed(#[from] DecodeError),

@@ -42,6 +42,15 @@ pub trait Log {
 
     /// Appends a batch, if this node still leads in `epoch`, and gives the new end of the log.
     fn append(&mut self, batch: Batch, epoch: LeaderEpoch) -> Result<Offset, ErrorCode>;
+
+    /// Like [`Log::append`], for a batch from [`Step::write_dispensable`].
+    fn append_dispensable(
+        &mut self,
+        batch: Batch,
+        epoch: LeaderEpoch,
+    ) -> Result<Offset, ErrorCode> {
+        self.append(batch, epoch)
+    }
 }
 
 /// Why a shard gives no answer.
@@ -153,8 +162,9 @@ impl<M: StateMachine, W> Shard<M, W> {
         let (machine, written) = self.state.active()?;
         let mut step = Step::new(now, log.rules());
         let reply = operation(machine, &mut step);
+        let append = if step.is_dispensable { Log::append_dispensable } else { Log::append };
         for batch in step.batches {
-            let Ok(end) = log.append(batch, written.epoch) else {
+            let Ok(end) = append(log, batch, written.epoch) else {
                 self.unload();
                 return Err(Unavailable::Unloaded);
             };
@@ -202,6 +212,13 @@ impl<M: StateMachine, W> Shard<M, W> {
     /// The next submitted request that has its outcome. Drain this after every other call.
     pub fn poll_reply(&mut self) -> Option<(W, Outcome<M::Reply>)> {
         self.replies.pop_front()
+    }
+
+    /// Has `take` remove work from an active machine, such as a message to another node. Like a
+    /// reply, the work is held until all that the machine has written so far is committed.
+    pub fn poll_effect<E>(&mut self, take: impl FnOnce(&mut M) -> Option<E>) -> Option<Held<E>> {
+        let (machine, written) = self.state.active().ok()?;
+        take(machine).map(|effect| Held::new(effect, *written))
     }
 
     /// When to call [`Shard::handle_timeout`]. Any operation can change it.

@@ -46,12 +46,14 @@ pub struct Step<R> {
     now: Now,
     rules: BatchRules,
     pub(crate) batches: Vec<Batch>,
+    /// Whether all of `batches` may be lost to a power cut, even once they are committed.
+    pub(crate) is_dispensable: bool,
     pub(crate) answers: Vec<(Ticket, R)>,
 }
 
 impl<R> Step<R> {
     pub(crate) fn new(now: Now, rules: BatchRules) -> Step<R> {
-        Step { now, rules, batches: Vec::new(), answers: Vec::new() }
+        Step { now, rules, batches: Vec::new(), is_dispensable: true, answers: Vec::new() }
     }
 
     /// The time of the operation.
@@ -101,11 +103,20 @@ impl<R> Step<R> {
         let batch = (builder.uncompressed_size() <= hopeless).then(|| builder.build());
         let batch = batch.filter(|batch| batch.size() <= bytes_max);
         self.batches.push(batch.ok_or(TooLarge { bytes_max })?);
+        self.is_dispensable = false;
         Ok(())
     }
 
     /// Writes any number of small records, in order. A crash may keep only the first of them.
     pub fn write_each(&mut self, records: impl IntoIterator<Item = Record>) {
+        let before = self.batches.len();
+        self.write_dispensable(records);
+        self.is_dispensable &= self.batches.len() == before;
+    }
+
+    /// Like [`Step::write_each`], for records that only spare the next coordinator some work. A log
+    /// that is synced for every other record need not be for these.
+    pub fn write_dispensable(&mut self, records: impl IntoIterator<Item = Record>) {
         let mut records = records.into_iter().peekable();
         while records.peek().is_some() {
             // A batch passes its mark by one record, for which the other half is room enough.
