@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use klamm_wire::{NodeId, Offset, ProducerEpoch, ProducerId};
+use klamm_wire::{LeaderEpoch, NodeId, Offset, ProducerEpoch, ProducerId};
 use rustix::io::Errno;
 
 /// A data directory cannot be used.
@@ -67,6 +67,16 @@ pub enum AppendError {
     OutOfOrderSequence { producer: ProducerId, expected: i32, found: i32 },
     #[error("producer {producer} sent epoch {found}, but has already used epoch {current}")]
     StaleProducerEpoch { producer: ProducerId, current: ProducerEpoch, found: ProducerEpoch },
+    #[error(
+        "producer {producer} has a transaction open from offset {start}, and must commit or \
+         abort it before it writes outside one"
+    )]
+    TransactionOpen { producer: ProducerId, start: Offset },
+    #[error(
+        "the marker for producer {producer} is from coordinator epoch {found}, but epoch \
+         {current} has already sent one"
+    )]
+    StaleCoordinator { producer: ProducerId, current: LeaderEpoch, found: LeaderEpoch },
     #[error("the batch is {size} bytes, over the topic's segment.bytes of {limit}")]
     LargerThanSegment { size: usize, limit: u64 },
     #[error("the leader's batch starts at offset {base}, below this log's end at {end}")]

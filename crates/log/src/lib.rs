@@ -68,3 +68,5 @@ pub use log::{
     Appended, Chunk, Compacted, CopyStep, Fetched, FileRange, Log, LogCopy, LogToken, Offsets,
     Origin, ReadLimits, TimedOffset,
 };
+pub use producers::{ProducerState, TransactionProtocol};
+pub use segment::Aborted;

@@ -66,6 +66,7 @@ pub(crate) enum Part {
     Log,
     OffsetIndex,
     TimeIndex,
+    TransactionIndex,
     Snapshot,
     /// A finished compacted segment, which replaces all from its own offset up to `end`.
     Swap {
@@ -74,14 +75,15 @@ pub(crate) enum Part {
 }
 
 impl Part {
-    /// The files that can be made again from the records.
-    pub(crate) const DERIVED: [Part; 3] = [Part::OffsetIndex, Part::TimeIndex, Part::Snapshot];
+    pub(crate) const INDEXES: [Part; 3] =
+        [Part::OffsetIndex, Part::TimeIndex, Part::TransactionIndex];
 
     pub(crate) fn path(self, directory: &Path, Offset(offset): Offset) -> PathBuf {
         directory.join(match self {
             Part::Log => format!("{offset:020}.log"),
             Part::OffsetIndex => format!("{offset:020}.index"),
             Part::TimeIndex => format!("{offset:020}.timeindex"),
+            Part::TransactionIndex => format!("{offset:020}.txnindex"),
             Part::Snapshot => format!("{offset:020}.state"),
             Part::Swap { end } => format!("{offset:020}.{:020}.swap", end.0),
         })
@@ -94,6 +96,7 @@ impl Part {
             "log" => Part::Log,
             "index" => Part::OffsetIndex,
             "timeindex" => Part::TimeIndex,
+            "txnindex" => Part::TransactionIndex,
             "state" => Part::Snapshot,
             other => Part::Swap { end: number(other.strip_suffix(".swap")?)? },
         };

@@ -1,13 +1,13 @@
 //! What is derived from a log's batches, and the file that saves deriving it again.
 
 use bytes::BufMut;
-use klamm_records::BatchHeader;
+use klamm_records::BatchView;
 use klamm_wire::{Offset, Timestamp};
 
 use crate::codec::{seal, unseal};
 use crate::epochs::Epochs;
 use crate::producers::Producers;
-use crate::segment::Extent;
+use crate::segment::{Aborted, Extent};
 
 /// The state that follows from all batches up to some offset.
 #[derive(Debug, Default)]
@@ -23,12 +23,13 @@ pub(crate) struct Snapshot {
 }
 
 impl Derived {
-    /// Appends, follower appends and recovery all change the state through this.
-    pub(crate) fn record(&mut self, header: &BatchHeader, now: Timestamp) {
-        self.producers.record(header, now);
-        if let Some(epoch) = header.leader_epoch {
-            self.epochs.assign(epoch, header.base_offset);
+    /// Appends, follower appends and recovery all change the state through this. It gives the
+    /// transaction that the batch aborts, for the index of the batch's segment.
+    pub(crate) fn record(&mut self, batch: BatchView<'_>, now: Timestamp) -> Option<Aborted> {
+        if let Some(epoch) = batch.header().leader_epoch {
+            self.epochs.assign(epoch, batch.header().base_offset);
         }
+        self.producers.record(batch, now)
     }
 
     /// A snapshot at the end of `extent`, which must be the log's end.

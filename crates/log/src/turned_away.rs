@@ -5,7 +5,7 @@
 
 use std::collections::VecDeque;
 
-use klamm_records::BatchHeader;
+use klamm_records::{BatchHeader, sequence_after};
 use klamm_wire::{ProducerEpoch, ProducerId};
 
 use crate::error::AppendError;
@@ -23,6 +23,7 @@ impl TurnedAway {
     pub(crate) fn note(&mut self, header: &BatchHeader) {
         let Some(producer) = header.producer_id else { return };
         if self.awaited(header).is_none() {
+            self.forget(header);
             if self.0.len() == PRODUCERS_MAX {
                 self.0.pop_front();
             }
@@ -34,20 +35,24 @@ impl TurnedAway {
     pub(crate) fn check(&self, header: &BatchHeader) -> Result<(), AppendError> {
         let found = header.base_sequence;
         match header.producer_id.zip(self.awaited(header)) {
-            Some((producer, expected)) if expected != found => {
+            Some((producer, expected)) => {
                 Err(AppendError::OutOfOrderSequence { producer, expected, found })
             }
-            _ => Ok(()),
+            None => Ok(()),
         }
     }
 
-    /// The producer of this batch is known from now on.
+    /// Awaits nothing more of the producer of this batch.
     pub(crate) fn forget(&mut self, header: &BatchHeader) {
         self.0.retain(|(producer, ..)| Some(*producer) != header.producer_id);
     }
 
+    /// The sequence of a refused batch that comes before this one. A batch may come before the
+    /// first that was refused here, since it can have been refused before it reached the log.
     fn awaited(&self, header: &BatchHeader) -> Option<i32> {
         let sender = (header.producer_id?, header.producer_epoch);
-        self.0.iter().find(|(id, epoch, _)| (*id, *epoch) == sender).map(|(.., sequence)| *sequence)
+        let &(.., refused) = self.0.iter().find(|(id, epoch, _)| (*id, *epoch) == sender)?;
+        let ahead = sequence_after(header.base_sequence, -refused);
+        (1..i32::MAX / 2).contains(&ahead).then_some(refused)
     }
 }

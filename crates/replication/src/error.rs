@@ -32,6 +32,9 @@ pub enum ReplicaError {
     /// The batch is in the log and may yet be committed.
     #[error("the in-sync set fell below min.insync.replicas after the append")]
     NotEnoughReplicasAfterAppend,
+    /// The coordinator has not vouched for the batch's transaction since the last marker.
+    #[error("the batch is not part of an open transaction")]
+    Unverified,
     /// The log refused the batch.
     #[error(transparent)]
     Append(#[from] AppendError),
@@ -57,6 +60,12 @@ impl ReplicaError {
             }
             Self::Append(AppendError::StaleProducerEpoch { .. }) => {
                 ErrorCode::INVALID_PRODUCER_EPOCH
+            }
+            Self::Unverified | Self::Append(AppendError::TransactionOpen { .. }) => {
+                ErrorCode::INVALID_TXN_STATE
+            }
+            Self::Append(AppendError::StaleCoordinator { .. }) => {
+                ErrorCode::TRANSACTION_COORDINATOR_FENCED
             }
             Self::Append(AppendError::LargerThanSegment { .. }) => ErrorCode::RECORD_LIST_TOO_LARGE,
             Self::Append(AppendError::BelowEnd { .. }) => ErrorCode::OFFSET_OUT_OF_RANGE,

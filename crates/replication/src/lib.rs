@@ -25,7 +25,10 @@ pub use fetch::{
     DiskAccess, FetchLimits, FetchSessions, FetchStep, PendingFetch, ReplicaLookup, TopicKey,
 };
 pub use host::{Directory, FutureLog, Host, Hosted, OpenedDirectory};
+pub use klamm_log::TransactionProtocol;
 pub use link::{FetchLink, LinkAction, Setback};
-pub use replica::{Acks, Asker, Chore, FollowError, OffsetQuery, Replica, Ticket};
+pub use replica::{
+    Acks, Admission, Asker, Chore, FollowError, Guard, OffsetQuery, Replica, Ticket,
+};
 pub use switchboard::Switchboard;
 pub use throttle::Lane;

@@ -3,7 +3,7 @@
 use std::mem;
 use std::sync::Arc;
 
-use klamm_records::{Batch, BatchHeader, BatchView};
+use klamm_records::{Batch, BatchHeader, BatchView, Marker};
 use klamm_wire::{LeaderEpoch, Now, Offset, Timestamp};
 
 use super::{Log, State, Status};
@@ -12,6 +12,7 @@ use crate::disk::OpenMode;
 use crate::error::{AppendError, StorageError};
 use crate::journal::Entry;
 use crate::names::{LogId, Part};
+use crate::producers::TransactionProtocol;
 use crate::segment::{Extent, Tail};
 
 /// From this size on, a write of its own is cheaper than writing a batch twice.
@@ -28,7 +29,7 @@ const RECENT_BATCHES_MAX: usize = 512;
 pub enum Origin {
     /// A producer, who is refused when the disk is down to its reserve.
     Client,
-    /// The broker itself, which may use most of the reserve.
+    /// The broker itself, which may use most of the reserve and has no sequence numbers.
     Coordinator,
 }
 
@@ -48,6 +49,9 @@ pub struct Appended {
 impl Log {
     /// Appends as the leader of `epoch`, giving the batch the next offsets. Follow it with
     /// [`crate::DataDir::write_staged`]. After an error the log is as it was.
+    ///
+    /// A transactional batch opens a transaction if its producer has none. The caller must know
+    /// that a marker will follow.
     pub fn append(
         &self,
         mut batch: Batch,
@@ -57,10 +61,12 @@ impl Log {
     ) -> Result<Appended, AppendError> {
         let mut state = self.open_state()?;
         let expired = state.producers_expired_at(now.wall);
-        if let Some(first_try) = state.derived.producers.check(batch.header(), expired)? {
+        if let Some(first_try) = state.derived.producers.check(batch.header(), origin, expired)? {
             return Ok(first_try);
         }
-        state.turned_away.check(batch.header())?;
+        if origin == Origin::Client {
+            state.turned_away.check(batch.header())?;
+        }
         let (size, limit) = (batch.size(), state.config.segment_bytes_max());
         if size as u64 > limit {
             return Err(AppendError::LargerThanSegment { size, limit });
@@ -68,6 +74,23 @@ impl Log {
         batch.stamp(state.end, epoch);
         let placed = self.place(&mut state, batch.view(), origin, now);
         Ok(placed.inspect_err(|_| state.turn_away(batch.header(), now.wall))?)
+    }
+
+    /// As [`Log::append`], for the marker that ends a producer's transaction. It is written even if
+    /// none is open, since it also fences the producer's earlier epochs.
+    pub fn append_marker(
+        &self,
+        marker: Marker,
+        protocol: TransactionProtocol,
+        epoch: LeaderEpoch,
+        now: Now,
+    ) -> Result<Appended, AppendError> {
+        let mut batch = marker.to_batch(now.wall);
+        let mut state = self.open_state()?;
+        let expired = state.producers_expired_at(now.wall);
+        state.derived.producers.check_marker(marker, protocol, expired)?;
+        batch.stamp(state.end, epoch);
+        Ok(self.place(&mut state, batch.view(), Origin::Coordinator, now)?)
     }
 
     /// Tells the log of a batch that its caller refused for a reason that may pass, so that the
@@ -135,7 +158,7 @@ impl Log {
         let wants_direct = header.size >= DIRECT_BYTES_MIN && !must_sync;
         if wants_direct && let Some(file) = self.writable_file(state) {
             self.write_inline(state, &file, batch.slices())?;
-            self.record(state, header, now.wall);
+            self.record(state, batch, now.wall);
             self.after_inline_write(state);
             state.progress.bypassed_journal(next);
             dir.journal.stage(None, Some(self.receipt(state)));
@@ -182,13 +205,18 @@ impl Log {
     pub(super) fn add_to_tail(&self, state: &mut State, batch: BatchView<'_>, now: Timestamp) {
         let last = state.segments.len() - 1;
         state.change_tail(self.dir(), last, |tail| tail.push(batch.slices()));
-        self.record(state, batch.header(), now);
+        self.record(state, batch, now);
     }
 
-    fn record(&self, state: &mut State, header: &BatchHeader, now: Timestamp) {
-        let last = state.segments.len() - 1;
+    fn record(&self, state: &mut State, batch: BatchView<'_>, now: Timestamp) {
+        let (header, last) = (batch.header(), state.segments.len() - 1);
         state.segments[last].record(header, state.config.index_interval_bytes, now);
-        state.derived.record(header, now);
+        if header.attributes.is_control() {
+            state.derived.producers.settle(self.noted_high_watermark());
+        }
+        if let Some(aborted) = state.derived.record(batch, now) {
+            state.segments[last].record_abort(aborted);
+        }
         state.turned_away.forget(header);
         state.bytes_since_snapshot += header.size as u64;
         state.end = header.next_offset();

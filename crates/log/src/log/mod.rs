@@ -1,5 +1,6 @@
 //! One replica's log.
 
+mod aborts;
 mod append;
 mod compaction;
 mod copy;
@@ -20,13 +21,14 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
-use klamm_wire::{LeaderEpoch, Offset, PartitionId};
+use klamm_wire::{LeaderEpoch, Now, Offset, PartitionId, ProducerId};
 use parking_lot::{Mutex, MutexGuard, RwLock};
 
 use crate::config::LogConfig;
 use crate::dir::Directory;
 use crate::error::{Fault, StorageError};
 use crate::names::LogId;
+use crate::producers::ProducerState;
 pub use append::{Appended, Origin};
 pub use compaction::Compacted;
 pub use copy::{CopyStep, LogCopy};
@@ -53,6 +55,8 @@ pub struct Offsets {
     pub written: Offset,
     /// As `written`, but held back while `flush.messages` waits for a sync.
     pub progress: Offset,
+    /// See [`Log::first_unstable_offset`].
+    pub first_unstable: Option<Offset>,
 }
 
 /// A handle to one replica's log. Clones share it.
@@ -151,7 +155,29 @@ impl Log {
     pub fn offsets(&self) -> Offsets {
         let state = self.state();
         let (start, end, written) = (state.start, state.end, state.progress.written);
-        Offsets { start, end, written, progress: state.progress.shown().max(start) }
+        let progress = state.progress.shown().max(start);
+        let unstable =
+            state.derived.producers.first_unstable(self.noted_high_watermark().max(start));
+        let first_unstable = unstable.map(|first| first.max(start));
+        Offsets { start, end, written, progress, first_unstable }
+    }
+
+    /// The first offset of the earliest transaction that is open, or whose marker is not below the
+    /// high watermark. If that has been deleted, it is the log's start.
+    pub fn first_unstable_offset(&self) -> Option<Offset> {
+        self.offsets().first_unstable
+    }
+
+    /// What the log knows of a producer, unless that has expired.
+    pub fn producer(&self, id: ProducerId, now: Now) -> Option<ProducerState> {
+        let state = self.state();
+        state.derived.producers.get(id, state.producers_expired_at(now.wall))
+    }
+
+    /// All the producers that have not expired, in the order of their ids.
+    pub fn producers(&self, now: Now) -> Vec<ProducerState> {
+        let state = self.state();
+        state.derived.producers.all(state.producers_expired_at(now.wall)).collect()
     }
 
     /// Notes that the records below `offset` are committed. The next checkpoint stores that,

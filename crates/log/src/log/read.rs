@@ -9,10 +9,11 @@ use bytes::Bytes;
 use klamm_wire::Offset;
 use smallvec::SmallVec;
 
+use super::aborts::Search;
 use super::{Log, State};
 use crate::dir::OpenFile;
 use crate::error::{ReadError, StorageError};
-use crate::segment::Span;
+use crate::segment::{Aborted, Span};
 
 /// A blocking read copies this much or less, which is cheaper to send than a file range.
 const COPY_BYTES_MAX: usize = 16 * 1024;
@@ -144,15 +145,53 @@ enum Plan {
 impl Log {
     /// Reads with no system call. `None` means that [`Log::read`] is needed.
     pub fn try_read(&self, from: Offset, limits: ReadLimits) -> Result<Option<Fetched>, ReadError> {
+        self.read_known(&*self.open_state()?, from, limits)
+    }
+
+    /// As [`Log::try_read`], for [`Log::read_committed`].
+    pub fn try_read_committed(
+        &self,
+        from: Offset,
+        limits: ReadLimits,
+    ) -> Result<Option<(Fetched, Vec<Aborted>)>, ReadError> {
         let state = self.open_state()?;
-        let Plan::Done(fetched) = self.plan(&state, from, limits)? else { return Ok(None) };
+        let Some(fetched) = self.read_known(&state, from, limits)? else { return Ok(None) };
+        let aborted = Search::new(from..fetched.next).in_memory(&state);
+        Ok(aborted.map(|aborted| (fetched, aborted)))
+    }
+
+    fn read_known(
+        &self,
+        state: &State,
+        from: Offset,
+        limits: ReadLimits,
+    ) -> Result<Option<Fetched>, ReadError> {
+        let Plan::Done(fetched) = self.plan(state, from, limits)? else { return Ok(None) };
         let holds_file = matches!(fetched.chunks.first(), Some(Chunk::File(_)));
         Ok(Some(fetched).filter(|_| !holds_file || !self.dir().open_files.is_crowded()))
     }
 
     /// Reads, and brings what it returns into the page cache. It blocks.
     pub fn read(&self, from: Offset, limits: ReadLimits) -> Result<Fetched, ReadError> {
-        let mut fetched = self.find_batches(from, limits)?;
+        self.bring_in(self.find_batches(from, limits)?)
+    }
+
+    /// As [`Log::read`], with the aborted transactions that reach into what it returns, in the order
+    /// in which they begin. No compaction comes between the two: a list that is older or newer than
+    /// the batches would hide committed records or show aborted ones.
+    pub fn read_committed(
+        &self,
+        from: Offset,
+        limits: ReadLimits,
+    ) -> Result<(Fetched, Vec<Aborted>), ReadError> {
+        let files = self.0.files.read();
+        let fetched = self.find_in_files(from, limits)?;
+        let aborted = Search::new(from..fetched.next).run(self)?;
+        drop(files);
+        Ok((self.bring_in(fetched)?, aborted))
+    }
+
+    fn bring_in(&self, mut fetched: Fetched) -> Result<Fetched, ReadError> {
         if let Some(chunk) = fetched.chunks.first_mut()
             && let Chunk::File(range) = chunk
         {
@@ -167,10 +206,15 @@ impl Log {
 
     pub(super) fn find_batches(
         &self,
-        mut from: Offset,
+        from: Offset,
         limits: ReadLimits,
     ) -> Result<Fetched, ReadError> {
         let _files = self.0.files.read();
+        self.find_in_files(from, limits)
+    }
+
+    /// The caller holds `files`.
+    fn find_in_files(&self, mut from: Offset, limits: ReadLimits) -> Result<Fetched, ReadError> {
         let mut _held_open = None;
         loop {
             let state = self.open_state()?;

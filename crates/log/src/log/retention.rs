@@ -54,7 +54,7 @@ impl Log {
     }
 
     /// Frees what the log remembers of expired producers, which already count as unknown. Nothing
-    /// else removes a producer: its state outlives its records.
+    /// else removes a producer: its state outlives its records. One with a transaction open stays.
     pub fn expire_producers(&self, now: Now) {
         let mut state = self.state();
         let expired = state.producers_expired_at(now.wall);
@@ -99,7 +99,7 @@ impl Log {
         drop((state, files));
         for segment in doomed {
             dir.open_files.forget(&segment.file);
-            for part in [Part::Log].into_iter().chain(Part::DERIVED) {
+            for part in [Part::Log, Part::Snapshot].into_iter().chain(Part::INDEXES) {
                 dir.fs.remove(&part.path(&home, segment.base()))?;
             }
         }

@@ -152,7 +152,8 @@ impl State {
 
     /// Notes that a batch was refused for a reason that may pass.
     pub(super) fn turn_away(&mut self, header: &BatchHeader, now: Timestamp) {
-        if !self.derived.producers.knows(header, self.producers_expired_at(now)) {
+        let expired = self.producers_expired_at(now);
+        if header.producer_id.is_some_and(|id| self.derived.producers.get(id, expired).is_none()) {
             self.turned_away.note(header);
         }
     }

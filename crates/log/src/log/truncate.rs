@@ -128,7 +128,7 @@ impl Log {
         self.add_unsealed_files(&state, &mut to_sync);
         drop((state, files));
         old.iter().for_each(|segment| dir.open_files.forget(&segment.file));
-        for part in [Part::OffsetIndex, Part::TimeIndex] {
+        for part in Part::INDEXES {
             to_sync.add_file(part.path(&home, bases[0]));
         }
         Ok(dir.sync_files(&to_sync)?)

@@ -72,7 +72,7 @@ impl Log {
     ) -> Result<(), Fault> {
         let (fs, home) = (&self.dir().fs, self.state().home());
         if !entries.is_empty() {
-            entries.store(fs, &home, extent)?;
+            entries.store_unsealed(fs, &home, extent)?;
         }
         fs.write(Part::Snapshot.path(&home, extent.end), snapshot)?;
 
@@ -92,13 +92,16 @@ impl Log {
 
     /// Adds every file of the last segment that is on the disk, and the directory.
     pub(super) fn add_unsealed_files(&self, state: &State, files: &mut SyncSet) {
-        let (home, base) = (state.home(), state.segments[state.on_disk - 1].base());
+        let (home, extent) = (state.home(), &state.segments[state.on_disk - 1].extent);
         self.add_last_file(state, files);
         files.add_directory(&home);
         if let Some(&offset) = state.snapshots.last() {
             files.add_file(Part::Snapshot.path(&home, offset));
-            files.add_file(Part::OffsetIndex.path(&home, base));
-            files.add_file(Part::TimeIndex.path(&home, base));
+            files.add_file(Part::OffsetIndex.path(&home, extent.base));
+            files.add_file(Part::TimeIndex.path(&home, extent.base));
+            if extent.abort_entries > 0 {
+                files.add_file(Part::TransactionIndex.path(&home, extent.base));
+            }
         }
     }
 

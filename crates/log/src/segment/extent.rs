@@ -4,7 +4,7 @@ use bytes::BufMut;
 use klamm_records::BatchHeader;
 use klamm_wire::{Offset, Timestamp};
 
-use super::{Entries, IndexEntry, OffsetEntry, TimeEntry};
+use super::{Aborted, Entries, IndexEntry, OffsetEntry, TimeEntry};
 use crate::codec::Fields;
 use crate::config::LogConfig;
 
@@ -22,6 +22,9 @@ pub(crate) struct Extent {
     /// Those in the file and those that wait for it.
     pub offset_entries: u32,
     pub time_entries: u32,
+    pub abort_entries: u32,
+    /// The marker of the last transaction in its index of aborts.
+    pub last_abort: Option<Offset>,
     indexed_position: u64,
     indexed_timestamp: Timestamp,
 }
@@ -37,6 +40,8 @@ impl Extent {
             max_timestamp_offset: base,
             offset_entries: 0,
             time_entries: 0,
+            abort_entries: 0,
+            last_abort: None,
             indexed_position: 0,
             indexed_timestamp: Timestamp::NONE,
         }
@@ -94,6 +99,13 @@ impl Extent {
         self.end = header.next_offset();
     }
 
+    /// Lists a transaction whose abort marker is the latest in the segment.
+    pub(crate) fn add_abort(&mut self, aborted: Aborted, entries: &mut Entries) {
+        aborted.encode(self.base, &mut entries.aborts);
+        self.abort_entries += 1;
+        self.last_abort = Some(aborted.last_offset);
+    }
+
     /// Called on sealing too, so that a sealed segment's last entry is its largest timestamp.
     pub(crate) fn index_max_timestamp(&mut self, entries: &mut Entries) {
         if self.max_timestamp > self.indexed_timestamp {
@@ -114,6 +126,8 @@ impl Extent {
         out.put_i64(self.max_timestamp_offset.0);
         out.put_u32(self.offset_entries);
         out.put_u32(self.time_entries);
+        out.put_u32(self.abort_entries);
+        out.put_i64(Offset::to_wire(self.last_abort));
         out.put_u64(self.indexed_position);
         out.put_i64(self.indexed_timestamp.0);
     }
@@ -128,6 +142,8 @@ impl Extent {
             max_timestamp_offset: fields.offset()?,
             offset_entries: fields.u32()?,
             time_entries: fields.u32()?,
+            abort_entries: fields.u32()?,
+            last_abort: Offset::from_wire(fields.i64()?),
             indexed_position: fields.u64()?,
             indexed_timestamp: fields.timestamp()?,
         })

@@ -1,11 +1,11 @@
-//! Kafka's offset and time indexes.
+//! Kafka's offset and time indexes, and what all of a segment's indexes share.
 
 use std::path::Path;
 
 use bytes::{Buf, BufMut};
 use klamm_wire::{Offset, Timestamp};
 
-use super::Extent;
+use super::{Aborted, Extent};
 use crate::disk::{File, Fs, OpenMode};
 use crate::error::Fault;
 use crate::names::Part;
@@ -82,16 +82,17 @@ impl IndexEntry for TimeEntry {
     }
 }
 
-/// The last entries of a segment's two indexes, encoded, on their way to the files.
+/// The last entries of a segment's indexes, encoded, on their way to the files.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Entries {
     pub offsets: Vec<u8>,
     pub times: Vec<u8>,
+    pub aborts: Vec<u8>,
 }
 
 impl Entries {
     pub(crate) fn is_empty(&self) -> bool {
-        self.offsets.is_empty() && self.times.is_empty()
+        self.offsets.is_empty() && self.times.is_empty() && self.aborts.is_empty()
     }
 
     /// How many entries of one kind come before these.
@@ -107,20 +108,38 @@ impl Entries {
     ) -> Option<E> {
         let bytes = E::among(self);
         let get = |at: u64| Ok(E::decode(base, &bytes[(at * E::BYTES) as usize..]));
-        bisect(bytes.len() as u64 / E::BYTES, get, before).ok()?
+        bisect(bytes.len() as u64 / E::BYTES, get, before).ok()?.1
     }
 
-    /// Writes them to the index files of the segment that `extent` describes, and syncs nothing.
+    /// Writes them to the index files of the sealed segment that `extent` describes, and syncs
+    /// nothing.
     pub(crate) fn store(
         &self,
         fs: &Fs,
         directory: &Path,
         extent: &Extent,
-    ) -> Result<[File; 2], Fault> {
+    ) -> Result<[File; 3], Fault> {
         Ok([
             self.store_kind::<OffsetEntry>(fs, directory, extent)?,
             self.store_kind::<TimeEntry>(fs, directory, extent)?,
+            self.store_kind::<Aborted>(fs, directory, extent)?,
         ])
+    }
+
+    /// As [`Entries::store`] for a log's last segment, which needs no file to say that it has no
+    /// abort.
+    pub(crate) fn store_unsealed(
+        &self,
+        fs: &Fs,
+        directory: &Path,
+        extent: &Extent,
+    ) -> Result<(), Fault> {
+        self.store_kind::<OffsetEntry>(fs, directory, extent)?;
+        self.store_kind::<TimeEntry>(fs, directory, extent)?;
+        if !self.aborts.is_empty() {
+            self.store_kind::<Aborted>(fs, directory, extent)?;
+        }
+        Ok(())
     }
 
     fn store_kind<E: IndexEntry>(
@@ -138,6 +157,7 @@ impl Entries {
     pub(crate) fn drop_stored(&mut self, stored: &Entries) {
         self.offsets = self.offsets.split_off(stored.offsets.len());
         self.times = self.times.split_off(stored.times.len());
+        self.aborts = self.aborts.split_off(stored.aborts.len());
     }
 }
 
@@ -148,6 +168,10 @@ pub(crate) struct Index {
 }
 
 impl Index {
+    pub(crate) fn new(file: File, base: Offset) -> Index {
+        Index { file, base }
+    }
+
     pub(crate) fn open<E: IndexEntry>(
         fs: &Fs,
         directory: &Path,
@@ -166,15 +190,25 @@ impl Index {
         count: u64,
         before: impl Fn(E) -> bool,
     ) -> Result<Option<E>, Fault> {
-        bisect(count, |at| self.get(at), before)
+        Ok(bisect(count, |at| self.get(at), before)?.1)
+    }
+
+    /// How many of the first `count` entries pass `before`, which must hold for a prefix.
+    pub(crate) fn passed<E: IndexEntry>(
+        &self,
+        count: u64,
+        before: impl Fn(E) -> bool,
+    ) -> Result<u64, Fault> {
+        Ok(bisect(count, |at| self.get(at), before)?.0)
     }
 }
 
+/// How many entries pass `before`, and the last that does.
 fn bisect<E: Copy>(
     count: u64,
     get: impl Fn(u64) -> Result<E, Fault>,
     before: impl Fn(E) -> bool,
-) -> Result<Option<E>, Fault> {
+) -> Result<(u64, Option<E>), Fault> {
     let (mut low, mut high, mut floor) = (0, count, None);
     while low < high {
         let middle = low.midpoint(high);
@@ -185,5 +219,5 @@ fn bisect<E: Copy>(
             high = middle;
         }
     }
-    Ok(floor)
+    Ok((low, floor))
 }

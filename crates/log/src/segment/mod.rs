@@ -1,5 +1,6 @@
 //! One segment: a file of batches, and for the newest the part that is still in memory.
 
+mod aborted;
 mod extent;
 mod index;
 mod recent;
@@ -12,6 +13,7 @@ use klamm_records::BatchHeader;
 use klamm_wire::{Offset, Timestamp};
 
 use crate::dir::OpenFile;
+pub use aborted::Aborted;
 pub(crate) use extent::Extent;
 pub(crate) use index::{Entries, Index, IndexEntry, OffsetEntry, TimeEntry};
 pub(crate) use recent::{Recent, Span};
@@ -84,6 +86,13 @@ impl Segment {
         live.recent.push(&extent, header);
         extent.add(header, index_interval, &mut live.unindexed);
         (self.extent, self.appended_at) = (extent, now);
+    }
+
+    /// Lists the transaction that the batch just recorded aborts.
+    pub(crate) fn record_abort(&mut self, aborted: Aborted) {
+        let mut extent = self.extent;
+        extent.add_abort(aborted, &mut self.live().unindexed);
+        self.extent = extent;
     }
 
     /// The time that retention and compaction measure its age from. A timestamp in the future

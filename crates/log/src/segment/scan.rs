@@ -39,17 +39,18 @@ impl<'a> Scanner<'a> {
         self.window.end
     }
 
-    /// The header of the next batch, which must be sound and must follow on from `extent`. The
-    /// checksum does not cover the base offset.
-    pub(crate) fn next_in(&mut self, extent: &Extent) -> Result<Option<BatchHeader>, Fault> {
+    /// The next batch, which must be sound and must follow on from `extent`. The checksum does not
+    /// cover the base offset.
+    pub(crate) fn next_in(&mut self, extent: &Extent) -> Result<Option<BatchView<'_>>, Fault> {
         let (file, position) = (self.window.file, self.position);
-        let Some(header) = self.next_batch()?.map(|batch| *batch.header()) else { return Ok(None) };
+        let Some(batch) = self.next_batch()? else { return Ok(None) };
+        let header = batch.header();
         let (base, end) = (header.base_offset, extent.end);
         if base < end || header.last_offset() < base || !extent.can_name(header.last_offset()) {
             let cause = format!("a batch at offset {base} cannot follow offset {end} here");
             return Err(Fault::damage(&file.path, position, cause));
         }
-        Ok(Some(header))
+        Ok(Some(batch))
     }
 
     pub(crate) fn skip(&mut self, header: &BatchHeader) {

@@ -13,4 +13,5 @@ mod retention;
 mod stopping;
 mod support;
 mod threads;
+mod transactions;
 mod watching;

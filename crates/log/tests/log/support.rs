@@ -9,7 +9,7 @@ use klamm_log::{
     AppendError, Appended, Claim, DataDir, DataDirConfig, Disk, Log, LogConfig, LogToken,
     OpenError, OpenMode, Origin, ReadLimits, SimDisk, StorageError,
 };
-use klamm_records::{Batch, BatchBuilder, BatchHeader, BatchView, Compression, batches};
+use klamm_records::{Batch, BatchBuilder, BatchHeader, BatchView, Compression, Verdict, batches};
 use klamm_wire::{
     LeaderEpoch, Monotonic, NodeId, Now, Offset, PartitionId, ProducerEpoch, ProducerId, Timestamp,
     TopicId, Uuid,
@@ -215,6 +215,12 @@ impl Seen {
             });
         }
         Seen { header: *batch.header(), records }
+    }
+
+    /// That of a marker.
+    pub(crate) fn verdict(&self) -> Option<Verdict> {
+        let record = self.records.first().filter(|_| self.header.attributes.is_control())?;
+        Some(Verdict::from_wire(record.key.as_deref() == Some(&[0, 0, 0, 1])))
     }
 }
 

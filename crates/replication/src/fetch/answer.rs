@@ -1,6 +1,7 @@
 //! What a fetch found in one partition.
 
-use klamm_wire::messages::fetch::{EpochEndOffset, PartitionData};
+use klamm_log::Aborted;
+use klamm_wire::messages::fetch::{AbortedTransaction, EpochEndOffset, PartitionData};
 use klamm_wire::{Chunk, ErrorCode, NodeId, Offset, Records};
 
 use crate::replica::{Detour, Window};
@@ -9,6 +10,8 @@ pub(super) enum Answer {
     Found {
         window: Window,
         records: Records,
+        /// For a consumer that reads committed, the aborted transactions that reach into them.
+        aborted: Vec<Aborted>,
         /// The offset after them.
         next: Offset,
         rest: Rest,
@@ -18,6 +21,14 @@ pub(super) enum Answer {
         /// Tells a follower that is out of range where to start again.
         log_start: Option<Offset>,
     },
+}
+
+/// The offsets that a response gives for a partition. A change in any is news.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Marks {
+    pub(super) start: Offset,
+    last_stable: Offset,
+    pub(super) high_watermark: Offset,
 }
 
 /// Whether readable records were left out, and why.
@@ -38,10 +49,11 @@ impl Answer {
         }
     }
 
-    /// The high watermark and log start.
-    pub(super) fn marks(&self) -> Option<(Offset, Offset)> {
-        match self {
-            Answer::Found { window, .. } => Some((window.high_watermark, window.start)),
+    pub(super) fn marks(&self) -> Option<Marks> {
+        match *self {
+            Answer::Found { window: Window { start, last_stable, high_watermark, .. }, .. } => {
+                Some(Marks { start, last_stable, high_watermark })
+            }
             Answer::Failed { .. } => None,
         }
     }
@@ -64,11 +76,10 @@ impl Answer {
     pub(super) fn into_wire(self, partition_index: i32, read_committed: bool) -> PartitionData {
         let blank = PartitionData { partition_index, high_watermark: -1, ..Default::default() };
         match self {
-            Answer::Found { window, records, .. } => PartitionData {
+            Answer::Found { window, records, aborted, .. } => PartitionData {
                 high_watermark: window.high_watermark.0,
-                // Without transactions every committed record is stable, and none is aborted.
-                last_stable_offset: window.high_watermark.0,
-                aborted_transactions: read_committed.then(Vec::new),
+                last_stable_offset: window.last_stable.0,
+                aborted_transactions: read_committed.then(|| aborted.iter().map(listed).collect()),
                 log_start_offset: window.start.0,
                 diverging_epoch: match window.detour {
                     Some(Detour::Diverged(epoch, end)) => {
@@ -91,4 +102,8 @@ impl Answer {
             },
         }
     }
+}
+
+fn listed(aborted: &Aborted) -> AbortedTransaction {
+    AbortedTransaction { producer_id: aborted.producer.0, first_offset: aborted.first_offset.0 }
 }

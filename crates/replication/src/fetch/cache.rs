@@ -139,7 +139,9 @@ impl FetchSessions {
             None => {
                 let rack = Some(&*request.rack_id).filter(|rack| !rack.is_empty());
                 let nearer = rack.and_then(|rack| self.board.nearer_to(rack));
-                Fetcher::Consumer { accepts_followers: version >= FOLLOWER_READS_FROM, nearer }
+                let accepts_followers = version >= FOLLOWER_READS_FROM;
+                let read_committed = request.isolation_level == 1;
+                Fetcher::Consumer { accepts_followers, read_committed, nearer }
             }
         }
     }

@@ -31,7 +31,6 @@ pub struct PendingFetch {
     pub(super) session_id: i32,
     /// Whether the response leaves out the partitions that have no news.
     incremental: bool,
-    read_committed: bool,
     min_bytes: usize,
     deadline: Monotonic,
     /// The slots that have an answer, in the order of their turns.
@@ -53,7 +52,6 @@ impl PendingFetch {
             session,
             session_id,
             incremental: request.session_epoch > 0,
-            read_committed: request.isolation_level == 1,
             min_bytes: usize::try_from(request.min_bytes).unwrap_or(0).min(reader.max_bytes),
             deadline: now + Duration::from_millis(request.max_wait_ms.max(0) as u64),
             answered: Vec::new(),
@@ -149,7 +147,8 @@ impl PendingFetch {
                 responses.push(empty_response(last_topic.insert(slot.topic.clone())));
             }
             let partitions = &mut responses.last_mut().expect("pushed above").partitions;
-            partitions.push(answer.into_wire(slot.partition, self.read_committed));
+            partitions
+                .push(answer.into_wire(slot.partition, self.reader.fetcher.reads_committed()));
         }
         self.reader.board.sending().pay(bill, &mut self.session.turn);
         responses
@@ -158,12 +157,10 @@ impl PendingFetch {
 
 /// Whether a follower should hear of `answer` at once, though it may hold no records.
 fn follower_awaits(slot: &Slot, answer: &Answer) -> bool {
-    let Some(((watermark, start), (told_watermark, told_start))) = answer.marks().zip(slot.told)
-    else {
-        return true;
-    };
+    let Some((marks, told)) = answer.marks().zip(slot.told) else { return true };
     let known = slot.position.high_watermark;
-    start != told_start || known.is_some_and(|known| watermark > known.max(told_watermark))
+    marks.start != told.start
+        || known.is_some_and(|known| marks.high_watermark > known.max(told.high_watermark))
 }
 
 fn add_to_bill(bill: &mut Bill, slot: &mut Slot, answer: &Answer, now: Monotonic) {

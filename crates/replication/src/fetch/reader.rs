@@ -94,7 +94,7 @@ impl Reader {
             Ok(max_bytes) => self.read_records(replica, slot, window, max_bytes, disk),
             Err(rest) => {
                 let (records, next) = (Records::default(), slot.position.offset);
-                Ok(Some(Answer::Found { window, records, next, rest }))
+                Ok(Some(Answer::Found { window, records, aborted: Vec::new(), next, rest }))
             }
         });
         match answer {
@@ -173,9 +173,15 @@ impl Reader {
         }
         // The first batch of a response goes out whatever its size, or its reader would be stuck.
         let limits = ReadLimits { upto, max_bytes, at_least_one: self.bytes == 0 };
-        let fetched = match (log.try_read(from, limits)?, disk) {
-            (Some(fetched), _) => fetched,
-            (None, DiskAccess::Allowed) => log.read(from, limits)?,
+        let committed = self.fetcher.reads_committed();
+        let at_hand = match committed {
+            true => log.try_read_committed(from, limits)?,
+            false => log.try_read(from, limits)?.map(|fetched| (fetched, Vec::new())),
+        };
+        let (fetched, aborted) = match (at_hand, disk) {
+            (Some(found), _) => found,
+            (None, DiskAccess::Allowed) if committed => log.read_committed(from, limits)?,
+            (None, DiskAccess::Allowed) => (log.read(from, limits)?, Vec::new()),
             (None, DiskAccess::Forbidden) => return Ok(None),
         };
         for chunk in fetched.chunks {
@@ -190,7 +196,7 @@ impl Reader {
             return Err(ReplicaError::NotLeader);
         }
         let rest = if fetched.next < upto { Rest::Crowded } else { Rest::None };
-        Ok(Some(Answer::Found { window, records, next: fetched.next, rest }))
+        Ok(Some(Answer::Found { window, records, aborted, next: fetched.next, rest }))
     }
 }
 

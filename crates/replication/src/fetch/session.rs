@@ -8,7 +8,7 @@ use klamm_wire::messages::fetch::{FetchPartition, FetchTopic, ForgottenTopic};
 use klamm_wire::{LeaderEpoch, Offset, TopicId, Uuid};
 
 use super::TopicKey;
-use super::answer::Answer;
+use super::answer::{Answer, Marks};
 use crate::Replica;
 use crate::replica::Position;
 use crate::throttle::{Backlog, Turn};
@@ -46,8 +46,8 @@ pub(super) struct Slot {
     pub(super) replica: Option<Replica>,
     pub(super) subscribed: bool,
     queued: bool,
-    /// The high watermark and log start in the last response that had this partition.
-    pub(super) told: Option<(Offset, Offset)>,
+    /// Those in the last response that had this partition.
+    pub(super) told: Option<Marks>,
     /// The fetcher has repeated itself, or started over, and so may not know what it was told.
     pub(super) starts_over: bool,
     /// What the fetch under way has found so far.

@@ -2,11 +2,11 @@
 
 use std::task::{Context, Poll};
 
-use klamm_log::Origin;
+use klamm_log::{Appended, Origin};
 use klamm_records::Batch;
 use klamm_wire::{LeaderEpoch, Now, Offset, Timestamp};
 
-use super::{Replica, check_online};
+use super::{Replica, Role, State, check_online};
 use crate::ReplicaError;
 
 /// Who must have a batch before it is acknowledged.
@@ -35,7 +35,8 @@ impl Replica {
     /// Appends a batch as leader, in `epoch` if one is given.
     ///
     /// The batch may be only staged: the caller must then have the data directory write it, and
-    /// report that through [`Replica::handle_log_progress`].
+    /// report that through [`Replica::handle_log_progress`]. A transactional batch needs
+    /// [`Replica::admit_transactional`] first.
     pub fn append(
         &self,
         batch: Batch,
@@ -45,20 +46,33 @@ impl Replica {
         now: Now,
     ) -> Result<Ticket, ReplicaError> {
         let mut state = self.0.state.lock();
-        let ready = state.lead(epoch).and_then(|(leader_epoch, leadership)| {
-            let has_enough = acks == Acks::Leader || leadership.has_enough_in_sync();
-            has_enough.then_some((leader_epoch, leadership)).ok_or(ReplicaError::NotEnoughReplicas)
-        });
-        // Either refusal may have passed by the time that the producer's next batch is read.
-        let (leader_epoch, leadership) =
-            ready.inspect_err(|_| self.0.log.turn_away(batch.header(), now))?;
-        let appended = self.0.log.append(batch, leader_epoch, origin, now)?;
-        if !appended.duplicate {
+        let (log, header) = (&self.0.log, batch.header());
+        // The refusal may have passed by the time that the producer's next batch is read.
+        let leader_epoch =
+            state.check_writable(acks, epoch).inspect_err(|_| log.turn_away(header, now))?;
+        if header.attributes.is_transactional() {
+            state.verifications.check(log, header, origin, now)?;
+        }
+        let appended = log.append(batch, leader_epoch, origin, now)?;
+        Ok(self.issue_ticket(&mut state, appended, leader_epoch, now))
+    }
+
+    /// Starts the wait for the followers to copy what was `appended`.
+    pub(super) fn issue_ticket(
+        &self,
+        state: &mut State,
+        appended: Appended,
+        leader_epoch: LeaderEpoch,
+        now: Now,
+    ) -> Ticket {
+        if let Role::Leader(leadership) = &mut state.role
+            && !appended.duplicate
+        {
             leadership.handle_append(appended.base, now.monotonic);
             self.watch_lag(leadership, now.monotonic);
         }
         let (base, end, max_timestamp) = (appended.base, appended.end, appended.max_timestamp);
-        Ok(Ticket { base, end, max_timestamp, leader_epoch })
+        Ticket { base, end, max_timestamp, leader_epoch }
     }
 
     /// Whether the records below `end`, appended in `epoch`, may be acknowledged.
@@ -92,5 +106,18 @@ impl Replica {
         check_online(&self.0.log)?;
         state.wait(cx);
         Poll::Pending
+    }
+}
+
+impl State {
+    /// The epoch in which this replica leads, if it can honour `acks`.
+    pub(super) fn check_writable(
+        &mut self,
+        acks: Acks,
+        epoch: Option<LeaderEpoch>,
+    ) -> Result<LeaderEpoch, ReplicaError> {
+        let (leader_epoch, leadership) = self.lead(epoch)?;
+        let has_enough = acks == Acks::Leader || leadership.has_enough_in_sync();
+        has_enough.then_some(leader_epoch).ok_or(ReplicaError::NotEnoughReplicas)
     }
 }

@@ -6,13 +6,14 @@ mod follow;
 mod lead;
 mod offsets;
 mod serve;
+mod transactions;
 mod upkeep;
 
 use std::cmp::Ordering;
 use std::sync::{Arc, Weak};
 use std::task::{Context, Waker};
 
-use klamm_log::Log;
+use klamm_log::{Log, Offsets};
 use klamm_metadata::Partition;
 use klamm_wire::{LeaderEpoch, Monotonic, Offset, PartitionEpoch};
 use parking_lot::Mutex;
@@ -23,6 +24,8 @@ pub(crate) use follow::Applied;
 pub use follow::FollowError;
 pub use offsets::{Asker, OffsetQuery};
 pub(crate) use serve::{Detour, Fetcher, Position, Window};
+use transactions::Verifications;
+pub use transactions::{Admission, Guard};
 
 use crate::following::Following;
 use crate::leadership::{Leadership, Tenure};
@@ -59,6 +62,7 @@ struct State {
     high_watermark: Offset,
     /// The log's `written` offset as followers were last told it.
     announced_end: Offset,
+    verifications: Verifications,
     /// Requests that wait for the log or for the followers.
     waiters: Vec<Waker>,
     consumers: Subscribers,
@@ -85,6 +89,7 @@ impl Replica {
             is_cutting: false,
             high_watermark: log.high_watermark().clamp(offsets.start, offsets.written),
             announced_end: offsets.written,
+            verifications: Verifications::default(),
             waiters: Vec::new(),
             consumers: Subscribers::default(),
             followers: Subscribers::default(),
@@ -136,6 +141,10 @@ impl Replica {
             return;
         }
         let epochs_passed = state.epochs.replace(epochs).map(|(old, _)| epochs.0.0 - old.0);
+        if epochs_passed != Some(0) {
+            // Another leader may have written markers that this replica never saw arrive.
+            state.verifications = Verifications::default();
+        }
         state.role = match (partition.leader, std::mem::replace(&mut state.role, Role::Idle)) {
             (None, _) => Role::Idle,
             (_, role @ (Role::Leader(_) | Role::Follower(_))) if epochs_passed == Some(0) => role,
@@ -224,6 +233,12 @@ impl State {
             (epoch, Role::Leader(leadership)) => Ok((epoch, leadership)),
             (_, Role::Follower(_) | Role::Idle) => Err(ReplicaError::NotLeader),
         }
+    }
+
+    /// A marker counts once it is committed, so this rises only with the high watermark or the
+    /// log's start, and whoever waits for it is woken by those.
+    fn last_stable(&self, offsets: Offsets) -> Offset {
+        offsets.first_unstable.map_or(self.high_watermark, |first| first.min(self.high_watermark))
     }
 
     /// Raises the high watermark as far as it may go, and wakes whoever gains by the log's progress.

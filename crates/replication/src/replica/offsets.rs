@@ -24,6 +24,8 @@ pub enum OffsetQuery {
 pub enum Asker {
     /// Only the leader answers it, from the committed records.
     Consumer,
+    /// As [`Asker::Consumer`], from the records below the last stable offset.
+    CommittedConsumer,
     /// Only the leader answers it, from the whole log.
     Replica,
     /// Any replica answers it, from the whole log.
@@ -50,10 +52,14 @@ impl Replica {
             let mut state = self.0.state.lock();
             let high_watermark = state.high_watermark;
             match asker {
-                Asker::Consumer => {
+                Asker::Consumer | Asker::CommittedConsumer => {
+                    let visible_end = match asker {
+                        Asker::CommittedConsumer => state.last_stable(log.offsets()),
+                        _ => high_watermark,
+                    };
                     let (leader_epoch, leadership) = state.lead(epoch)?;
                     let is_settled = high_watermark >= leadership.tenure.inherited_end;
-                    (leader_epoch, high_watermark, is_settled)
+                    (leader_epoch, visible_end, is_settled)
                 }
                 Asker::Replica => (state.lead(epoch)?.0, log.offsets().written, true),
                 Asker::Debugger => (state.check_epoch(epoch)?, log.offsets().written, true),

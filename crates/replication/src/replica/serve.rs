@@ -17,6 +17,8 @@ pub(crate) enum Fetcher {
     Consumer {
         /// Whether it is new enough to read from a follower (KIP-392).
         accepts_followers: bool,
+        /// Whether it reads only decided transactions, and is told which were aborted.
+        read_committed: bool,
         /// The brokers in its rack, unless this is one of them.
         nearer: Option<Arc<[NodeId]>>,
     },
@@ -29,6 +31,10 @@ pub(crate) enum Fetcher {
 impl Fetcher {
     pub(crate) fn is_follower(&self) -> bool {
         matches!(self, Fetcher::Follower { .. })
+    }
+
+    pub(crate) fn reads_committed(&self) -> bool {
+        matches!(self, Fetcher::Consumer { read_committed: true, .. })
     }
 }
 
@@ -54,6 +60,7 @@ pub(crate) struct Window {
     pub(crate) leader_epoch: LeaderEpoch,
     pub(crate) start: Offset,
     pub(crate) high_watermark: Offset,
+    pub(crate) last_stable: Offset,
     /// It may read the records below this.
     pub(crate) readable_end: Offset,
     pub(crate) lane: Lane,
@@ -106,7 +113,11 @@ impl Replica {
         }
 
         let high_watermark = state.high_watermark;
+        // A follower's progress may just have committed a marker.
+        let is_stale = fetcher.is_follower() && offsets.first_unstable.is_some();
+        let last_stable = state.last_stable(if is_stale { log.offsets() } else { offsets });
         let (subscribers, readable_end) = match fetcher {
+            Fetcher::Consumer { read_committed: true, .. } => (&mut state.consumers, last_stable),
             Fetcher::Consumer { .. } => (&mut state.consumers, high_watermark),
             Fetcher::Follower { .. } => (&mut state.followers, offsets.written),
         };
@@ -118,6 +129,7 @@ impl Replica {
             leader_epoch,
             start: offsets.start,
             high_watermark,
+            last_stable,
             readable_end,
             lane,
             detour,

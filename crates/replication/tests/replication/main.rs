@@ -9,3 +9,4 @@ mod racks;
 mod sessions;
 mod three_replicas;
 mod throttles;
+mod transactions;

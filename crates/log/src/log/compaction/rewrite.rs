@@ -138,6 +138,10 @@ impl Round<'_> {
             changed: group.len() > 1,
         };
         for source in group {
+            let mut aborts = self.log.aborted_between(source.base, source.end)?;
+            aborts.retain(|aborted| aborted.last_offset < source.end);
+            aborts.sort_unstable_by_key(|aborted| aborted.last_offset);
+            aborts.into_iter().for_each(|it| output.extent.add_abort(it, &mut output.entries));
             let file = self.open(source)?;
             let mut scanner = Scanner::new(&file, 0, source.size, Window::BULK);
             loop {

@@ -79,7 +79,7 @@ pub(crate) fn finish_swap(
 ) -> Result<(), Fault> {
     fs.sync_dir(home)?;
     for base in replaced {
-        let first = [Part::OffsetIndex, Part::TimeIndex];
+        let first = Part::INDEXES;
         let later = [Part::Log, Part::Snapshot].into_iter().filter(|_| base != offsets.start);
         first.into_iter().chain(later).try_for_each(|part| fs.remove(&part.path(home, base)))?;
     }

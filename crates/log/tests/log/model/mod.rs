@@ -5,6 +5,7 @@
 
 mod operations;
 mod promise;
+mod transactions;
 mod world;
 
 use std::collections::BTreeMap;

@@ -7,6 +7,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
 
+use klamm_log::TransactionProtocol::Classic;
 use klamm_log::{AppendError, LogConfig, Operation, Origin, ReadLimits, StorageError};
 use klamm_records::{Batch, BatchBuilder, Compression};
 use klamm_wire::{Offset, ProducerEpoch, ProducerId};
@@ -32,7 +33,8 @@ impl World {
             42..50 => self.dir.sync_journal(&mut Vec::new()),
             50..66 => self.maintain()?,
             66..70 => self.configure(slot),
-            70..78 => self.read(slot)?,
+            70..74 => self.read(slot)?,
+            74..78 => self.read_committed(slot)?,
             78..83 => self.truncate(slot)?,
             83 => self.reset(slot)?,
             84..87 => self.advance_start(slot)?,
@@ -75,7 +77,7 @@ impl World {
     }
 
     fn batch(&mut self, slot: usize, value_bytes: usize) -> Batch {
-        let (random, slot) = (&mut self.random, &self.slots[slot]);
+        let (random, index, slot) = (&mut self.random, slot, &self.slots[slot]);
         let squeezes = value_bytes < 100 && random.u8(..8) == 0;
         let mut builder =
             BatchBuilder::new(if squeezes { Compression::Lz4 } else { Compression::None });
@@ -86,7 +88,9 @@ impl World {
             let value = Some(&value[..]).filter(|_| random.u8(..6) > 0);
             builder.push(timestamp, Some(&[random.u8(..24)]), value, &[]);
         }
-        if random.bool() {
+        if random.u8(..3) == 0 {
+            self.make_transactional(index, &mut builder);
+        } else if random.bool() {
             let id = ProducerId(slot.first_producer + random.i64(0..2));
             let last = slot.promise.sent.iter().rfind(|sent| sent.producer_id == Some(id));
             match last {
@@ -103,7 +107,11 @@ impl World {
     }
 
     fn append(&mut self, slot: usize, value_bytes: usize) -> Outcome {
-        let mut batch = self.batch(slot, value_bytes);
+        let marker = (self.random.u8(..4) == 0).then(|| self.marker(slot));
+        let mut batch = match marker {
+            Some(marker) => marker.to_batch(self.now.wall),
+            None => self.batch(slot, value_bytes),
+        };
         let (random, slot) = (&mut self.random, &mut self.slots[slot]);
         let gap = match random.u8(..100) {
             0 => Some(1 << 32),
@@ -114,9 +122,10 @@ impl World {
         let as_sent = batch.clone();
         batch.stamp(slot.promise.end + gap.unwrap_or(0), slot.epoch);
         let header = *batch.header();
-        let outcome = match gap {
-            Some(_) => slot.log.append_as_follower(batch.view(), Origin::Client, self.now),
-            None => slot.log.append(as_sent, slot.epoch, Origin::Client, self.now),
+        let outcome = match (gap, marker) {
+            (Some(_), _) => slot.log.append_as_follower(batch.view(), Origin::Client, self.now),
+            (None, Some(marker)) => slot.log.append_marker(marker, Classic, slot.epoch, self.now),
+            (None, None) => slot.log.append(as_sent, slot.epoch, Origin::Client, self.now),
         };
         match outcome {
             Ok(placed) => assert_eq!((placed.base, placed.duplicate), (header.base_offset, false)),
@@ -214,6 +223,15 @@ impl World {
         Ok(())
     }
 
+    fn read_committed(&mut self, slot: usize) -> Outcome {
+        self.write()?;
+        let (from, high_watermark) = (self.offset_in(slot), self.offset_in(slot));
+        let max_bytes = self.random.choice([0, 6000, 1 << 20]).unwrap();
+        let slot = &mut self.slots[slot];
+        slot.commit(high_watermark);
+        slot.read_committed(from.max(slot.promise.start), max_bytes).map(drop)
+    }
+
     fn truncate(&mut self, slot: usize) -> Outcome {
         let target = self.offset_in(slot);
         let slot = &mut self.slots[slot];
@@ -247,7 +265,7 @@ impl World {
         slot.configured_at = end;
         slot.verify()?;
         slot.check_derived_state(self.now);
-        Ok(())
+        slot.check_transactions(self.now)
     }
 
     fn reset(&mut self, slot: usize) -> Outcome {
@@ -290,6 +308,7 @@ impl World {
         let below =
             if self.random.bool() { self.offset_in(slot) } else { self.slots[slot].promise.end };
         let (memory, slot) = (self.random.choice([0, 1 << 20]).unwrap(), &mut self.slots[slot]);
+        let below = below.min(slot.commit(below));
         if slot.config.compact {
             slot.promise.compacting_below = below;
             slot.promise.compacted_below = slot.promise.compacted_below.max(below);
@@ -298,10 +317,12 @@ impl World {
         slot.verify()?;
         let clean = slot.promise.start..done.cleaned_to;
         let mut keys = BTreeSet::new();
-        for record in slot.promise.records().filter(|record| clean.contains(&record.offset)) {
+        let plain =
+            slot.promise.batches.iter().filter(|it| !it.header.attributes.is_transactional());
+        for record in plain.flat_map(|it| &it.records).filter(|it| clean.contains(&it.offset)) {
             assert!(keys.insert(&record.key), "a key is twice below {}", done.cleaned_to);
         }
-        Ok(())
+        slot.check_transactions(self.now)
     }
 
     fn delete(&mut self, index: usize) {

@@ -1,11 +1,12 @@
 //! What a log has been given, and what it has promised to keep. It knows nothing of files.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use klamm_log::Offsets;
-use klamm_records::BatchHeader;
+use klamm_records::{BatchHeader, Verdict};
 use klamm_wire::{Offset, PartitionId};
 
+use super::transactions::is_in_transaction;
 use crate::support::{Seen, SeenRecord};
 
 #[derive(Clone, Debug, Default)]
@@ -25,6 +26,8 @@ pub(super) struct Promise {
     pub durable: Offset,
     /// Whether the log itself survives one, even if it is empty.
     pub exists: bool,
+    /// The highest high watermark that the log has been told for these batches.
+    pub committed: Offset,
     /// How far a compaction whose result is not yet known was allowed to go.
     pub compacting_below: Offset,
     /// How far any compaction was allowed to go.
@@ -45,8 +48,12 @@ impl Promise {
         Promise { partition, start, start_max, end, acknowledged, durable, ..Promise::default() }
     }
 
+    /// Those that count: no marker, and none that is aborted or undecided.
     pub(super) fn records(&self) -> impl Iterator<Item = &SeenRecord> {
-        self.batches.iter().flat_map(|batch| &batch.records)
+        let counts = |batch: &&Seen| {
+            !batch.header.attributes.is_control() && self.verdict_on(batch) == Some(Verdict::Commit)
+        };
+        self.batches.iter().filter(counts).flat_map(|batch| &batch.records)
     }
 
     /// The end of the last batch that is wholly below `offset`.
@@ -77,7 +84,11 @@ impl Promise {
         require!(end >= needed, "it ends at {end}, and has lost records below {needed}");
 
         let mut seen = seen.iter().peekable();
-        let mut keys_kept = BTreeSet::new();
+        let (mut keys_kept, mut awaiting_marker) = (BTreeSet::new(), BTreeSet::new());
+        let mut last_of_key = BTreeMap::new();
+        for record in self.records().take_while(|record| record.offset < self.compacting_below) {
+            last_of_key.insert(&record.key, record.offset);
+        }
         for batch in self.batches.iter().filter(|batch| batch.header.last_offset() >= start) {
             let base = batch.header.base_offset;
             if base >= end || start == end {
@@ -100,11 +111,25 @@ impl Promise {
                 found.is_none_or(|found| identity(&found.header) == identity(&batch.header));
             require!(is_same, "compaction changed the header at {base}");
             let mut kept = found.iter().flat_map(|found| &found.records).peekable();
+            if batch.header.attributes.is_control() {
+                let is_needed = awaiting_marker.remove(&batch.header.producer_id);
+                let is_whole = kept.clone().eq(&batch.records);
+                require!(
+                    is_whole || !is_needed && kept.count() == 0,
+                    "the marker at {base} is lost"
+                );
+                continue;
+            }
+            if found.is_some_and(|found| is_in_transaction(&found.header)) {
+                awaiting_marker.insert(batch.header.producer_id);
+            }
+            let verdict = self.verdict_on(batch);
             for record in &batch.records {
                 let at = record.offset;
+                let is_superseded = last_of_key.get(&record.key).is_some_and(|&last| last > at);
                 if kept.next_if_eq(&record).is_some() {
-                    keys_kept.insert(&record.key);
-                } else if !self.is_superseded(record) {
+                    keys_kept.extend((!is_in_transaction(&batch.header)).then_some(&record.key));
+                } else if !is_superseded && verdict != Some(Verdict::Abort) {
                     require!(record.value.is_none(), "compaction lost the record at {at}");
                     require!(!keys_kept.contains(&record.key), "the key deleted at {at} is back");
                 }
@@ -115,17 +140,13 @@ impl Promise {
         Ok(())
     }
 
-    fn is_superseded(&self, record: &SeenRecord) -> bool {
-        let later = record.offset + 1..self.compacting_below;
-        self.records().any(|other| other.key == record.key && later.contains(&other.offset))
-    }
-
     /// Takes what the log was just checked to hold as what it must hold from now on.
     pub(super) fn settle(&mut self, offsets: Offsets, seen: Vec<Seen>) {
         self.batches = seen;
         self.sent.retain(|header| header.base_offset < offsets.end);
         (self.start, self.start_max, self.end) = (offsets.start, offsets.start, offsets.end);
         self.acknowledged = offsets.written;
+        self.committed = self.committed.min(offsets.end);
         self.compacting_below = Offset(0);
     }
 }

@@ -167,6 +167,7 @@ impl World {
             slot.recover(&self.dir, found.next().cloned(), power_lost);
             assert!(found.next().is_none(), "a deleted log is back beside its successor");
             slot.check_derived_state(self.now);
+            slot.check_transactions(self.now).unwrap();
         }
     }
 }

@@ -3,6 +3,8 @@
 //! Only the last segment can be unfinished. It is checked from the newest snapshot that the
 //! checkpoint covers, and all that is derived from later batches is dropped and made again.
 
+mod transactions;
+
 use std::collections::BTreeSet;
 use std::path::Path;
 
@@ -14,7 +16,7 @@ use crate::disk::{File, Fs, OpenMode, Window};
 use crate::error::Fault;
 use crate::names::{Part, TEMPORARY_SUFFIX};
 use crate::segment::{
-    Entries, Extent, Index, IndexEntry, OffsetEntry, Scanner, Segment, TimeEntry,
+    Aborted, Entries, Extent, Index, IndexEntry, OffsetEntry, Scanner, Segment, TimeEntry,
 };
 use crate::snapshot::{Derived, Snapshot};
 
@@ -63,8 +65,10 @@ pub(super) fn load(
         for pair in loader.bases.windows(2) {
             loaded.segments.push(loader.sealed(pair[0], pair[1])?);
         }
+        loader.load_aborts(&mut loaded.segments)?;
         let file = loader.open(last)?;
-        let snapshot = loader.newest_snapshot(&file, &loaded.segments)?;
+        let mut snapshot = loader.newest_snapshot(&file, &loaded.segments)?;
+        loader.forget_vanished_transactions(&mut snapshot)?;
         loader.resume(&file, snapshot, &mut loaded)?;
     }
     loader.remove_leftovers(&loaded)?;
@@ -160,8 +164,8 @@ impl Loader<'_> {
     fn rebuild_indexes(&self, file: &File, base: Offset, size: u64) -> Result<Extent, Fault> {
         let (mut extent, mut entries) = (Extent::empty(base), Entries::default());
         let mut scanner = Scanner::new(file, 0, size, Window::BULK);
-        while let Some(header) = scanner.next_in(&extent)? {
-            extent.add(&header, self.expected.index_interval, &mut entries);
+        while let Some(batch) = scanner.next_in(&extent)? {
+            extent.add(batch.header(), self.expected.index_interval, &mut entries);
         }
         extent.index_max_timestamp(&mut entries);
         tracing::info!("rebuilt the indexes of {:?}", file.path);
@@ -170,6 +174,11 @@ impl Loader<'_> {
         self.fs.replace(&Part::OffsetIndex.path(self.home, base), &entries.offsets)?;
         self.fs.replace(&Part::TimeIndex.path(self.home, base), &entries.times)?;
         Ok(extent)
+    }
+
+    fn snapshot_at(&self, offset: Offset) -> Result<Option<Snapshot>, Fault> {
+        let file = self.fs.read_if_present(Part::Snapshot.path(self.home, offset))?;
+        Ok(file.and_then(|file| Snapshot::decode(&file, offset)))
     }
 
     /// The newest snapshot that is sound, and whose batches and index entries are known to be too.
@@ -181,10 +190,7 @@ impl Loader<'_> {
             if !opens_segment && !(last_base..=self.expected.synced_to).contains(&offset) {
                 continue;
             }
-            let file = self.fs.read_if_present(Part::Snapshot.path(self.home, offset))?;
-            let Some(mut snapshot) = file.and_then(|file| Snapshot::decode(&file, offset)) else {
-                continue;
-            };
+            let Some(mut snapshot) = self.snapshot_at(offset)? else { continue };
             if opens_segment {
                 snapshot.extent = Extent::empty(offset);
                 return Ok(snapshot);
@@ -194,6 +200,7 @@ impl Loader<'_> {
                 && extent.size <= last.stat()?.len
                 && self.index_reaches::<OffsetEntry>(extent)?
                 && self.index_reaches::<TimeEntry>(extent)?
+                && self.index_reaches::<Aborted>(extent)?
             {
                 return Ok(snapshot);
             }
@@ -202,6 +209,9 @@ impl Loader<'_> {
     }
 
     fn index_reaches<E: IndexEntry>(&self, extent: &Extent) -> Result<bool, Fault> {
+        if E::count(extent) == 0 {
+            return Ok(true);
+        }
         let index = Index::open::<E>(self.fs, self.home, extent.base)?;
         let len = index.map_or(Ok(0), |index| index.file.stat().map(|stat| stat.len))?;
         Ok(len >= E::count(extent) * E::BYTES)
@@ -218,16 +228,22 @@ impl Loader<'_> {
         Ok(())
     }
 
+    /// Takes `derived` through a sealed segment, and gives the transactions that are aborted in it.
+    fn replay(&self, segment: &Segment, derived: &mut Derived) -> Result<Vec<Aborted>, Fault> {
+        let (file, mut aborts) = (self.open(segment.base())?, Vec::new());
+        let mut scanner = Scanner::new(&file, 0, segment.extent.size, Window::BULK);
+        while let Some(batch) = scanner.next_batch()? {
+            aborts.extend(derived.record(batch, self.now));
+        }
+        Ok(aborts)
+    }
+
     /// Reads on from `snapshot` to the end of the last segment, and adds that segment.
     fn resume(&self, file: &File, snapshot: Snapshot, loaded: &mut Loaded) -> Result<(), Fault> {
         let Snapshot { mut derived, mut extent } = snapshot;
         let passed = loaded.segments.partition_point(|segment| segment.base() < extent.base);
         for segment in &loaded.segments[passed..] {
-            let sealed = self.open(segment.base())?;
-            let mut scanner = Scanner::new(&sealed, 0, segment.extent.size, Window::BULK);
-            while let Some(batch) = scanner.next_batch()? {
-                derived.record(batch.header(), self.now);
-            }
+            self.replay(segment, &mut derived)?;
             extent = Extent::empty(segment.extent.end);
             let path = Part::Snapshot.path(self.home, extent.base);
             self.fs.replace(&path, &derived.snapshot(&extent))?;
@@ -238,9 +254,11 @@ impl Loader<'_> {
         let mut scanner = Scanner::new(file, extent.size, stat.len, Window::BULK);
         let stopped_by = loop {
             match scanner.next_in(&extent) {
-                Ok(Some(header)) => {
-                    extent.add(&header, self.expected.index_interval, &mut entries);
-                    derived.record(&header, self.now);
+                Ok(Some(batch)) => {
+                    extent.add(batch.header(), self.expected.index_interval, &mut entries);
+                    if let Some(aborted) = derived.record(batch, self.now) {
+                        extent.add_abort(aborted, &mut entries);
+                    }
                 }
                 Ok(None) => break None,
                 Err(damage @ Fault::Damage { .. }) => break Some(damage),
@@ -261,6 +279,7 @@ impl Loader<'_> {
         }
         self.cut_index::<OffsetEntry>(&resumed)?;
         self.cut_index::<TimeEntry>(&resumed)?;
+        self.cut_index::<Aborted>(&resumed)?;
 
         let mut segment = Segment::new(extent, stat.modified.map_or(self.now, |t| t.min(self.now)));
         if !entries.is_empty() {
