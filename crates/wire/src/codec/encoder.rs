@@ -7,11 +7,18 @@ pub struct Encoder<'a> {
     pub(super) output: &'a mut Output,
     pub(crate) version: i16,
     pub(crate) flexible: bool,
+    /// Whether `output` is the content of one tagged field.
+    is_tagged: bool,
 }
 
 impl<'a> Encoder<'a> {
     pub(crate) fn new(output: &'a mut Output, version: i16, flexible: bool) -> Encoder<'a> {
-        Encoder { output, version, flexible }
+        Encoder { output, version, flexible, is_tagged: false }
+    }
+
+    /// What stands for a null struct here. One that is a tagged field has a varint for its marker.
+    pub(super) fn null_struct(&self) -> i8 {
+        if self.is_tagged && self.output.buffer.is_empty() { 0 } else { -1 }
     }
 
     #[inline]
@@ -57,7 +64,8 @@ impl<'a> Encoder<'a> {
 
     fn tagged_field(&mut self, tag: u32, field: &dyn Field) {
         let mut content = Output::default();
-        field.encode(&mut Encoder::new(&mut content, self.version, true));
+        let encoder = Encoder::new(&mut content, self.version, true);
+        field.encode(&mut Encoder { is_tagged: true, ..encoder });
         self.output.cut_string_bytes = self.output.cut_string_bytes.or(content.cut_string_bytes);
         self.varint(tag as usize);
         self.varint(content.len());

@@ -147,13 +147,13 @@ impl<T: Field> Nullable for Vec<T> {
 
 impl<T: Struct> Nullable for T {
     fn encode_nullable(value: Option<&T>, encoder: &mut Encoder<'_>) {
-        value.map_or(-1_i8, |_| 1).encode(encoder);
+        value.map_or(encoder.null_struct(), |_| 1).encode(encoder);
         if let Some(value) = value {
             value.encode(encoder);
         }
     }
 
     fn decode_nullable(decoder: &mut Decoder<'_>) -> Decoded<Option<T>> {
-        (i8::decode(decoder)? >= 0).then(|| T::decode(decoder)).transpose()
+        (i8::decode(decoder)? > 0).then(|| T::decode(decoder)).transpose()
     }
 }
