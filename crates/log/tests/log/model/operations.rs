@@ -243,7 +243,8 @@ impl World {
         if lowest.is_none() && promise.start > Offset(0) {
             // The cut may fall below the start, and then it empties the log.
             let at_target = Promise::empty(promise.partition, target);
-            slot.pending = Some(Promise { start: Offset(0), exists: true, ..at_target });
+            let sent = promise.sent.clone();
+            slot.pending = Some(Promise { start: Offset(0), exists: true, sent, ..at_target });
         }
         promise.exists |= !promise.may_vanish(true);
         promise.acknowledged = promise.acknowledged.min(target);
