@@ -13,6 +13,7 @@ mod following;
 mod groups;
 mod log_levels;
 mod log_limit;
+mod markers;
 mod net;
 mod node;
 mod peers;

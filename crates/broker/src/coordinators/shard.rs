@@ -1,5 +1,7 @@
 //! One partition of a coordinator's topic, for as long as this node leads it in one epoch.
 
+mod transactional;
+
 use std::sync::Arc;
 use std::time::Duration;
 

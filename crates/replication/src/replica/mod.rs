@@ -198,7 +198,8 @@ impl Replica {
         }
     }
 
-    pub(crate) fn is(&self, other: &Replica) -> bool {
+    /// Whether the two are clones.
+    pub fn is(&self, other: &Replica) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }
 

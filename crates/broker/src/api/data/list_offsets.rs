@@ -1,6 +1,7 @@
-//! ListOffsets. Without transactions both isolation levels see the same.
+//! ListOffsets.
 //!
-//! v4: leader epochs. v5: OFFSET_NOT_AVAILABLE. v7 to v11: a special timestamp each, except v10.
+//! v2: isolation levels. v4: leader epochs. v5: OFFSET_NOT_AVAILABLE. v7 to v11: a special
+//! timestamp each, except v10.
 
 use std::collections::HashMap;
 
@@ -25,6 +26,8 @@ const EARLIEST_PENDING_UPLOAD: i64 = -6;
 
 const CONSUMER_ID: i32 = -1;
 const DEBUGGER_ID: i32 = -2;
+
+const READ_COMMITTED: i8 = 1;
 
 const OFFSET_NOT_AVAILABLE_FROM: i16 = 5;
 
@@ -72,6 +75,7 @@ fn answer(replicas: &Replicas, version: i16, request: &ListOffsetsRequest) -> Li
         }
     }
     let asker = match request.replica_id {
+        CONSUMER_ID if request.isolation_level == READ_COMMITTED => Asker::CommittedConsumer,
         CONSUMER_ID => Asker::Consumer,
         DEBUGGER_ID => Asker::Debugger,
         _ => Asker::Replica,

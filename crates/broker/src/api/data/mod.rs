@@ -4,11 +4,13 @@ mod alter_replica_log_dirs;
 mod confirmation;
 mod delete_records;
 mod describe_log_dirs;
+mod describe_producers;
 mod fetch;
 mod hints;
 mod list_offsets;
 mod offset_for_leader_epoch;
 mod produce;
+mod write_txn_markers;
 
 use klamm_replication::FetchLimits;
 use klamm_wire::messages::fetch::FetchRequest;
@@ -17,6 +19,7 @@ use klamm_wire::messages::produce::ProduceRequest;
 pub(crate) use alter_replica_log_dirs::AlterReplicaLogDirs;
 pub(crate) use fetch::Fetch;
 pub(crate) use produce::{PendingProduce, Produce};
+pub(crate) use write_txn_markers::WriteTxnMarkers;
 
 use super::{ApiTable, Handler};
 use crate::cluster::Controller;
@@ -44,6 +47,7 @@ pub(crate) fn register(
     table.add(list_offsets::ListOffsets { replicas: replicas() });
     table.add(offset_for_leader_epoch::OffsetForLeaderEpoch { replicas: replicas() });
     table.add(delete_records::DeleteRecords { replicas: replicas() });
+    table.add(describe_producers::DescribeProducers { replicas: replicas() });
     table.add(describe_log_dirs::DescribeLogDirs {
         replicas: replicas(),
         directories: directories(),
