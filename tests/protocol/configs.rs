@@ -171,10 +171,8 @@ fn a_topic_beats_the_cluster_which_beats_the_file_live_and_after_a_crash() {
     };
     expect_limit(&mut client, 1000, FROM_FILE);
 
-    let mut request = edit_request(&topic, Edit::Set, "message.max.bytes", "2000");
-    request.resources[0].resource_type = BROKER_RESOURCE;
-    request.resources[0].resource_name = default();
-    assert_eq!(only(client.ask(&request).responses).error_code, ErrorCode::NONE);
+    let code = client.edit((BROKER_RESOURCE, ""), Edit::Set, "message.max.bytes", "2000");
+    assert_eq!(code, ErrorCode::NONE);
     expect_limit(&mut client, 2000, FROM_CLUSTER);
 
     client.set(&topic, "max.message.bytes", "3000");

@@ -9,17 +9,20 @@
 //! ```
 
 mod admin;
+mod api_table;
 mod bad_input;
 mod cleanup;
 mod committed_offsets;
 mod configs;
 mod connections;
 mod durability;
+mod features;
 mod fetch;
 mod fetch_sessions;
 mod groups;
 mod idempotence;
 mod list_offsets;
+mod live_settings;
 mod metadata;
 mod moves;
 mod produce;

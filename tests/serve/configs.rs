@@ -29,6 +29,7 @@ const FROM_BROKER: i8 = 2;
 const FROM_CLUSTER: i8 = 3;
 const FROM_STARTUP: i8 = 4;
 const FROM_DEFAULT: i8 = 5;
+const FROM_GROUP: i8 = 8;
 
 /// A node with the topic `orders`.
 fn start() -> (Embedded, Kafka) {
@@ -153,21 +154,31 @@ fn changes_survive_a_restart() {
 #[test]
 fn alter_configs_replaces_every_override() {
     let (_node, kafka) = start();
-    for version in AlterConfigsRequest::VERSIONS {
-        edit(&kafka, ORDERS, "flush.ms", SET, "1");
-        let value = version.to_string();
+    let replace = |version, (resource_type, resource): Resource, name: &str, value: &str| {
+        let config =
+            alter_configs::AlterableConfig { name: name.into(), value: Some(value.into()) };
         let resource = alter_configs::AlterConfigsResource {
-            resource_type: ORDERS.0,
-            resource_name: ORDERS.1.into(),
-            configs: vec![alter_configs::AlterableConfig {
-                name: "retention.ms".into(),
-                value: Some(value.as_str().into()),
-            }],
+            resource_type,
+            resource_name: resource.into(),
+            configs: vec![config],
         };
         let request = AlterConfigsRequest { resources: vec![resource], validate_only: false };
-        assert_eq!(kafka.call_at(version, &request).responses[0].error_code, ErrorCode::NONE);
+        kafka.call_at(version, &request).responses[0].error_code
+    };
+    for version in AlterConfigsRequest::VERSIONS {
+        let value = version.to_string();
+        edit(&kafka, ORDERS, "flush.ms", SET, "1");
+        assert_eq!(replace(version, ORDERS, "retention.ms", &value), ErrorCode::NONE);
         assert_setting(&kafka, ORDERS, "retention.ms", &value, FROM_TOPIC);
         assert_setting(&kafka, ORDERS, "flush.ms", &i64::MAX.to_string(), FROM_DEFAULT);
+
+        let (group, interval) = ((32, "readers"), "consumer.assignment.interval.ms");
+        edit(&kafka, group, "consumer.session.timeout.ms", SET, "50000");
+        assert_eq!(replace(version, group, interval, &value), ErrorCode::NONE);
+        assert_setting(&kafka, group, interval, &value, FROM_GROUP);
+        assert_setting(&kafka, group, "consumer.session.timeout.ms", "45000", FROM_DEFAULT);
+
+        assert_eq!(replace(version, (8, "1"), "root", "WARN"), ErrorCode::INVALID_REQUEST);
     }
 }
 
@@ -186,6 +197,10 @@ fn a_refused_or_merely_validated_change_leaves_nothing_behind() {
         (BROKER, &[("num.partitions", SET, Some("2"))], 42),
         ((4, "77"), &[("log.retention.ms", SET, Some("1"))], 42),
         ((32, "group"), &[good], 40),
+        ((32, "group"), &[("share.session.timeout.ms", SET, Some("50000"))], 40),
+        ((16, "subscription"), &[("interval.ms", SET, Some("1000"))], 42),
+        // An embedded node's log is not its own.
+        ((8, "1"), &[("root", SET, Some("WARN"))], 40),
         ((99, "orders"), &[good], 42),
     ] {
         assert_eq!(edit_all(&kafka, vec![to_edit(resource, edits)], false), [code], "{edits:?}");
@@ -209,7 +224,8 @@ fn what_cannot_be_described_gets_kafkas_code() {
         ((4, "x"), 42),
         ((8, ""), 42),
         ((0, "x"), 42),
-        ((32, "group"), 0),
+        ((32, ""), 42),
+        ((16, "subscription"), 0),
     ] {
         let result = describe(&kafka, resource, &[]);
         assert_eq!((result.error_code.0, result.configs.len()), (code, 0), "{resource:?}");
@@ -237,8 +253,9 @@ fn resources_are_listed_by_type() {
             listed.map(|it| format!("{}/{}", it.resource_type, it.resource_name)).collect();
         response.error_code.into_result().map(|()| listed.join(" "))
     };
-    assert_eq!(list(1, &[]).unwrap(), "8/1 4/1 2/orders");
-    assert_eq!(list(1, &[2, 2, 32]).unwrap(), "2/orders");
+    edit(&kafka, (32, "readers"), "consumer.session.timeout.ms", SET, "50000");
+    assert_eq!(list(1, &[]).unwrap(), "32/readers 8/1 4/1 2/orders");
+    assert_eq!(list(1, &[2, 2, 16]).unwrap(), "2/orders");
     assert_eq!(list(0, &[]).unwrap(), "");
     assert_eq!(list(1, &[99]), Err(ErrorCode::UNSUPPORTED_VERSION));
 }

@@ -2,6 +2,7 @@
 
 mod client;
 mod data;
+mod features;
 mod group;
 mod node;
 mod topic;
@@ -11,6 +12,7 @@ use std::time::{Duration, Instant, SystemTime};
 pub(crate) use bytes::Bytes;
 pub(crate) use client::*;
 pub(crate) use data::*;
+pub(crate) use features::*;
 pub(crate) use group::*;
 pub(crate) use klamm_records::{BatchBuilder, Compression};
 pub(crate) use klamm_wire::{ErrorCode, Message, Str, Timestamp, Uuid};

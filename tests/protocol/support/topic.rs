@@ -2,6 +2,7 @@
 
 use klamm_wire::messages::create_topics::*;
 use klamm_wire::messages::delete_topics::*;
+use klamm_wire::messages::describe_configs::*;
 use klamm_wire::messages::incremental_alter_configs::*;
 use klamm_wire::messages::metadata::*;
 
@@ -9,6 +10,8 @@ use super::*;
 
 pub(crate) const TOPIC_RESOURCE: i8 = 2;
 pub(crate) const BROKER_RESOURCE: i8 = 4;
+pub(crate) const LOGGER_RESOURCE: i8 = 8;
+pub(crate) const GROUP_RESOURCE: i8 = 32;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Topic {
@@ -62,20 +65,53 @@ pub(crate) fn edit_request(
     name: &str,
     value: &str,
 ) -> IncrementalAlterConfigsRequest {
+    resource_edit_request((TOPIC_RESOURCE, &topic.name), edit, name, value)
+}
+
+pub(crate) fn resource_edit_request(
+    (resource_type, resource): (i8, &str),
+    edit: Edit,
+    name: &str,
+    value: &str,
+) -> IncrementalAlterConfigsRequest {
     let config = AlterableConfig {
         name: name.into(),
         config_operation: edit as i8,
         value: Some(value.into()),
     };
     let resource = AlterConfigsResource {
-        resource_type: TOPIC_RESOURCE,
-        resource_name: topic.name.clone(),
+        resource_type,
+        resource_name: resource.into(),
         configs: vec![config],
     };
     IncrementalAlterConfigsRequest { resources: vec![resource], validate_only: false }
 }
 
 impl Client {
+    /// Makes one edit to any kind of resource.
+    pub(crate) fn edit(
+        &mut self,
+        resource: (i8, &str),
+        edit: Edit,
+        name: &str,
+        value: &str,
+    ) -> ErrorCode {
+        only(self.ask(&resource_edit_request(resource, edit, name, value)).responses).error_code
+    }
+
+    /// One setting of any kind of resource, with its synonyms.
+    pub(crate) fn setting(
+        &mut self,
+        (resource_type, resource): (i8, &str),
+        name: &str,
+    ) -> DescribeConfigsResourceResult {
+        let (resource_name, configuration_keys) = (resource.into(), Some(vec![name.into()]));
+        let resources =
+            vec![DescribeConfigsResource { resource_type, resource_name, configuration_keys }];
+        let request = DescribeConfigsRequest { resources, include_synonyms: true, ..default() };
+        only(only(self.ask(&request).results).configs)
+    }
+
     /// A new topic of one partition.
     pub(crate) fn topic(&mut self, settings: &[(&str, &str)]) -> Topic {
         self.create_topic(&unique_name(), 1, settings)

@@ -60,13 +60,22 @@ pub(super) async fn serve_clients(
         while images.pass(&image).await {
             image = images.load();
             let latest = LiveSettings::resolve(Defaults::of(&image, &settings));
-            if latest != live {
-                service.admission.set_limits(connection_limits(&latest, total_max).await);
+            if limits_asked(&latest) != limits_asked(&live) {
+                let limits = connection_limits(&latest, total_max).await;
+                let total = limits.total;
+                service.admission.set_limits(limits);
+                tracing::info!(
+                    "the limits on connections have changed: {total} may be open in all"
+                );
                 live = latest;
             }
         }
     });
     tasks
+}
+
+fn limits_asked(live: &LiveSettings) -> impl PartialEq {
+    (live.max_connections, live.max_connections_per_ip, &live.max_connections_per_ip_overrides)
 }
 
 async fn connection_limits(live: &LiveSettings, total_max: usize) -> ConnectionLimits {

@@ -1,5 +1,7 @@
 //! Kafka's own command-line tools, and with them its Java clients.
 
+mod settings;
+
 use anyhow::Result;
 
 use super::driver::{Driver, Subscription};
@@ -14,8 +16,11 @@ pub(super) const CHECKS: &[Check] = &[
     ("kafka-console-producer and -consumer", console),
     ("kafka-consumer-groups on a live group", live_group),
     ("kafka-consumer-groups resets and deletes", idle_group),
-    ("kafka-configs on a topic", topic_settings),
-    ("kafka-configs on the broker", broker_settings),
+    ("kafka-configs on a topic", settings::of_topic),
+    ("kafka-configs on the broker", settings::of_broker),
+    ("kafka-configs on a group", settings::of_group),
+    ("kafka-configs on the loggers", settings::of_loggers),
+    ("kafka-features", settings::features),
 ];
 
 fn topics(node: &mut Node, _: &Driver) -> Result<()> {
@@ -113,45 +118,4 @@ fn idle_group(node: &mut Node, driver: &Driver) -> Result<()> {
     groups.run("--list")?.expect(&["idle"])?;
     groups.run("--delete --group idle")?;
     groups.run("--list")?.expect_no("idle")
-}
-
-fn topic_settings(node: &mut Node, driver: &Driver) -> Result<()> {
-    driver.create("tuned", 1, &[("retention.ms", "3600000")])?;
-    let configs = Tool(Program::Configs, node);
-    let producer = Tool(Program::ConsoleProducer, node);
-    let long_line = "x".repeat(2000);
-
-    configs.run("--alter --topic tuned --add-config max.message.bytes=1000")?;
-    configs
-        .run("--describe --topic tuned")?
-        .expect(&[
-            "max.message.bytes=1000 sensitive=false \
-             synonyms={DYNAMIC_TOPIC_CONFIG:max.message.bytes=1000, \
-             DEFAULT_CONFIG:message.max.bytes=1048588}",
-            "retention.ms=3600000",
-        ])?
-        .expect_no("cleanup.policy=*")?;
-    producer.attempt("--topic tuned", &long_line)?.expect_exception("RecordTooLargeException")?;
-    configs
-        .attempt("--alter --topic tuned --add-config retention.ms=soon", "")?
-        .expect_exception("InvalidConfigurationException")?;
-
-    configs.run("--alter --topic tuned --delete-config max.message.bytes")?;
-    configs.run("--describe --topic tuned --all")?.expect(&[
-        "max.message.bytes=1048588",
-        "retention.ms=3600000",
-        "cleanup.policy=delete",
-    ])?;
-    producer.feed("--topic tuned", &long_line).map(drop)
-}
-
-fn broker_settings(node: &mut Node, _: &Driver) -> Result<()> {
-    Tool(Program::Configs, node).run("--describe --broker 1 --all")?.expect(&[
-        "auto.create.topics.enable=false sensitive=false \
-         synonyms={STATIC_BROKER_CONFIG:auto.create.topics.enable=false, \
-         DEFAULT_CONFIG:auto.create.topics.enable=true}",
-        "log.retention.hours=168",
-        "num.partitions=1",
-    ])?;
-    Ok(())
 }
