@@ -29,8 +29,8 @@ impl Role for GroupRole {
         self.0.offsets_commit_timeout
     }
 
-    fn empty_machine(&self, _: LeaderEpoch, _: &Arc<Image>) -> GroupCoordinator {
-        GroupCoordinator::new(group_settings(&self.0), fastrand::u64(..))
+    fn empty_machine(&self, _: LeaderEpoch, image: &Arc<Image>) -> GroupCoordinator {
+        GroupCoordinator::new(GroupSettings::new(self.0.clone()), fastrand::u64(..), image.clone())
     }
 
     fn adopt(
@@ -39,20 +39,6 @@ impl Role for GroupRole {
         image: &Arc<Image>,
         delta: Option<&Delta>,
     ) {
-        if delta.is_none_or(|delta| !delta.deleted_topics.is_empty()) {
-            groups.forget_deleted_topics(step, image);
-        }
-    }
-}
-
-fn group_settings(settings: &BrokerSettings) -> GroupSettings {
-    GroupSettings {
-        session_timeouts_ms: settings.group_min_session_timeout_ms
-            ..=settings.group_max_session_timeout_ms,
-        initial_rebalance_delay: settings.group_initial_rebalance_delay,
-        members_max: settings.group_max_size,
-        offset_metadata_max: settings.offset_metadata_max_bytes,
-        offsets_retention_ms: settings.offsets_retention.as_millis() as i64,
-        retention_check_interval: settings.offsets_retention_check_interval,
+        groups.adopt(step, image, delta);
     }
 }

@@ -36,6 +36,12 @@ impl Cause {
             ..Rebalance::default()
         })
     }
+
+    /// `event` is what happened with no member's doing, and `detail` to what.
+    pub(crate) fn event(event: &'static str, detail: Option<&str>) -> Cause {
+        let (event, reason) = (Str::from_static(event), detail.map(cut));
+        Cause(Rebalance { member_id: None, instance_id: None, event, reason, ..Default::default() })
+    }
 }
 
 fn cut(text: &str) -> Str {

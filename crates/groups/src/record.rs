@@ -4,10 +4,11 @@ use klamm_coordinator::{BadRecord, Record, Versioned};
 use klamm_wire::messages::group_records::{
     GroupMetadataKey, GroupMetadataValue, OffsetCommitKey, OffsetCommitValue,
 };
-use klamm_wire::{Offset, Timestamp, TopicId, Uuid};
+use klamm_wire::{Message, Offset, Timestamp, TopicId, Uuid};
 
-use crate::Name;
+use crate::consumer::ConsumerRecord;
 use crate::offsets::Committed;
+use crate::{Name, name, text};
 
 const OFFSET_TYPE: i16 = 1;
 const CLASSIC_GROUP_TYPE: i16 = 2;
@@ -17,55 +18,71 @@ const OFFSET_VERSION: i16 = 4;
 const EXPIRING_OFFSET_VERSION: i16 = 1;
 const CLASSIC_GROUP_VERSION: i16 = 3;
 
-/// One change to the durable state. `None` deletes.
+/// One change to the durable state. Wherever a value is `None`, its key is deleted.
 #[derive(Debug)]
 pub(crate) enum GroupRecord {
-    Offset { group: Name, topic: Name, partition: i32, committed: Option<Committed> },
-    ClassicGroup { group: Name, stored: Option<GroupMetadataValue> },
+    Offset(OffsetRecord),
+    Membership { group: Name, record: MembershipRecord },
+}
+
+#[derive(Debug)]
+pub(crate) struct OffsetRecord {
+    pub(crate) group: Name,
+    pub(crate) topic: Name,
+    pub(crate) partition: i32,
+    pub(crate) committed: Option<Committed>,
+}
+
+/// These are written from the live state, and so applied only on replay.
+#[derive(Debug)]
+pub(crate) enum MembershipRecord {
+    Classic(Option<GroupMetadataValue>),
+    Consumer(ConsumerRecord),
+}
+
+impl OffsetRecord {
+    pub(crate) fn encode(&self) -> Record {
+        let OffsetRecord { group, topic, partition, committed } = self;
+        let key = OffsetCommitKey { group: text(group), topic: text(topic), partition: *partition };
+        let value = committed.as_ref().map(encode_offset);
+        Record { key: Versioned::key(OFFSET_TYPE, &key), value }
+    }
+}
+
+pub(crate) fn classic_record(group: &Name, stored: Option<&GroupMetadataValue>) -> Record {
+    Record {
+        key: Versioned::key(CLASSIC_GROUP_TYPE, &GroupMetadataKey { group: text(group) }),
+        value: stored.map(|value| Versioned::value(CLASSIC_GROUP_VERSION, value)),
+    }
 }
 
 impl GroupRecord {
-    pub(crate) fn encode(&self) -> Record {
-        match self {
-            GroupRecord::Offset { group, topic, partition, committed } => {
-                let key = OffsetCommitKey {
-                    group: (**group).into(),
-                    topic: (**topic).into(),
-                    partition: *partition,
-                };
-                let value = committed.as_ref().map(encode_offset);
-                Record { key: Versioned::key(OFFSET_TYPE, &key), value }
-            }
-            GroupRecord::ClassicGroup { group, stored } => Record {
-                key: Versioned::key(
-                    CLASSIC_GROUP_TYPE,
-                    &GroupMetadataKey { group: (**group).into() },
-                ),
-                value: stored.as_ref().map(|value| Versioned::value(CLASSIC_GROUP_VERSION, value)),
-            },
-        }
-    }
-
     /// `None` for a type that this release does not know. As in Kafka, those are passed over, so
     /// that a release which adds a kind of group can be rolled back.
     pub(crate) fn decode(Record { key, value }: Record) -> Result<Option<GroupRecord>, BadRecord> {
         Ok(match key.version {
             OFFSET_TYPE => {
                 let key: OffsetCommitKey = key.into_key()?;
-                Some(GroupRecord::Offset {
-                    group: Name::from(&*key.group),
-                    topic: Name::from(&*key.topic),
+                Some(GroupRecord::Offset(OffsetRecord {
+                    group: name(&key.group),
+                    topic: name(&key.topic),
                     partition: key.partition,
-                    committed: value.map(Versioned::into_value).transpose()?.map(decode_offset),
-                })
+                    committed: decode_value(value)?.map(decode_offset),
+                }))
             }
-            CLASSIC_GROUP_TYPE => Some(GroupRecord::ClassicGroup {
-                group: Name::from(&*key.into_key::<GroupMetadataKey>()?.group),
-                stored: value.map(Versioned::into_value).transpose()?,
+            CLASSIC_GROUP_TYPE => Some(GroupRecord::Membership {
+                group: name(&key.into_key::<GroupMetadataKey>()?.group),
+                record: MembershipRecord::Classic(decode_value(value)?),
             }),
-            _ => None,
+            _ => ConsumerRecord::decode(key, value)?.map(|(group, record)| {
+                GroupRecord::Membership { group, record: MembershipRecord::Consumer(record) }
+            }),
         })
     }
+}
+
+pub(crate) fn decode_value<M: Message>(value: Option<Versioned>) -> Result<Option<M>, BadRecord> {
+    value.map(Versioned::into_value).transpose()
 }
 
 fn encode_offset(committed: &Committed) -> Versioned {

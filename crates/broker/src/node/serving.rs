@@ -44,7 +44,7 @@ impl Serving {
         api::admin::register(&mut apis, images, controller);
         api::cluster::register(&mut apis, settings, images, controller);
         api::configs::register(&mut apis, settings, images, controller);
-        api::groups::register(&mut apis, &groups);
+        api::groups::register(&mut apis, settings, &groups);
         api::quorum::register_on_broker(&mut apis, link);
         api::api_versions::register_last(&mut apis, link.seat(), settings.node_id);
 

@@ -4,6 +4,7 @@ use klamm_wire::ErrorCode;
 use klamm_wire::messages::heartbeat::HeartbeatRequest;
 
 use super::{Claim, ClassicGroup, State};
+use crate::membership::Membership;
 use crate::{GroupCoordinator, Step};
 
 impl GroupCoordinator {
@@ -18,19 +19,33 @@ impl GroupCoordinator {
         }
         let claim =
             Claim { member: &request.member_id, instance: request.group_instance_id.as_deref() };
-        let outcome = self.change_membership(step, &request.group_id, |group, step| {
-            let member = group.verify(claim, request.generation_id)?;
-            group.renew_session(step, &member);
-            match group.state {
-                State::Empty(_) | State::Preparing(_) => Err(ErrorCode::REBALANCE_IN_PROGRESS),
-                State::Completing | State::Stable => Ok(()),
-            }
-        });
+        let generation = request.generation_id;
+        let outcome =
+            self.change_membership(step, &request.group_id, |group, step, context| match group {
+                Membership::Classic(group) => group.heartbeat(step, claim, generation),
+                Membership::Consumer(group) => {
+                    group.classic_heartbeat(step, context, claim, generation)
+                }
+            });
         outcome.unwrap_or(Err(ErrorCode::UNKNOWN_MEMBER_ID))
     }
 }
 
 impl ClassicGroup {
+    fn heartbeat(
+        &mut self,
+        step: &Step,
+        claim: Claim<'_>,
+        generation: i32,
+    ) -> Result<(), ErrorCode> {
+        let member = self.verify(claim, generation)?;
+        self.renew_session(step, &member);
+        match self.state {
+            State::Empty(_) | State::Preparing(_) => Err(ErrorCode::REBALANCE_IN_PROGRESS),
+            State::Completing | State::Stable => Ok(()),
+        }
+    }
+
     pub(super) fn renew_session(&mut self, step: &Step, member: &str) {
         if let Some(member) = self.members.get(member) {
             let deadline = step.now().monotonic + member.terms.session_timeout();

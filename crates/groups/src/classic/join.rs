@@ -10,10 +10,11 @@ use klamm_wire::messages::join_group::{
 };
 use klamm_wire::{ErrorCode, Str};
 
-use super::member_ids::PendingId;
-use super::members::{Claim, Member, Protocol, Terms};
+use super::members::{Member, Protocol, Terms};
 use super::{ClassicGroup, State, text};
-use crate::{GroupCoordinator, GroupSettings, Name, Reply, Step};
+use crate::member_ids::PendingId;
+use crate::membership::{Claim, Membership};
+use crate::{Client, GroupCoordinator, GroupSettings, Name, Reply, Step, migration};
 
 const FIRST_VERSION_WITH_REBALANCE_TIMEOUT: i16 = 1;
 const FIRST_VERSION_WITH_MEMBER_ID_REQUIRED: i16 = 4;
@@ -27,26 +28,23 @@ const NEW_MEMBER_TIMEOUT: Duration = Duration::from_secs(5 * 60);
 /// must fit in one batch to be stored, but with only one protocol for each member.
 const MEMBER_BYTES_PER_BATCH_BYTE: usize = 16;
 
-/// Where a JoinGroup comes from, as DescribeGroups shows it.
-#[derive(Clone, Copy, Debug)]
-pub struct Client<'a> {
-    /// The client id in the request's header.
-    pub id: &'a str,
-    /// Its address, as Java prints one: `/127.0.0.1`.
-    pub host: &'a str,
-}
-
 /// One JoinGroup request.
-struct Join<'a> {
-    request: &'a JoinGroupRequest,
+pub(crate) struct Join<'a> {
+    pub(crate) request: &'a JoinGroupRequest,
     version: i16,
-    client: Client<'a>,
-    terms: Terms,
+    pub(crate) client: Client<'a>,
+    pub(crate) terms: Terms,
 }
 
 impl Join<'_> {
-    fn instance(&self) -> Option<&str> {
+    pub(crate) fn instance(&self) -> Option<&str> {
         self.request.group_instance_id.as_deref()
+    }
+
+    /// Whether it is from a dynamic member that must first learn its id.
+    pub(crate) fn needs_id(&self) -> bool {
+        let is_unnamed = self.request.member_id.is_empty() && self.instance().is_none();
+        is_unnamed && self.version >= FIRST_VERSION_WITH_MEMBER_ID_REQUIRED
     }
 }
 
@@ -83,16 +81,28 @@ impl GroupCoordinator {
         }
         let join = Join { request, version, client, terms: terms(version, request) };
         let fresh_id = self.member_ids.generate(join.instance().unwrap_or(client.id));
-        let settings = self.settings.clone();
-        let group = self.group_or_new(&Name::from(&*request.group_id)).membership.id.clone();
-        let pending = self.change_membership(step, &group, |group, step| {
-            group.join(step, ticket, &settings, join, fresh_id)
+        let group = self.group_or_new(&Name::from(&*request.group_id)).membership.id().clone();
+        let pending = self.change_membership(step, &group, |membership, step, context| {
+            if matches!(membership, Membership::Consumer(group) if group.is_empty())
+                && request.member_id.is_empty()
+            {
+                migration::vacate(membership, step);
+            }
+            let joined = match membership {
+                Membership::Classic(group) => {
+                    return group.join(step, ticket, context.settings, join, fresh_id);
+                }
+                Membership::Consumer(group) => group.classic_join(step, context, join, fresh_id),
+            };
+            let refuse = |code| join_refusal(&request.member_id, code);
+            step.answer(ticket, Reply::Join(joined.unwrap_or_else(refuse)));
+            None
         });
         if let Some(member) = pending.flatten() {
             self.member_ids.note_pending(PendingId { group, member });
         }
         while let Some(PendingId { group, member }) = self.member_ids.pop_excess() {
-            self.change_membership(step, &group, |group, step| {
+            self.change_classic(step, &group, |group, step| {
                 if group.pending.cancel(&member) {
                     group.end_join_phase_if_all_joined(step);
                 }
@@ -202,9 +212,7 @@ impl ClassicGroup {
             return Err(ErrorCode::INCONSISTENT_GROUP_PROTOCOL);
         }
         Ok(match (&*request.member_id, join.instance()) {
-            ("", None) if join.version >= FIRST_VERSION_WITH_MEMBER_ID_REQUIRED => {
-                Joiner::Unnamed(fresh_id)
-            }
+            _ if join.needs_id() => Joiner::Unnamed(fresh_id),
             ("", instance) => match instance.and_then(|it| self.members.with_instance(it)) {
                 Some(old) => Joiner::Restarted { old: old.id.clone(), new: fresh_id },
                 None => Joiner::New(fresh_id),

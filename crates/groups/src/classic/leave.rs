@@ -5,6 +5,7 @@ use klamm_wire::messages::leave_group::{MemberIdentity, MemberResponse};
 
 use super::sync::sync_refusal;
 use super::{Claim, ClassicGroup, join_refusal};
+use crate::membership::Membership;
 use crate::{GroupCoordinator, Name, Reply, Step};
 
 impl GroupCoordinator {
@@ -19,7 +20,10 @@ impl GroupCoordinator {
             return Err(ErrorCode::INVALID_GROUP_ID);
         }
         let codes = self
-            .change_membership(step, group_id, |group, step| group.leave(step, leaving))
+            .change_membership(step, group_id, |group, step, _| match group {
+                Membership::Classic(group) => group.leave(step, leaving),
+                Membership::Consumer(group) => group.classic_leave(step, leaving),
+            })
             .unwrap_or_else(|| vec![ErrorCode::UNKNOWN_MEMBER_ID; leaving.len()]);
         let responses = leaving.iter().zip(codes).map(|(member, error_code)| MemberResponse {
             member_id: member.member_id.clone(),

@@ -2,74 +2,64 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
 use std::time::Duration;
 
 use bytes::Bytes;
 use klamm_wire::ErrorCode;
 
-use crate::Name;
+use crate::membership::Claim;
+use crate::tally::Tally;
+use crate::{Name, millis};
 
 /// Roughly what a member costs in memory besides its texts and protocols.
 const MEMBER_OVERHEAD_BYTES: usize = 256;
 /// Roughly what a protocol costs in memory besides its name and metadata.
 const PROTOCOL_OVERHEAD_BYTES: usize = 64;
 
-/// Who a request says that it is from.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Claim<'a> {
-    pub(crate) member: &'a str,
-    pub(crate) instance: Option<&'a str>,
-}
-
 /// A way of assigning work that a member can follow, such as the `range` assignor.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Protocol {
-    pub(super) name: Name,
+pub(crate) struct Protocol {
+    pub(crate) name: Name,
     /// What the leader needs to know of the member; for a consumer, its subscription.
-    pub(super) metadata: Bytes,
+    pub(crate) metadata: Bytes,
 }
 
 /// What a member states anew in every JoinGroup.
-#[derive(Debug)]
-pub(super) struct Terms {
-    pub(super) session_timeout_ms: i32,
-    pub(super) rebalance_timeout_ms: i32,
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Terms {
+    pub(crate) session_timeout_ms: i32,
+    pub(crate) rebalance_timeout_ms: i32,
     /// In order of preference. No name appears twice.
-    pub(super) protocols: Vec<Protocol>,
+    pub(crate) protocols: Vec<Protocol>,
 }
 
 impl Terms {
-    pub(super) fn session_timeout(&self) -> Duration {
+    pub(crate) fn session_timeout(&self) -> Duration {
         millis(self.session_timeout_ms)
     }
 
-    pub(super) fn bytes(&self) -> usize {
+    pub(crate) fn bytes(&self) -> usize {
         let protocols = self.protocols.iter();
         protocols.map(|it| PROTOCOL_OVERHEAD_BYTES + it.name.len() + it.metadata.len()).sum()
     }
 }
 
-fn millis(millis: i32) -> Duration {
-    Duration::from_millis(millis.try_into().unwrap_or(0))
-}
-
 #[derive(Debug)]
-pub(super) struct Member {
-    pub(super) id: Name,
+pub(crate) struct Member {
+    pub(crate) id: Name,
     /// Set for a static member, which keeps its place and assignment across restarts.
-    pub(super) instance: Option<Name>,
-    pub(super) client_id: Box<str>,
-    pub(super) client_host: Box<str>,
-    pub(super) terms: Terms,
-    pub(super) assignment: Bytes,
+    pub(crate) instance: Option<Name>,
+    pub(crate) client_id: Box<str>,
+    pub(crate) client_host: Box<str>,
+    pub(crate) terms: Terms,
+    pub(crate) assignment: Bytes,
     /// Whether its first JoinGroup is still waiting.
-    pub(super) is_new: bool,
+    pub(crate) is_new: bool,
 }
 
 impl Member {
     /// Its metadata for `protocol`, or nothing if it does not support that.
-    pub(super) fn metadata(&self, protocol: Option<&str>) -> Bytes {
+    pub(crate) fn metadata(&self, protocol: Option<&str>) -> Bytes {
         let found = self.terms.protocols.iter().find(|it| Some(&*it.name) == protocol);
         found.map(|it| it.metadata.clone()).unwrap_or_default()
     }
@@ -87,7 +77,7 @@ pub(super) struct Members {
     by_id: BTreeMap<Name, Member>,
     id_by_instance: BTreeMap<Name, Name>,
     /// How many members support each protocol.
-    supporters: BTreeMap<Name, usize>,
+    supporters: Tally<Name>,
     bytes: usize,
 }
 
@@ -105,7 +95,7 @@ impl Members {
         self.bytes
     }
 
-    pub(super) fn iter(&self) -> impl Iterator<Item = &Member> {
+    pub(super) fn iter(&self) -> impl ExactSizeIterator<Item = &Member> {
         self.by_id.values()
     }
 
@@ -136,7 +126,7 @@ impl Members {
             self.id_by_instance.insert(instance.clone(), member.id.clone());
         }
         for protocol in &member.terms.protocols {
-            *self.supporters.entry(protocol.name.clone()).or_default() += 1;
+            self.supporters.add(protocol.name.clone());
         }
         self.bytes += member.bytes();
         self.by_id.insert(member.id.clone(), member);
@@ -148,12 +138,7 @@ impl Members {
             self.id_by_instance.remove(instance);
         }
         for protocol in &member.terms.protocols {
-            if let Entry::Occupied(mut count) = self.supporters.entry(protocol.name.clone()) {
-                *count.get_mut() -= 1;
-                if *count.get() == 0 {
-                    count.remove();
-                }
-            }
+            self.supporters.remove(&protocol.name);
         }
         self.bytes -= member.bytes();
         Some(member)
@@ -177,7 +162,7 @@ impl Members {
     }
 
     pub(super) fn all_support(&self, protocol: &str) -> bool {
-        self.supporters.get(protocol).copied().unwrap_or(0) == self.len()
+        self.supporters.count(protocol) == self.len()
     }
 
     /// The protocol that most members prefer among those that all support. A tie goes to the name

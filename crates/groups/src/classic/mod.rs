@@ -13,10 +13,10 @@
 //! stored: after a failover a rebalance starts again from the last of those.
 
 mod describe;
+mod handover;
 mod heartbeat;
 mod join;
 mod leave;
-mod member_ids;
 mod members;
 mod offset_rules;
 mod rebalance;
@@ -27,15 +27,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 pub(crate) use describe::{GROUP_TYPE, STATE_NAMES};
-pub use join::{Client, join_refusal};
+pub(crate) use join::Join;
+pub use join::join_refusal;
 use klamm_coordinator::{Ticket, Timers};
-use klamm_wire::{ErrorCode, Monotonic, Str, Timestamp};
-pub(crate) use member_ids::MemberIds;
-pub(crate) use members::Claim;
+use klamm_wire::{ErrorCode, Monotonic, Timestamp};
 use members::Members;
+pub(crate) use members::{Member, Protocol, Terms};
 
 use crate::history::History;
-use crate::{Name, Step};
+use crate::membership::Claim;
+use crate::{Name, Step, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum State {
@@ -84,7 +85,7 @@ pub(crate) struct ClassicGroup {
     sessions: Timers<Name>,
     /// Ids that were given out with MEMBER_ID_REQUIRED and have not come back yet.
     pending: Timers<Name>,
-    history: History,
+    pub(crate) history: History,
 }
 
 impl ClassicGroup {
@@ -110,10 +111,6 @@ impl ClassicGroup {
 
     pub(crate) fn id(&self) -> &Name {
         &self.id
-    }
-
-    pub(crate) fn history(&self) -> &History {
-        &self.history
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -161,9 +158,4 @@ impl ClassicGroup {
     fn is_leader(&self, member: &str) -> bool {
         self.leader.as_deref() == Some(member)
     }
-}
-
-/// A name as messages carry it.
-fn text(name: &Name) -> Str {
-    Str::from(&**name)
 }

@@ -5,26 +5,24 @@ use std::collections::BTreeSet;
 use klamm_wire::messages::consumer_protocol::ConsumerProtocolSubscription;
 use klamm_wire::{ErrorCode, Message};
 
-use super::{Claim, ClassicGroup, State};
+use super::{ClassicGroup, State};
+use crate::embedded::CONSUMER;
+use crate::membership::Committer;
 use crate::offsets::Retention;
 use crate::{Name, Step};
 
-/// The one protocol type whose metadata the coordinator understands.
-const CONSUMER: &str = "consumer";
-
 impl ClassicGroup {
-    /// Checks that a commit comes from a current member, or from outside a group that has none.
-    /// A member's commit also counts as a heartbeat.
+    /// Checks that a commit comes from a current member. One that the member sends itself, and not
+    /// through a producer, also counts as a heartbeat.
     pub(crate) fn admit_commit(
         &mut self,
         step: &Step,
-        claim: Claim<'_>,
-        generation: i32,
+        committer: Committer<'_>,
     ) -> Result<(), ErrorCode> {
-        if generation < 0 && self.is_empty() {
+        let member = self.verify(committer.claim, committer.epoch)?;
+        if committer.is_transactional {
             return Ok(());
         }
-        let member = self.verify(claim, generation)?;
         // In `Preparing` members commit what they are about to give up. In `Completing` they have
         // the new generation but cannot know yet what is theirs.
         if self.state == State::Completing {
@@ -32,20 +30,6 @@ impl ClassicGroup {
         }
         self.renew_session(step, &member);
         Ok(())
-    }
-
-    /// Checks that a commit in a transaction comes from a current member, if it says who it is
-    /// from. A producer that does not say relies on its transactional id alone to fence it.
-    pub(crate) fn admit_transactional_commit(
-        &self,
-        claim: Claim<'_>,
-        generation: i32,
-    ) -> Result<(), ErrorCode> {
-        let is_anonymous = claim.member.is_empty() && claim.instance.is_none();
-        if generation < 0 && (self.is_empty() || is_anonymous) {
-            return Ok(());
-        }
-        self.verify(claim, generation).map(drop)
     }
 
     /// While there are members, offsets may be deleted only if it is known which they use.
@@ -87,7 +71,7 @@ impl ClassicGroup {
         Some(topics)
     }
 
-    fn is_of_consumers(&self) -> bool {
+    pub(crate) fn is_of_consumers(&self) -> bool {
         self.protocol_type.as_deref() == Some(CONSUMER)
     }
 }

@@ -2,18 +2,19 @@
 
 use bytes::Bytes;
 use klamm_coordinator::Record;
+use klamm_wire::Timestamp;
 use klamm_wire::messages::group_records::{GroupMetadataValue, MemberMetadata};
-use klamm_wire::{Str, Timestamp};
 
 use super::members::{Member, Protocol, Terms};
 use super::{ClassicGroup, State, text};
-use crate::record::GroupRecord;
-use crate::{Name, Step};
+use crate::history::Cause;
+use crate::record::classic_record;
+use crate::{Name, Step, name};
 
 impl ClassicGroup {
     /// The record of the group as it stands at `now`. Of each member's protocols, only the chosen
     /// one is stored.
-    pub(super) fn record(&self, now: Timestamp) -> Record {
+    pub(crate) fn record(&self, now: Timestamp) -> Record {
         let members = self.members.iter().map(|member| MemberMetadata {
             member_id: text(&member.id),
             group_instance_id: member.instance.as_ref().map(text),
@@ -32,12 +33,15 @@ impl ClassicGroup {
             current_state_timestamp: now.0,
             members: members.collect(),
         };
-        GroupRecord::ClassicGroup { group: self.id.clone(), stored: Some(stored) }.encode()
+        classic_record(&self.id, Some(&stored))
+    }
+
+    pub(crate) fn erase(&self, step: &mut Step) {
+        step.write_each([classic_record(&self.id, None)]);
     }
 
     /// The inverse of [`ClassicGroup::record`]. Nothing times out until [`ClassicGroup::resume`].
     pub(crate) fn restore(id: Name, stored: &GroupMetadataValue) -> ClassicGroup {
-        let name = |text: &Str| Name::from(&**text);
         let mut group = ClassicGroup::new(id);
         let since = Some(Timestamp(stored.current_state_timestamp)).filter(|at| at.0 >= 0);
         group.state = if stored.members.is_empty() { State::Empty(since) } else { State::Stable };
@@ -68,9 +72,8 @@ impl ClassicGroup {
         group
     }
 
-    /// Gives every restored member a whole session in which to find the new coordinator.
     pub(crate) fn resume(&mut self, step: &mut Step, members_max: usize) {
-        self.renew_all_sessions(step);
+        self.take_over(step, Cause::event("the coordinator moved during a rebalance", None));
         let excess = self.members.iter().nth(members_max).map(|member| member.id.clone());
         if let Some(member) = excess {
             self.rebalance(step, self.blame(&member, "is beyond group.max.size", None));

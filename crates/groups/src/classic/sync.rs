@@ -9,6 +9,7 @@ use klamm_wire::messages::sync_group::{SyncGroupRequest, SyncGroupResponse};
 use klamm_wire::{ErrorCode, Str};
 
 use super::{Claim, ClassicGroup, State, text};
+use crate::membership::Membership;
 use crate::{GroupCoordinator, Name, Reply, Step};
 
 pub(super) fn sync_refusal(error_code: ErrorCode) -> Reply {
@@ -23,8 +24,12 @@ impl GroupCoordinator {
         } else if !self.groups.contains_key(&*request.group_id) {
             step.answer(ticket, sync_refusal(ErrorCode::UNKNOWN_MEMBER_ID));
         } else {
-            self.change_membership(step, &request.group_id, |group, step| {
-                group.sync(step, ticket, request);
+            self.change_membership(step, &request.group_id, |group, step, context| match group {
+                Membership::Classic(group) => group.sync(step, ticket, request),
+                Membership::Consumer(group) => {
+                    let synced = group.classic_sync(step, context, request);
+                    step.answer(ticket, synced.map_or_else(sync_refusal, Reply::Sync));
+                }
             });
         }
     }

@@ -5,14 +5,14 @@ use klamm_wire::messages::offset_commit::{
     OffsetCommitRequest, OffsetCommitRequestPartition, OffsetCommitRequestTopic,
     OffsetCommitResponse, OffsetCommitResponsePartition, OffsetCommitResponseTopic,
 };
-use klamm_wire::{ErrorCode, Offset, Timestamp, TopicId};
+use klamm_wire::{ErrorCode, Offset, PartitionId, Timestamp, TopicId};
 
 use super::Committed;
-use crate::classic::Claim;
-use crate::record::GroupRecord;
+use crate::membership::{Claim, Committer};
+use crate::record::OffsetRecord;
 use crate::{GroupCoordinator, Name, Step};
 
-const FIRST_VERSION_WITH_GROUP_NOT_FOUND: i16 = 9;
+const FIRST_VERSION_WITH_MEMBER_EPOCHS: i16 = 9;
 const FIRST_VERSION_WITH_TOPIC_IDS: i16 = 10;
 const DEFAULT_RETENTION: i64 = -1;
 
@@ -25,16 +25,25 @@ impl GroupCoordinator {
         version: i16,
         request: &OffsetCommitRequest,
     ) -> OffsetCommitResponse {
-        let group = match self.admit_commit(step, version, request) {
-            Ok(group) => group,
-            Err(code) => return commit_refusal(image, version, request, code),
-        };
+        let group = self.kept_id(&request.group_id);
         let mut records = Vec::new();
         let response = respond(image, version, request, |topic, partition| {
             let committed = committed(step.now().wall, request.retention_time_ms, topic, partition);
             self.accept_offset(&mut records, &group, topic, partition.partition_index, committed)
         });
-        if let Err(error) = step.write(records.iter().map(GroupRecord::encode)) {
+        let committer = Committer {
+            claim: Claim {
+                member: &request.member_id,
+                instance: request.group_instance_id.as_deref(),
+            },
+            epoch: request.generation_id_or_member_epoch,
+            is_transactional: false,
+            knows_epochs: version >= FIRST_VERSION_WITH_MEMBER_EPOCHS,
+        };
+        if let Err(code) = self.admit_commit(step, image, &group, committer, &records) {
+            return commit_refusal(image, version, request, code);
+        }
+        if let Err(error) = step.write(records.iter().map(OffsetRecord::encode)) {
             tracing::warn!(?group, "refused a commit of {} offsets: {error}", records.len());
             return commit_refusal(image, version, request, ErrorCode::UNKNOWN_SERVER_ERROR);
         }
@@ -46,7 +55,7 @@ impl GroupCoordinator {
     /// Adds the record for one partition of a commit to `records`, or says why not.
     pub(super) fn accept_offset(
         &self,
-        records: &mut Vec<GroupRecord>,
+        records: &mut Vec<OffsetRecord>,
         group: &Name,
         topic: &Topic,
         partition: i32,
@@ -56,27 +65,35 @@ impl GroupCoordinator {
             return ErrorCode::OFFSET_METADATA_TOO_LARGE;
         }
         let (group, topic) = (group.clone(), topic.name.clone());
-        records.push(GroupRecord::Offset { group, topic, partition, committed: Some(committed) });
+        records.push(OffsetRecord { group, topic, partition, committed: Some(committed) });
         ErrorCode::NONE
     }
 
-    /// Checks that the sender may commit for the group, and gives the group's id.
-    fn admit_commit(
+    /// The id of a group as it is kept, or would be.
+    pub(super) fn kept_id(&self, group: &str) -> Name {
+        self.groups.get_key_value(group).map_or_else(|| group.into(), |(id, _)| id.clone())
+    }
+
+    /// Checks that `committer` may write `records` for the group.
+    pub(super) fn admit_commit(
         &mut self,
         step: &mut Step,
-        version: i16,
-        request: &OffsetCommitRequest,
-    ) -> Result<Name, ErrorCode> {
-        let generation = request.generation_id_or_member_epoch;
-        let claim =
-            Claim { member: &request.member_id, instance: request.group_instance_id.as_deref() };
-        let existing = self.change_membership(step, &request.group_id, |group, step| {
-            group.admit_commit(step, claim, generation).map(|()| group.id().clone())
+        image: &Image,
+        group: &str,
+        committer: Committer<'_>,
+        records: &[OffsetRecord],
+    ) -> Result<(), ErrorCode> {
+        let partitions = records.iter().filter_map(|record| {
+            let topic = image.topic_named(&record.topic)?.id;
+            Some(PartitionId { topic, index: record.partition })
         });
-        existing.unwrap_or_else(|| match (generation, version) {
+        let existing = self.change_membership(step, group, |group, step, _| {
+            group.admit_commit(step, committer, partitions)
+        });
+        existing.unwrap_or(match committer {
             // A consumer that assigns its own partitions, or a tool. Its commit makes the group.
-            (..0, _) => Ok(Name::from(&*request.group_id)),
-            (_, FIRST_VERSION_WITH_GROUP_NOT_FOUND..) => Err(ErrorCode::GROUP_ID_NOT_FOUND),
+            Committer { epoch: ..0, .. } => Ok(()),
+            Committer { knows_epochs: true, .. } => Err(ErrorCode::GROUP_ID_NOT_FOUND),
             _ => Err(ErrorCode::ILLEGAL_GENERATION),
         })
     }

@@ -58,11 +58,7 @@ impl GroupCoordinator {
     }
 
     /// Deletes the offsets of every topic that `image` no longer has.
-    ///
-    /// Call it after each deletion of a topic, and after loading: the last leader may have died
-    /// between a deletion and this. The image must be no older than any that a commit was checked
-    /// against.
-    pub fn forget_deleted_topics(&mut self, step: &mut Step, image: &Image) {
+    pub(crate) fn forget_deleted_topics(&mut self, step: &mut Step, image: &Image) {
         let orphaned = |name: &str| {
             let topic = image.topic_named(name);
             move |committed: &Committed| !topic.is_some_and(|topic| committed.belongs_to(topic))

@@ -3,7 +3,6 @@
 use klamm_wire::Timestamp;
 
 use super::Committed;
-use crate::record::GroupRecord;
 use crate::{GroupCoordinator, Step};
 
 /// From when a group's offsets age. Those of topics that it is subscribed to never do.
@@ -15,6 +14,8 @@ pub(crate) enum Retention {
     SinceCommit,
     /// All from when the last member left.
     SinceEmpty(Timestamp),
+    /// Each from when the last member left, or from its commit if that was later.
+    SinceEmptyOrCommit(Timestamp),
 }
 
 impl Retention {
@@ -23,6 +24,7 @@ impl Retention {
             Retention::Keep => return None,
             Retention::SinceCommit => committed.committed_at,
             Retention::SinceEmpty(since) => since,
+            Retention::SinceEmptyOrCommit(since) => since.max(committed.committed_at),
         };
         Some(committed.expires_at.unwrap_or(since.plus_millis(retention_ms)))
     }
@@ -31,7 +33,7 @@ impl Retention {
 impl GroupCoordinator {
     pub(crate) fn expire(&mut self, step: &mut Step) {
         let (now, retention_ms) = (step.now().wall, self.settings.offsets_retention_ms);
-        let mut tombstones = Vec::new();
+        let (mut tombstones, mut spent) = (Vec::new(), Vec::new());
         // A group with an open transaction is in use, whatever the age of its offsets.
         for (id, group) in self.groups.iter().filter(|(_, group)| !group.offsets.has_pending()) {
             let retention = group.membership.retention();
@@ -48,9 +50,10 @@ impl GroupCoordinator {
                 tracing::info!(group = ?id, "{expired} committed offsets expired");
             }
             if expired == group.offsets.len() && group.membership.is_abandoned() {
-                tombstones.push(GroupRecord::ClassicGroup { group: id.clone(), stored: None });
+                spent.push(id.clone());
             }
         }
         self.delete(step, tombstones);
+        spent.iter().for_each(|id| self.remove_group(step, id));
     }
 }

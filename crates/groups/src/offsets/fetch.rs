@@ -28,13 +28,16 @@ impl GroupCoordinator {
         version: i16,
         request: &OffsetFetchRequestGroup,
         require_stable: bool,
-    ) -> Vec<OffsetFetchResponseTopics> {
-        let none = Offsets::default();
-        let offsets = self.groups.get(&*request.group_id).map_or(&none, |group| &group.offsets);
-        match &request.topics {
+    ) -> Result<Vec<OffsetFetchResponseTopics>, ErrorCode> {
+        let (none, group) = (Offsets::default(), self.groups.get(&*request.group_id));
+        if let Some(group) = group {
+            group.membership.admit_fetch(request.member_id.as_deref(), request.member_epoch)?;
+        }
+        let offsets = group.map_or(&none, |group| &group.offsets);
+        Ok(match &request.topics {
             Some(topics) => offsets.fetch(image, version, topics, require_stable),
             None => offsets.fetch_all(image, require_stable),
-        }
+        })
     }
 }
 

@@ -19,7 +19,7 @@ pub(crate) use transactional::OpenTransactions;
 pub use transactional::transactional_commit_refusal;
 
 use crate::Name;
-use crate::record::GroupRecord;
+use crate::record::OffsetRecord;
 
 /// A group's position in one partition.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -60,6 +60,6 @@ fn with_partition(topic: Result<&Topic, ErrorCode>, index: i32) -> Result<&Topic
     topic.partition(index).map(|_| topic).ok_or(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)
 }
 
-fn tombstone(group: &Name, topic: &Name, partition: i32) -> GroupRecord {
-    GroupRecord::Offset { group: group.clone(), topic: topic.clone(), partition, committed: None }
+fn tombstone(group: &Name, topic: &Name, partition: i32) -> OffsetRecord {
+    OffsetRecord { group: group.clone(), topic: topic.clone(), partition, committed: None }
 }

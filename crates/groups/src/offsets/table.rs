@@ -6,7 +6,7 @@ use klamm_wire::ProducerId;
 
 use super::{Committed, tombstone};
 use crate::Name;
-use crate::record::GroupRecord;
+use crate::record::OffsetRecord;
 
 /// The offsets of one group.
 ///
@@ -95,6 +95,10 @@ impl Offsets {
         self.committed.iter()
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.committed.is_empty() && self.pending.is_empty()
+    }
+
     pub(super) fn len(&self) -> usize {
         self.committed.values().map(BTreeMap::len).sum()
     }
@@ -106,7 +110,7 @@ impl Offsets {
         &self,
         group: &Name,
         doomed_in: impl Fn(&str) -> Doomed,
-    ) -> Vec<GroupRecord> {
+    ) -> Vec<OffsetRecord> {
         let only_pending = self.pending.keys().filter(|it| !self.committed.contains_key(*it));
         let mut tombstones = Vec::new();
         for topic in self.committed.keys().chain(only_pending) {

@@ -11,10 +11,11 @@ use klamm_wire::messages::txn_offset_commit::{
 use klamm_wire::{ErrorCode, Offset, ProducerEpoch, ProducerId, TopicId};
 
 use super::Committed;
-use crate::classic::Claim;
-use crate::record::GroupRecord;
+use crate::membership::{Claim, Committer};
+use crate::record::OffsetRecord;
 use crate::{GroupCoordinator, Name, Step};
 
+const FIRST_VERSION_WITH_MEMBER_EPOCHS: i16 = 6;
 const FIRST_VERSION_WITH_TOPIC_IDS: i16 = 6;
 
 /// The groups in which each producer's open transaction has offsets.
@@ -31,10 +32,7 @@ impl GroupCoordinator {
         version: i16,
         request: &TxnOffsetCommitRequest,
     ) -> TxnOffsetCommitResponse {
-        let group = match self.admit_transactional_commit(version, request) {
-            Ok(group) => group,
-            Err(code) => return transactional_commit_refusal(image, version, request, code),
-        };
+        let group = self.kept_id(&request.group_id);
         let mut records = Vec::new();
         let response = respond(image, version, request, |topic, partition| {
             let committed = Committed {
@@ -47,11 +45,23 @@ impl GroupCoordinator {
             };
             self.accept_offset(&mut records, &group, topic, partition.partition_index, committed)
         });
+        let committer = Committer {
+            claim: Claim {
+                member: &request.member_id,
+                instance: request.group_instance_id.as_deref(),
+            },
+            epoch: request.generation_id_or_member_epoch,
+            is_transactional: true,
+            knows_epochs: version >= FIRST_VERSION_WITH_MEMBER_EPOCHS,
+        };
+        if let Err(code) = self.admit_commit(step, image, &group, committer, &records) {
+            return transactional_commit_refusal(image, version, request, code);
+        }
         let producer = Producer {
             id: ProducerId(request.producer_id),
             epoch: ProducerEpoch(request.producer_epoch),
         };
-        let encoded = records.iter().map(GroupRecord::encode);
+        let encoded = records.iter().map(OffsetRecord::encode);
         if let Err(error) = step.write_in_transaction(producer, encoded) {
             tracing::warn!(?group, "refused a commit of {} offsets: {error}", records.len());
             let code = ErrorCode::UNKNOWN_SERVER_ERROR;
@@ -62,29 +72,9 @@ impl GroupCoordinator {
         response
     }
 
-    /// Checks that the sender may commit for the group, and gives the group's id.
-    fn admit_transactional_commit(
-        &self,
-        version: i16,
-        request: &TxnOffsetCommitRequest,
-    ) -> Result<Name, ErrorCode> {
-        let generation = request.generation_id_or_member_epoch;
-        let claim =
-            Claim { member: &request.member_id, instance: request.group_instance_id.as_deref() };
-        match (self.groups.get_key_value(&*request.group_id), generation, version) {
-            (Some((id, group)), ..) => {
-                group.membership.admit_transactional_commit(claim, generation).map(|()| id.clone())
-            }
-            (None, ..0, _) => Ok(Name::from(&*request.group_id)),
-            (None, _, FIRST_VERSION_WITH_TOPIC_IDS..) => Err(ErrorCode::GROUP_ID_NOT_FOUND),
-            (None, ..) => Err(ErrorCode::ILLEGAL_GENERATION),
-        }
-    }
-
     /// Holds back a record of `producer`'s open transaction. Only offsets are ever written so.
-    pub(crate) fn apply_in_transaction(&mut self, producer: ProducerId, record: GroupRecord) {
-        if let GroupRecord::Offset { group, topic, partition, committed: Some(committed) } = record
-        {
+    pub(crate) fn apply_in_transaction(&mut self, producer: ProducerId, record: OffsetRecord) {
+        if let OffsetRecord { group, topic, partition, committed: Some(committed) } = record {
             let held = self.group_or_new(&group);
             held.has_committed = true;
             held.offsets.insert_pending(topic, partition, producer, committed);

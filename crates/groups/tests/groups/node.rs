@@ -1,13 +1,15 @@
 //! A node that leads one partition of `__consumer_offsets`.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_coordinator::{BatchRules, Held, Log, Shard, Step, Ticket, Unavailable};
 use klamm_groups::{GroupCoordinator, GroupSettings, Reply};
-use klamm_metadata::{DeletedTopic, Image, Partition, PartitionStates, Record};
+use klamm_metadata::settings::BrokerSettings;
+use klamm_metadata::{DeletedTopic, Delta, Image, Partition, PartitionStates, Record};
 use klamm_records::{Batch, Compression};
-use klamm_wire::{ErrorCode, LeaderEpoch, Now, Offset, Timestamp, TopicId, Uuid};
+use klamm_wire::{ErrorCode, LeaderEpoch, Now, Offset, PartitionId, Timestamp, TopicId, Uuid};
 
 pub(crate) const PARTITIONS: i32 = 3;
 pub(crate) const RETENTION: Duration = Duration::from_secs(3600);
@@ -18,6 +20,12 @@ pub(crate) fn seconds(seconds: u64) -> Duration {
 }
 
 pub(crate) fn settings() -> GroupSettings {
+    settings_with(&[])
+}
+
+/// Unless `broker` says otherwise, a consumer group is assigned at once after each change.
+pub(crate) fn settings_with(broker: &[(&str, &str)]) -> GroupSettings {
+    let pairs = [("group.consumer.assignment.interval.ms", "0")].iter().chain(broker).copied();
     GroupSettings {
         session_timeouts_ms: 6_000..=1_800_000,
         initial_rebalance_delay: Duration::ZERO,
@@ -25,6 +33,7 @@ pub(crate) fn settings() -> GroupSettings {
         offset_metadata_max: 100,
         offsets_retention_ms: RETENTION.as_millis() as i64,
         retention_check_interval: CHECK_INTERVAL,
+        broker: Arc::new(BrokerSettings::from_pairs(pairs).unwrap()),
     }
 }
 
@@ -68,6 +77,8 @@ pub(crate) struct Node {
     pub(crate) shard: Shard<GroupCoordinator, Call>,
     pub(crate) answers: BTreeMap<Call, Result<Reply, Unavailable>>,
     pub(crate) calls: usize,
+    /// What has changed in `image` since the coordinator was told.
+    delta: Delta,
     epoch: LeaderEpoch,
     topics_created: u128,
 }
@@ -92,6 +103,7 @@ impl Node {
             shard: Shard::default(),
             answers: BTreeMap::new(),
             calls: 0,
+            delta: Delta::default(),
             epoch: LeaderEpoch(0),
             topics_created: 0,
         };
@@ -113,33 +125,57 @@ impl Node {
     /// Forgets everything but the log, and loads as the broker does.
     pub(crate) fn restart(&mut self) {
         self.epoch.0 += 1;
-        let empty = GroupCoordinator::new(self.settings.clone(), self.epoch.0 as u64);
+        let empty = GroupCoordinator::new(
+            self.settings.clone(),
+            self.epoch.0 as u64,
+            Arc::new(self.image.clone()),
+        );
         let mut loader = self.shard.begin_load(self.epoch, empty);
         for batch in &self.log.batches {
             loader.replay(&batch.to_bytes()).unwrap();
         }
         self.shard.finish_load(self.now, &mut self.log, loader);
-        self.forget_deleted_topics();
+        self.adopt(None);
+    }
+
+    /// Changes only the image, as the next three do. The coordinator is told by [`Node::publish`].
+    pub(crate) fn apply(&mut self, record: Record) {
+        self.image.apply(&record).unwrap();
     }
 
     pub(crate) fn create_topic(&mut self, name: &str) -> TopicId {
         self.topics_created += 1;
         let id = TopicId(Uuid::from_random(self.topics_created));
-        let mut states = PartitionStates::default();
-        (0..PARTITIONS).for_each(|index| states.insert(index, &Partition::default()));
-        self.image.apply(&Record::Topic { id, name: name.into() }).unwrap();
-        self.image.apply(&Record::Partitions { topic: id, states }).unwrap();
+        self.apply(Record::Topic { id, name: name.into() });
+        self.grow_topic(name, PARTITIONS);
         id
     }
 
-    /// Changes only the image. The coordinator is told by [`Node::forget_deleted_topics`].
-    pub(crate) fn delete_topic(&mut self, name: &str) {
-        let id = self.image.topic_named(name).unwrap().id;
-        self.image.apply(&Record::TopicDeleted(DeletedTopic { id, name: name.into() })).unwrap();
+    pub(crate) fn grow_topic(&mut self, name: &str, by: i32) {
+        let topic = self.image.topic_named(name).unwrap();
+        let (topic, count) = (topic.id, topic.partition_count());
+        let mut states = PartitionStates::default();
+        for index in count..count + by {
+            states.insert(index, &Partition::default());
+            self.delta.changed_partitions.insert(PartitionId { topic, index });
+        }
+        self.apply(Record::Partitions { topic, states });
     }
 
-    pub(crate) fn forget_deleted_topics(&mut self) {
-        _ = self.try_run(|groups, step, image| groups.forget_deleted_topics(step, image));
+    pub(crate) fn delete_topic(&mut self, name: &str) {
+        let id = self.image.topic_named(name).unwrap().id;
+        let deleted = DeletedTopic { id, name: name.into() };
+        self.delta.deleted_topics.push(deleted.clone());
+        self.apply(Record::TopicDeleted(deleted));
+    }
+
+    pub(crate) fn publish(&mut self) {
+        let delta = std::mem::take(&mut self.delta);
+        self.adopt(Some(&delta));
+    }
+
+    fn adopt(&mut self, delta: Option<&Delta>) {
+        _ = self.try_run(|groups, step, image| groups.adopt(step, &Arc::new(image.clone()), delta));
     }
 
     /// Lets time pass, stopping at each deadline on the way.

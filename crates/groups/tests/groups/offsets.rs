@@ -29,8 +29,9 @@ impl Node {
             topics: Some(vec![topic]),
             ..Default::default()
         };
-        let topics =
-            self.run(|groups, _, image| groups.fetch_offsets(image, version, &request, false));
+        let topics = self
+            .run(|groups, _, image| groups.fetch_offsets(image, version, &request, false))
+            .unwrap();
         let partitions = topics[0].partitions.iter().map(|it| {
             let metadata = it.metadata.as_ref().expect("never null").to_string();
             (it.committed_offset, it.committed_leader_epoch, metadata, it.error_code)

@@ -93,7 +93,7 @@ impl World {
             97 => {
                 node.delete_topic(topic);
                 node.create_topic(topic);
-                node.forget_deleted_topics();
+                node.publish();
                 self.acknowledged.remove(topic);
             }
             _ => node.restart(),

@@ -241,7 +241,8 @@ impl Node {
     pub(crate) fn offsets(&mut self) -> Vec<String> {
         let all =
             OffsetFetchRequestGroup { group_id: GROUP.into(), topics: None, ..Default::default() };
-        let topics = self.run(|groups, _, image| groups.fetch_offsets(image, 9, &all, false));
+        let topics =
+            self.run(|groups, _, image| groups.fetch_offsets(image, 9, &all, false)).unwrap();
         let offsets = topics.iter().flat_map(|topic| {
             let partitions = topic.partitions.iter();
             partitions
@@ -251,7 +252,7 @@ impl Node {
     }
 
     pub(crate) fn describe(&mut self) -> Option<DescribedGroup> {
-        self.run(|groups, _, _| groups.describe(GROUP))
+        self.run(|groups, _, _| groups.describe(GROUP)).ok()
     }
 
     /// The group's state and size, such as `Stable 2`.

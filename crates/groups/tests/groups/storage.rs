@@ -52,7 +52,7 @@ fn an_empty_group_is_stored_as_kafka_stores_it() {
 
 #[test]
 fn an_unknown_record_type_is_passed_over_but_an_unknown_layout_is_not() {
-    let mut groups = GroupCoordinator::new(settings(), 0);
+    let mut groups = GroupCoordinator::new(settings(), 0, Default::default());
     let record = |record_type, version| Record {
         key: Versioned { version: record_type, body: Bytes::from_static(b"\0\x01g") },
         value: Some(Versioned { version, body: Bytes::new() }),

@@ -143,6 +143,9 @@ settings! {
     /// default is 0 on a node that is started with no settings file.
     group_initial_rebalance_delay: Duration = "group.initial.rebalance.delay.ms", int(0),
         default("3000");
+    /// The group protocols that are served. `classic` always is, and `streams` and `share` never.
+    group_coordinator_rebalance_protocols: Vec<String> = "group.coordinator.rebalance.protocols",
+        Kind::ListOf(&["classic", "consumer", "streams", "share"]), default("classic,consumer");
     /// A member of a group that the broker assigns is removed after this long without a heartbeat.
     group_consumer_session_timeout: Duration = "group.consumer.session.timeout.ms", int(1),
         default("45000");

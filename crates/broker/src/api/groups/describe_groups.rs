@@ -1,20 +1,17 @@
-//! DescribeGroups. v3: authorized operations. v4: instance ids. v6: a group that does not exist is
-//! an error, where before it was merely `Dead`. Groups fail separately.
+//! DescribeGroups. v3: authorized operations. v4: instance ids. v6: a group that does not exist or is
+//! not classic is an error, where before it was merely `Dead`. Groups fail separately.
 
+use klamm_groups::Refusal;
 use klamm_wire::messages::describe_groups::{
     DescribeGroupsRequest, DescribeGroupsResponse, DescribedGroup,
 };
 use klamm_wire::{ErrorCode, Str};
 
-use super::without_repeats;
+use super::{ALL_GROUP_OPERATIONS, without_repeats};
 use crate::api::{Api, Caller};
 use crate::groups::Groups;
 
 const FIRST_VERSION_WITH_GROUP_NOT_FOUND: i16 = 6;
-
-/// With no authorizer, all that can be done to a group. These are the bits of read, delete,
-/// describe, describe configs and alter configs.
-const ALL_GROUP_OPERATIONS: i32 = 1 << 3 | 1 << 6 | 1 << 8 | 1 << 10 | 1 << 11;
 
 pub(super) struct DescribeGroups(pub(super) Groups);
 
@@ -31,8 +28,8 @@ impl Api for DescribeGroups {
         for group_id in without_repeats(request.groups, |id| id) {
             let found = self.0.run(&group_id, |groups, _, _| groups.describe(&group_id)).await;
             let mut group = match found {
-                Ok(Some(group)) => group,
-                Ok(None) => dead(version, group_id),
+                Ok(Ok(group)) => group,
+                Ok(Err(refusal)) => dead(version, group_id, refusal),
                 Err(error_code) => DescribedGroup { group_id, error_code, ..Default::default() },
             };
             if request.include_authorized_operations && group.error_code == ErrorCode::NONE {
@@ -44,13 +41,10 @@ impl Api for DescribeGroups {
     }
 }
 
-fn dead(version: i16, group_id: Str) -> DescribedGroup {
+fn dead(version: i16, group_id: Str, refusal: Refusal) -> DescribedGroup {
     let mut group = DescribedGroup { group_state: Str::from_static("Dead"), ..Default::default() };
     if version >= FIRST_VERSION_WITH_GROUP_NOT_FOUND {
-        // Scripts match this text in the output of Kafka's tools. It must fit in a string.
-        let shown = &group_id[..group_id.floor_char_boundary(1000)];
-        group.error_code = ErrorCode::GROUP_ID_NOT_FOUND;
-        group.error_message = Some(format!("Group {shown} not found.").into());
+        (group.error_code, group.error_message) = (refusal.code, refusal.message.map(Into::into));
     }
     DescribedGroup { group_id, ..group }
 }

@@ -4,6 +4,7 @@
 use klamm_groups::{Client, Reply, join_refusal};
 use klamm_wire::messages::join_group::{JoinGroupRequest, JoinGroupResponse};
 
+use super::host_of;
 use crate::api::{Api, Caller};
 use crate::groups::Groups;
 
@@ -20,8 +21,7 @@ impl Api for JoinGroup {
         version: i16,
         request: JoinGroupRequest,
     ) -> JoinGroupResponse {
-        let host = format!("/{}", caller.address.ip().to_canonical());
-        let client = Client { id: &caller.client_id, host: &host };
+        let client = Client { id: &caller.client_id, host: &host_of(caller) };
         let submitted = self.0.submit(&request.group_id, |groups, step, ticket| {
             groups.join(step, ticket, client, version, &request);
         });

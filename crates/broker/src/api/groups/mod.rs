@@ -1,8 +1,7 @@
-//! The APIs of classic groups and committed offsets.
-//!
-//! ConsumerGroupHeartbeat and ConsumerGroupDescribe are not served. Kafka's tools see that in
-//! ApiVersions, and use DescribeGroups.
+//! The APIs of groups, under both protocols, and of committed offsets.
 
+mod consumer_group_describe;
+mod consumer_group_heartbeat;
 mod delete_groups;
 mod describe_groups;
 mod describe_rebalances;
@@ -17,13 +16,27 @@ mod offset_fetch;
 mod sync_group;
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
+use klamm_metadata::settings::BrokerSettings;
 use klamm_wire::Str;
 
-use super::ApiTable;
+use super::{ApiTable, Caller};
 use crate::groups::Groups;
 
-pub(crate) fn register(table: &mut ApiTable, groups: &Groups) {
+/// With no authorizer, all that can be done to a group. These are the bits of read, delete,
+/// describe, describe configs and alter configs.
+const ALL_GROUP_OPERATIONS: i32 = 1 << 3 | 1 << 6 | 1 << 8 | 1 << 10 | 1 << 11;
+
+pub(crate) fn register(table: &mut ApiTable, settings: &Arc<BrokerSettings>, groups: &Groups) {
+    table.add(consumer_group_describe::ConsumerGroupDescribe {
+        groups: groups.clone(),
+        settings: settings.clone(),
+    });
+    table.add(consumer_group_heartbeat::ConsumerGroupHeartbeat {
+        groups: groups.clone(),
+        settings: settings.clone(),
+    });
     table.add(delete_groups::DeleteGroups(groups.clone()));
     table.add(describe_groups::DescribeGroups(groups.clone()));
     table.add(describe_rebalances::DescribeRebalances(groups.clone()));
@@ -39,6 +52,11 @@ pub(crate) fn register(table: &mut ApiTable, groups: &Groups) {
     table.add(offset_delete::OffsetDelete(groups.clone()));
     table.add(offset_fetch::OffsetFetch(groups.clone()));
     table.add(sync_group::SyncGroup(groups.clone()));
+}
+
+/// The caller's address, as Java prints one.
+fn host_of(caller: &Caller) -> String {
+    format!("/{}", caller.address.ip().to_canonical())
 }
 
 /// Keeps the first item for each group. Else a short request could ask for a large group's

@@ -1,5 +1,5 @@
 //! OffsetCommit. v2 to v4: the client's own retention. v6: leader epochs. v7: static members.
-//! v9: GROUP_ID_NOT_FOUND. v10: topic ids. Partitions fail separately.
+//! v9: member epochs, and GROUP_ID_NOT_FOUND. v10: topic ids. Partitions fail separately.
 
 use klamm_groups::commit_refusal;
 use klamm_wire::messages::offset_commit::{OffsetCommitRequest, OffsetCommitResponse};

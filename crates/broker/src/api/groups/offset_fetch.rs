@@ -1,5 +1,5 @@
 //! OffsetFetch. v2: all topics, and an error for the whole group. v5: leader epochs. v7: waiting
-//! for open transactions. v8: several groups. v10: topic ids.
+//! for open transactions. v8: several groups. v9: member epochs. v10: topic ids.
 
 use klamm_wire::messages::offset_fetch::{
     OffsetFetchRequest, OffsetFetchRequestGroup, OffsetFetchRequestTopic, OffsetFetchRequestTopics,
@@ -53,7 +53,7 @@ impl OffsetFetch {
             .run(&group.group_id, |groups, _, image| {
                 groups.fetch_offsets(image, version, group, require_stable)
             })
-            .await
+            .await?
     }
 
     /// The older versions, which say the same of one group in other structures.

@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use klamm_wire::Uuid;
+
 use crate::Name;
 
 /// How much memory a shard spends on pending ids: a few thousand of them. A client comes back with
@@ -15,9 +17,9 @@ const PREFIX_BYTES_MAX: usize = i16::MAX as usize - "-00000000-0000-0000-0000-00
 
 /// An id that was given out with MEMBER_ID_REQUIRED.
 #[derive(Debug)]
-pub(super) struct PendingId {
-    pub(super) group: Name,
-    pub(super) member: Name,
+pub(crate) struct PendingId {
+    pub(crate) group: Name,
+    pub(crate) member: Name,
 }
 
 impl PendingId {
@@ -44,20 +46,25 @@ impl MemberIds {
     }
 
     /// `<prefix>-<uuid>`, as in Kafka. Clients look for their instance id in the leader's id.
-    pub(super) fn generate(&mut self, prefix: &str) -> Name {
+    pub(crate) fn generate(&mut self, prefix: &str) -> Name {
         let prefix = &prefix[..prefix.floor_char_boundary(PREFIX_BYTES_MAX)];
         let hex = format!("{:032x}", self.random.u128(..));
         let uuid = [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-");
         format!("{prefix}-{uuid}").into()
     }
 
-    pub(super) fn note_pending(&mut self, id: PendingId) {
+    /// An id for a member of a consumer group that brings none, in the form that clients make.
+    pub(crate) fn generate_bare(&mut self) -> Name {
+        Uuid::from_random(self.random.u128(..)).to_string().into()
+    }
+
+    pub(crate) fn note_pending(&mut self, id: PendingId) {
         self.recent_bytes += id.bytes();
         self.recent.push_back(id);
     }
 
     /// While over the budget, the oldest id, which must not stay pending.
-    pub(super) fn pop_excess(&mut self) -> Option<PendingId> {
+    pub(crate) fn pop_excess(&mut self) -> Option<PendingId> {
         let oldest = self.recent.pop_front_if(|_| self.recent_bytes > PENDING_BYTES_MAX)?;
         self.recent_bytes -= oldest.bytes();
         Some(oldest)
