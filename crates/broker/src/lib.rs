@@ -21,6 +21,7 @@ mod platform;
 mod replicas;
 mod resources;
 mod storage;
+mod transactions;
 
 pub use cluster::ClusterError;
 pub use log_levels::LogLevels;

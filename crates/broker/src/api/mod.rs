@@ -10,6 +10,7 @@ pub(crate) mod data;
 pub(crate) mod groups;
 pub(crate) mod quorum;
 mod table;
+pub(crate) mod transactions;
 
 use klamm_wire::Request;
 

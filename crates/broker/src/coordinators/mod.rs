@@ -5,7 +5,7 @@
 
 mod shard;
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
@@ -15,7 +15,7 @@ use klamm_metadata::{Broker, Delta, Image, Topic};
 use klamm_records::Compression;
 use klamm_wire::{ErrorCode, LeaderEpoch, PartitionId};
 use parking_lot::Mutex;
-pub(crate) use shard::{LedShard, Submitted};
+pub(crate) use shard::{LedShard, ShardOf, Submitted};
 
 use crate::cluster::{Controller, Subscriber};
 use crate::replicas::Replicas;
@@ -25,7 +25,7 @@ use crate::replicas::Replicas;
 const FIND_PATIENCE: Duration = Duration::from_secs(2);
 
 /// What one kind of coordinator keeps, and where.
-pub(crate) trait Role: Send + Sync + 'static {
+pub(crate) trait Role: Sized + Send + Sync + 'static {
     /// The state of one shard.
     type Machine: StateMachine<Reply: Send> + Send + 'static;
     /// The internal topic.
@@ -47,6 +47,10 @@ pub(crate) trait Role: Send + Sync + 'static {
         image: &Arc<Image>,
         delta: Option<&Delta>,
     );
+
+    /// Starts whatever the machine wants done outside it. This runs under the shard's lock, after
+    /// every change.
+    fn start_effects(&self, _: &mut ShardOf<Self>, _: &Weak<LedShard<Self>>) {}
 }
 
 pub(crate) type ReplyOf<R> = <<R as Role>::Machine as StateMachine>::Reply;
@@ -158,12 +162,14 @@ impl<R: Role> Coordinators<R> {
     pub(crate) async fn find(&self, keys: &[impl AsRef<str>]) -> Vec<Option<Arc<Broker>>> {
         _ = tokio::time::timeout(FIND_PATIENCE, self.prepare(keys)).await;
         let image = self.image();
-        let coordinator_of = |key: &str| {
-            let topic = image.topic_named(R::TOPIC)?;
-            let leader = topic.partition(partition_for(key, topic.partition_count()))?.leader?;
-            image.broker(leader).filter(|broker| !broker.fenced).cloned()
-        };
-        keys.iter().map(|key| coordinator_of(key.as_ref())).collect()
+        keys.iter().map(|key| Self::coordinator_in(&image, key.as_ref()).cloned()).collect()
+    }
+
+    /// The broker that coordinates `key` according to `image`, if one does.
+    pub(crate) fn coordinator_in<'a>(image: &'a Image, key: &str) -> Option<&'a Arc<Broker>> {
+        let topic = image.topic_named(R::TOPIC)?;
+        let leader = topic.partition(partition_for(key, topic.partition_count()))?.leader?;
+        image.broker(leader).filter(|broker| !broker.fenced)
     }
 
     /// Fails the requests that are waiting, and coordinates nothing more.

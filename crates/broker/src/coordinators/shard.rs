@@ -3,9 +3,12 @@
 mod transactional;
 
 use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use klamm_coordinator::{BatchRules, LoadError, Loader, Log, Outcome, Shard, Ticket, Unavailable};
+use klamm_coordinator::{
+    BatchRules, CommitPoint, LoadError, Loader, Log, Outcome, Shard, Ticket, Unavailable,
+};
 use klamm_metadata::{Delta, Image};
 use klamm_records::Batch;
 use klamm_replication::ReplicaError;
@@ -22,7 +25,10 @@ use crate::{blocking, clock};
 /// The pause before a shard is built again, so that a fault that lasts is not met in a tight loop.
 const RELOAD_PAUSE: Duration = Duration::from_millis(500);
 
+pub(crate) type ShardOf<R> = Shard<<R as Role>::Machine, oneshot::Sender<Outcome<ReplyOf<R>>>>;
+
 pub(crate) struct LedShard<R: Role> {
+    this: Weak<LedShard<R>>,
     shared: Arc<Shared<R>>,
     id: PartitionId,
     epoch: LeaderEpoch,
@@ -32,10 +38,12 @@ pub(crate) struct LedShard<R: Role> {
     attention: Notify,
     /// Wakes all who wait for a load to end.
     load_ended: Notify,
+    /// Wakes all who wait for an effect, to see whether it was theirs that ended.
+    pub(crate) effect_ended: Notify,
 }
 
 struct State<R: Role> {
-    shard: Shard<R::Machine, oneshot::Sender<Outcome<ReplyOf<R>>>>,
+    shard: ShardOf<R>,
     log: ShardLog,
     /// When the shard's task will next wake by itself.
     alarm: Option<Monotonic>,
@@ -94,7 +102,8 @@ impl<R: Role> LedShard<R> {
         rules: BatchRules,
     ) -> Arc<LedShard<R>> {
         let log = ShardLog { topic: R::TOPIC, index: id.index, replica: replica.clone(), rules };
-        let shard = Arc::new(LedShard {
+        let shard = Arc::new_cyclic(|this| LedShard {
+            this: this.clone(),
             shared: shared.clone(),
             id,
             epoch,
@@ -102,6 +111,7 @@ impl<R: Role> LedShard<R> {
             state: Mutex::new(State { shard: Shard::default(), log, alarm: None, retired: false }),
             attention: Notify::new(),
             load_ended: Notify::new(),
+            effect_ended: Notify::new(),
         });
         tokio::spawn(shard.clone().tend(shard.begin_load()));
         shard
@@ -145,6 +155,12 @@ impl<R: Role> LedShard<R> {
         self.release(outcome).await
     }
 
+    /// Tells the machine how an effect went. Nobody waits for what it then writes.
+    pub(crate) fn end_effect(&self, report: impl FnOnce(&mut R::Machine, &mut StepOf<R>)) {
+        _ = self.change(|state| self.step(state, |machine, step, _| report(machine, step)));
+        self.effect_ended.notify_waiters();
+    }
+
     pub(super) fn submit(
         self: Arc<Self>,
         operation: impl FnOnce(&mut R::Machine, &mut StepOf<R>, Ticket),
@@ -172,8 +188,8 @@ impl<R: Role> LedShard<R> {
             .run(clock::now(), &mut state.log, |machine, step| operation(machine, step, &image))
     }
 
-    /// Runs `change` under the lock, then delivers the replies that it made, and wakes the shard's
-    /// task only if that would otherwise sleep too long.
+    /// Runs `change` under the lock, then sees to the replies and effects that it made, and wakes
+    /// the shard's task only if that would otherwise sleep too long.
     fn change<T>(&self, change: impl FnOnce(&mut State<R>) -> T) -> T {
         let _guard = AbortOnPanic;
         let mut state = self.state.lock();
@@ -181,6 +197,7 @@ impl<R: Role> LedShard<R> {
         while let Some((waiter, outcome)) = state.shard.poll_reply() {
             _ = waiter.send(outcome);
         }
+        self.shared.role.start_effects(&mut state.shard, &self.this);
         let deadline = state.shard.poll_deadline();
         let sooner = deadline.is_some_and(|due| state.alarm.is_none_or(|alarm| due < alarm));
         if sooner || state.shard.active_epoch() == Err(Unavailable::Unloaded) {
@@ -190,13 +207,17 @@ impl<R: Role> LedShard<R> {
         result
     }
 
-    /// Waits for the log to be committed as far as a reply needs. No timer is set if it already is.
     async fn release<T>(&self, outcome: Outcome<T>) -> Result<T, ErrorCode> {
         let held = outcome?;
         let until = held.until();
+        self.committed(until).await.map(|()| held.release(until))
+    }
+
+    /// Waits for the log to be committed as far as `until`. No timer is set if it already is.
+    pub(crate) async fn committed(&self, until: CommitPoint) -> Result<(), ErrorCode> {
         let committed = self.replica.committed(until.epoch, until.end);
         match tokio::time::timeout(self.shared.role.commit_timeout(), committed).await {
-            Ok(Ok(())) => Ok(held.release(until)),
+            Ok(Ok(())) => Ok(()),
             Ok(Err(ErrorCode::NOT_LEADER_OR_FOLLOWER | ErrorCode::KAFKA_STORAGE_ERROR)) => {
                 Err(ErrorCode::NOT_COORDINATOR)
             }

@@ -11,14 +11,17 @@ use super::listeners::serve_clients;
 use crate::api::{self, ApiTable};
 use crate::cluster::{Link, Member, Subscriber};
 use crate::groups::{GroupRole, Groups};
+use crate::markers::MarkerWriter;
 use crate::net::BoundListener;
 use crate::resources::Resources;
+use crate::transactions::Transactions;
 
 pub(super) struct Serving {
     pub(super) member: Member,
     listeners: JoinSet<()>,
     data_tasks: Box<dyn Send>,
     groups: Groups,
+    transactions: Transactions,
 }
 
 impl Serving {
@@ -37,7 +40,9 @@ impl Serving {
             member.controller.clone(),
             data.replicas.clone(),
         );
-        member.serve(InOrder(reconciler, groups.clone())).await;
+        let markers = MarkerWriter::new(data.replicas.clone(), groups.clone());
+        let transactions = Transactions::new(settings, &member, &data.replicas, markers.clone());
+        member.serve(InOrder(reconciler, InOrder(groups.clone(), transactions.clone()))).await;
 
         let (mut apis, Member { images, controller, .. }) = (ApiTable::default(), &member);
         let data_tasks = data.serve(&mut apis, images, controller);
@@ -46,14 +51,16 @@ impl Serving {
         api::configs::register(&mut apis, settings, images, controller);
         api::groups::register(&mut apis, settings, &groups);
         api::quorum::register_on_broker(&mut apis, link);
+        api::transactions::register(&mut apis, &transactions, &groups);
         api::api_versions::register_last(&mut apis, link.seat(), settings.node_id);
 
         let listeners = serve_clients(sockets, apis, settings, resources, images).await;
-        Serving { member, listeners, data_tasks, groups }
+        Serving { member, listeners, data_tasks, groups, transactions }
     }
 
     pub(super) async fn stop(self) {
         drop((self.listeners, self.data_tasks));
+        self.transactions.shutdown();
         self.groups.shutdown();
         self.member.leave().await;
     }

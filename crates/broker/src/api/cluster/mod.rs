@@ -6,7 +6,6 @@ mod create_topics;
 mod delete_topics;
 mod describe_cluster;
 mod describe_topic_partitions;
-mod init_producer_id;
 mod metadata;
 #[cfg(test)]
 mod tests;
@@ -23,7 +22,7 @@ use klamm_wire::{ErrorCode, Str};
 pub(super) use describe_cluster::CONTROLLERS;
 
 use super::ApiTable;
-use crate::cluster::{Controller, Images, ProducerIds};
+use crate::cluster::{Controller, Images};
 
 pub(crate) fn register(
     table: &mut ApiTable,
@@ -51,7 +50,6 @@ pub(crate) fn register(
     });
     table.add(delete_topics::DeleteTopics { controller: controller() });
     table.add(create_partitions::CreatePartitions { controller: controller() });
-    table.add(init_producer_id::InitProducerId { ids: ProducerIds::new(controller()) });
     table.add(acls::DescribeAcls);
     table.add(acls::CreateAcls);
     table.add(acls::DeleteAcls);

@@ -9,7 +9,6 @@ use klamm_wire::messages::describe_cluster::DescribeClusterRequest;
 use klamm_wire::messages::describe_topic_partitions::{
     Cursor, DescribeTopicPartitionsRequest, TopicRequest,
 };
-use klamm_wire::messages::init_producer_id::InitProducerIdRequest;
 use klamm_wire::messages::metadata::{MetadataRequest, MetadataRequestTopic, MetadataResponse};
 use tempfile::TempDir;
 
@@ -272,27 +271,4 @@ async fn a_topic_to_delete_is_named_one_way_and_once() {
         let request = DeleteTopicsRequest { topic_names: vec!["a".into()], ..Default::default() };
         assert_eq!(node.delete(version, request).await, [(name("a"), code)]);
     }
-}
-
-#[tokio::test]
-async fn only_an_idempotent_producer_is_given_an_id() {
-    let node = Node::start(&[], &[]).await;
-    let api = init_producer_id::InitProducerId { ids: ProducerIds::new(node.handles().2) };
-    let init = async |id: Option<&str>, producer_id, producer_epoch| {
-        let transactional_id = id.map(Str::from);
-        let request = InitProducerIdRequest {
-            transactional_id,
-            producer_id,
-            producer_epoch,
-            ..Default::default()
-        };
-        let response = api.handle(&caller("INSIDE"), 5, request).await;
-        (response.error_code.0, response.producer_id, response.producer_epoch)
-    };
-    let (_, first, _) = init(None, -1, -1).await;
-    assert_eq!(init(None, first, 0).await, (0, first + 1, 0));
-    assert_eq!(init(None, first, -1).await, (42, -1, -1));
-    assert_eq!(init(Some(""), -1, -1).await, (42, -1, -1));
-    // Kafka has transactions.
-    assert_eq!(init(Some("t"), -1, -1).await, (53, -1, -1));
 }

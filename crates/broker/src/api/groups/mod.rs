@@ -5,7 +5,6 @@ mod consumer_group_heartbeat;
 mod delete_groups;
 mod describe_groups;
 mod describe_rebalances;
-mod find_coordinator;
 mod heartbeat;
 mod join_group;
 mod leave_group;
@@ -40,10 +39,6 @@ pub(crate) fn register(table: &mut ApiTable, settings: &Arc<BrokerSettings>, gro
     table.add(delete_groups::DeleteGroups(groups.clone()));
     table.add(describe_groups::DescribeGroups(groups.clone()));
     table.add(describe_rebalances::DescribeRebalances(groups.clone()));
-    table.add(find_coordinator::FindCoordinator {
-        groups: groups.clone(),
-        log_limit: Default::default(),
-    });
     table.add(heartbeat::Heartbeat(groups.clone()));
     table.add(join_group::JoinGroup(groups.clone()));
     table.add(leave_group::LeaveGroup(groups.clone()));

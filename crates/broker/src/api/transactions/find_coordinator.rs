@@ -7,20 +7,17 @@ use klamm_wire::messages::find_coordinator::{
 use klamm_wire::{ErrorCode, NodeId, Str};
 
 use crate::api::{Api, Caller};
-use crate::clock;
 use crate::groups::Groups;
-use crate::log_limit::LogLimit;
+use crate::transactions::Transactions;
 
 const FIRST_VERSION_WITH_SEVERAL_KEYS: i16 = 4;
 
 const GROUP_KEY: i8 = 0;
 const TRANSACTION_KEY: i8 = 1;
 
-const NO_TRANSACTIONS: &str = "this release of Klamm has no transactions: unset transactional.id";
-
 pub(super) struct FindCoordinator {
     pub(super) groups: Groups,
-    pub(super) log_limit: LogLimit,
+    pub(super) transactions: Transactions,
 }
 
 impl Api for FindCoordinator {
@@ -51,28 +48,21 @@ impl Api for FindCoordinator {
 
 impl FindCoordinator {
     async fn find(&self, caller: &Caller, key_type: i8, keys: Vec<Str>) -> Vec<Coordinator> {
-        let (code, message) = match key_type {
-            GROUP_KEY => return self.find_groups(caller, keys).await,
-            // librdkafka retries after any code but a failure to authorize, until it times out.
-            TRANSACTION_KEY => {
-                if self.log_limit.allows(clock::monotonic()) {
-                    tracing::warn!("refused {caller}: {NO_TRANSACTIONS}");
-                }
-                (ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED, NO_TRANSACTIONS)
+        let brokers = match key_type {
+            GROUP_KEY => self.groups.find(&keys).await,
+            TRANSACTION_KEY => self.transactions.shards().find(&keys).await,
+            _ => {
+                let message = "this type of coordinator is not supported";
+                let refuse = |key| refusal(key, ErrorCode::INVALID_REQUEST, message);
+                return keys.into_iter().map(refuse).collect();
             }
-            _ => (ErrorCode::INVALID_REQUEST, "this type of coordinator is not supported"),
         };
-        keys.into_iter().map(|key| refusal(key, code, message)).collect()
-    }
-
-    async fn find_groups(&self, caller: &Caller, keys: Vec<Str>) -> Vec<Coordinator> {
-        let brokers = self.groups.find(&keys).await;
         let coordinators = keys.into_iter().zip(brokers).map(|(key, broker)| {
             let unavailable = ErrorCode::COORDINATOR_NOT_AVAILABLE;
             match broker.as_ref().map(|broker| (broker.id, broker.endpoint(&caller.listener))) {
                 Some((node, Some(endpoint))) => found(key, node, endpoint),
                 Some((_, None)) => refusal(key, unavailable, "the coordinator lacks this listener"),
-                None => refusal(key, unavailable, "the group's partition has no leader"),
+                None => refusal(key, unavailable, "the coordinator's partition has no leader"),
             }
         });
         coordinators.collect()

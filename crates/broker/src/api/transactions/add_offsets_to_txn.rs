@@ -1,0 +1,28 @@
+//! AddOffsetsToTxn: a transaction will commit a group's offsets. v2: PRODUCER_FENCED.
+
+use klamm_wire::messages::add_offsets_to_txn::{AddOffsetsToTxnRequest, AddOffsetsToTxnResponse};
+
+use super::{code_of, producer};
+use crate::api::{Api, Caller};
+use crate::transactions::Transactions;
+
+const FIRST_VERSION_WITH_FENCED: i16 = 2;
+
+pub(super) struct AddOffsetsToTxn(pub(super) Transactions);
+
+impl Api for AddOffsetsToTxn {
+    type Request = AddOffsetsToTxnRequest;
+
+    async fn handle(
+        &self,
+        _: &Caller,
+        version: i16,
+        request: AddOffsetsToTxnRequest,
+    ) -> AddOffsetsToTxnResponse {
+        let producer = producer(request.producer_id, request.producer_epoch);
+        let result =
+            self.0.enlist_group(&request.transactional_id, producer, &request.group_id).await;
+        let error_code = code_of(&result, version >= FIRST_VERSION_WITH_FENCED);
+        AddOffsetsToTxnResponse { error_code, ..Default::default() }
+    }
+}
