@@ -286,18 +286,3 @@ fn a_batch_larger_than_a_segment_is_refused() {
     let outcome = client.try_append(&topic, &batch(&[&"x".repeat(1_100_000)]));
     assert_eq!(outcome, Err(ErrorCode::RECORD_LIST_TOO_LARGE));
 }
-
-#[test]
-fn transactional_requests_are_refused() {
-    let node = Node::start(&[]);
-    let mut client = node.connect();
-    let topic = client.topic(&[]);
-    let mut records = builder(Compression::None, &["x"]);
-    records.set_transactional();
-    let request = produce_request(&topic, &[(0, client.producer().sign(0, records))]);
-    for transactional_id in [None, Some("t".into())] {
-        let code = produced(client.ask(&ProduceRequest { transactional_id, ..request.clone() }));
-        assert!(code.error_code != ErrorCode::NONE && !code.error_code.is_retriable(), "{code:?}");
-    }
-    assert_eq!(client.offset_at(&topic, LATEST), 0);
-}

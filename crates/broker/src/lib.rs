@@ -22,6 +22,7 @@ mod replicas;
 mod resources;
 mod storage;
 mod transactions;
+mod verifier;
 
 pub use cluster::ClusterError;
 pub use log_levels::LogLevels;

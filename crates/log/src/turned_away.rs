@@ -21,7 +21,9 @@ pub(crate) struct TurnedAway(VecDeque<(ProducerId, ProducerEpoch, i32)>);
 impl TurnedAway {
     /// Notes the refusal of an unknown producer's batch, unless an earlier one is still awaited.
     pub(crate) fn note(&mut self, header: &BatchHeader) {
-        let Some(producer) = header.producer_id else { return };
+        let Some(producer) = header.producer_id.filter(|_| header.base_sequence >= 0) else {
+            return;
+        };
         if self.awaited(header).is_none() {
             self.forget(header);
             if self.0.len() == PRODUCERS_MAX {

@@ -2,7 +2,6 @@
 
 mod transactional;
 
-use std::sync::Arc;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 

@@ -17,6 +17,7 @@ use crate::following;
 use crate::replicas::{Replicas, upkeep};
 use crate::resources::Resources;
 use crate::storage::{DiskHealth, Storage};
+use crate::transactions::Transactions;
 
 pub(super) struct DataPlane {
     pub(super) replicas: Replicas,
@@ -65,12 +66,14 @@ impl DataPlane {
         apis: &mut ApiTable,
         images: &Images,
         controller: &Controller,
+        transactions: &Transactions,
     ) -> Box<dyn Send> {
         api::data::register(
             apis,
             &self.replicas,
             &self.storage.directories,
             controller,
+            transactions,
             self.fetch_limits,
         );
         let (replicas, directories) = (self.replicas.clone(), self.storage.directories.clone());

@@ -45,11 +45,12 @@ impl Serving {
         member.serve(InOrder(reconciler, InOrder(groups.clone(), transactions.clone()))).await;
 
         let (mut apis, Member { images, controller, .. }) = (ApiTable::default(), &member);
-        let data_tasks = data.serve(&mut apis, images, controller);
+        let data_tasks = data.serve(&mut apis, images, controller, &transactions);
+        apis.add(api::data::WriteTxnMarkers(markers));
         api::admin::register(&mut apis, images, controller);
         api::cluster::register(&mut apis, settings, images, controller);
         api::configs::register(&mut apis, settings, images, controller);
-        api::groups::register(&mut apis, settings, &groups);
+        api::groups::register(&mut apis, settings, &groups, &transactions);
         api::quorum::register_on_broker(&mut apis, link);
         api::transactions::register(&mut apis, &transactions, &groups);
         api::api_versions::register_last(&mut apis, link.seat(), settings.node_id);

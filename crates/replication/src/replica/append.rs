@@ -51,7 +51,8 @@ impl Replica {
         let leader_epoch =
             state.check_writable(acks, epoch).inspect_err(|_| log.turn_away(header, now))?;
         if header.attributes.is_transactional() {
-            state.verifications.check(log, header, origin, now)?;
+            let verified = state.verifications.check(log, header, origin, now);
+            verified.inspect_err(|_| log.turn_away(header, now))?;
         }
         let appended = log.append(batch, leader_epoch, origin, now)?;
         Ok(self.issue_ticket(&mut state, appended, leader_epoch, now))

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use klamm_metadata::check_topic_name;
 use klamm_wire::messages::describe_producers::{
     DescribeProducersRequest, DescribeProducersResponse, PartitionResponse, ProducerState,
     TopicResponse,
@@ -48,6 +49,7 @@ impl DescribeProducers {
     }
 
     fn producers(&self, topic: &str, index: i32) -> Result<Vec<ProducerState>, ErrorCode> {
+        check_topic_name(topic).map_err(|_| ErrorCode::INVALID_TOPIC_EXCEPTION)?;
         let replica = self.replicas.find(TopicRef::Name(topic), index)?;
         let producers = replica.producers(clock::now()).map_err(|error| error.code())?;
         let described = producers.into_iter().map(|producer| ProducerState {

@@ -25,12 +25,14 @@ use super::{ApiTable, Handler};
 use crate::cluster::Controller;
 use crate::replicas::Replicas;
 use crate::storage::Directories;
+use crate::transactions::Transactions;
 
 pub(crate) fn register(
     table: &mut ApiTable,
     replicas: &Replicas,
     directories: &Directories,
     controller: &Controller,
+    transactions: &Transactions,
     fetch_limits: FetchLimits,
 ) {
     let (replicas, directories) = (|| replicas.clone(), || directories.clone());
@@ -38,6 +40,7 @@ pub(crate) fn register(
         replicas(),
         directories(),
         controller.clone(),
+        transactions.clone(),
     )));
     table.add_handler::<FetchRequest>(Handler::Fetch(Fetch::new(
         replicas(),

@@ -13,6 +13,7 @@ mod offset_commit;
 mod offset_delete;
 mod offset_fetch;
 mod sync_group;
+mod txn_offset_commit;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -22,12 +23,18 @@ use klamm_wire::Str;
 
 use super::{ApiTable, Caller};
 use crate::groups::Groups;
+use crate::transactions::Transactions;
 
 /// With no authorizer, all that can be done to a group. These are the bits of read, delete,
 /// describe, describe configs and alter configs.
 const ALL_GROUP_OPERATIONS: i32 = 1 << 3 | 1 << 6 | 1 << 8 | 1 << 10 | 1 << 11;
 
-pub(crate) fn register(table: &mut ApiTable, settings: &Arc<BrokerSettings>, groups: &Groups) {
+pub(crate) fn register(
+    table: &mut ApiTable,
+    settings: &Arc<BrokerSettings>,
+    groups: &Groups,
+    transactions: &Transactions,
+) {
     table.add(consumer_group_describe::ConsumerGroupDescribe {
         groups: groups.clone(),
         settings: settings.clone(),
@@ -47,6 +54,10 @@ pub(crate) fn register(table: &mut ApiTable, settings: &Arc<BrokerSettings>, gro
     table.add(offset_delete::OffsetDelete(groups.clone()));
     table.add(offset_fetch::OffsetFetch(groups.clone()));
     table.add(sync_group::SyncGroup(groups.clone()));
+    table.add(txn_offset_commit::TxnOffsetCommit {
+        groups: groups.clone(),
+        transactions: transactions.clone(),
+    });
 }
 
 /// The caller's address, as Java prints one.

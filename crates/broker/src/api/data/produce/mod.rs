@@ -1,9 +1,10 @@
 //! Produce. Each partition carries one batch and fails on its own.
 //!
 //! v4: KAFKA_STORAGE_ERROR. v7: zstd. v8: errors name records. v10: refusals name the leader.
-//! v13: topics by id.
+//! v11: TRANSACTION_ABORTABLE. v12: a batch adds its partition to its transaction. v13: topics by id.
 
 mod pending;
+mod transactional;
 
 use std::num::NonZero;
 use std::time::Duration;
@@ -15,7 +16,7 @@ use klamm_records::{Batch, HEADER_BYTES, InvalidBatch, Rules, TimestampType};
 use klamm_replication::{Acks, Replica, ReplicaError, Ticket};
 use klamm_wire::messages::produce::{
     BatchIndexAndErrorMessage, PartitionProduceData, PartitionProduceResponse, ProduceRequest,
-    ProduceResponse, TopicProduceResponse,
+    ProduceResponse, TopicProduceData, TopicProduceResponse,
 };
 use klamm_wire::{ErrorCode, Now, Str, TopicId};
 use tokio::sync::Semaphore;
@@ -29,6 +30,7 @@ use crate::cluster::Controller;
 use crate::log_limit::LogLimit;
 use crate::replicas::{Replicas, TopicRef};
 use crate::storage::Directories;
+use crate::transactions::Transactions;
 use crate::{blocking, clock};
 
 const ZSTD_FROM: i16 = 7;
@@ -43,6 +45,7 @@ pub(crate) struct Produce {
     replicas: Replicas,
     directories: Directories,
     controller: Controller,
+    transactions: Transactions,
     /// Bounds the threads, and with them the memory, that expensive batches take.
     validators: Semaphore,
     log_limit: LogLimit,
@@ -56,12 +59,17 @@ enum Refusal {
     Code(ErrorCode),
     #[error("only a coordinator may write to an internal topic")]
     InternalTopic,
-    #[error("this release has no transactions; unset transactional.id in the producer")]
-    Transactional,
+    #[error("the batch is transactional, but the request names no transactional id")]
+    NoTransactionalId,
+    #[error("the partition was not added to the transaction")]
+    NotInTransaction,
+    /// Clients are told NOT_ENOUGH_REPLICAS, on which even old ones try the same leader again.
+    #[error("cannot verify now that the partition is in the transaction: {0}")]
+    Unverifiable(ErrorCode),
     #[error(transparent)]
     Invalid(#[from] InvalidBatch),
     #[error(transparent)]
-    Replica(#[from] ReplicaError),
+    Replica(ReplicaError),
 }
 
 /// What all partitions of one request share.
@@ -70,6 +78,7 @@ struct Terms<'a> {
     version: i16,
     /// `None` if the request's value is none of 0, 1 and -1.
     acks: Option<Acks>,
+    has_transactional_id: bool,
     now: Now,
 }
 
@@ -78,12 +87,14 @@ impl Produce {
         replicas: Replicas,
         directories: Directories,
         controller: Controller,
+        transactions: Transactions,
     ) -> Produce {
         let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
         Produce {
             replicas,
             directories,
             controller,
+            transactions,
             validators: Semaphore::new(cores),
             log_limit: LogLimit::default(),
         }
@@ -133,24 +144,28 @@ impl Produce {
             -1 => Some(Acks::InSync),
             _ => None,
         };
-        let terms = Terms { caller, version, acks, now: clock::now() };
+        let mut denied = match &request.transactional_id {
+            // This future is large, and every request would otherwise carry it.
+            Some(id) => Box::pin(self.verify(id, version, &request)).await,
+            None => transactional::Denied::new(),
+        };
+        let has_transactional_id = request.transactional_id.is_some();
+        let terms = Terms { caller, version, acks, has_transactional_id, now: clock::now() };
         let deadline =
             terms.now.monotonic + Duration::from_millis(request.timeout_ms.max(0) as u64);
         let mut pending = PendingProduce::new(version, acks.unwrap_or(Acks::Leader), deadline);
         let (mut has_logged, mut turn_began) = (false, terms.now.monotonic);
-        let mut confirmation = None;
+        let (mut confirmation, mut places) = (None, 0..);
 
-        for data in request.topic_data {
+        for mut data in request.topic_data {
             pending.start_topic(TopicProduceResponse {
                 name: Str::from(&*data.name),
                 topic_id: data.topic_id,
                 partition_responses: Vec::with_capacity(data.partition_data.len()),
             });
-            let topic = match version {
-                TOPIC_IDS_FROM.. => TopicRef::Id(TopicId(data.topic_id)),
-                _ => TopicRef::Name(&data.name),
-            };
-            for partition in data.partition_data {
+            let partitions = std::mem::take(&mut data.partition_data);
+            let topic = topic_of(&data, version);
+            for (partition, place) in partitions.into_iter().zip(&mut places) {
                 let index = partition.index;
                 let replica = match self.replicas.find(topic, index) {
                     Ok(replica) => replica,
@@ -159,10 +174,12 @@ impl Produce {
                         continue;
                     }
                 };
-                match self
-                    .append_batch(&replica, partition.records.unwrap_or_default(), &terms)
-                    .await
-                {
+                let bytes = partition.records.unwrap_or_default();
+                let outcome = match denied.remove(&place) {
+                    Some(refusal) => Err(refusal),
+                    None => self.append_batch(&replica, bytes, &terms).await,
+                };
+                match outcome {
                     Ok((response, ticket)) => pending.push_appended(response, replica, ticket),
                     Err(refusal) => {
                         let refusal = self.confirm(refusal, &replica, &mut confirmation).await;
@@ -204,8 +221,8 @@ impl Produce {
             Some(outcome) => outcome?,
             None => Box::pin(self.validate_elsewhere(bytes, rules)).await?,
         };
-        if batch.header().attributes.is_transactional() {
-            return Err(Refusal::Transactional);
+        if batch.header().attributes.is_transactional() && !terms.has_transactional_id {
+            return Err(Refusal::NoTransactionalId);
         }
         let ticket = replica.append(batch, acks, Origin::Client, None, terms.now)?;
         let response = PartitionProduceResponse {
@@ -250,8 +267,10 @@ impl Produce {
 
     /// Logs a refusal, unless it is one that clients meet in the normal course of things.
     fn log(&self, refusal: &Refusal, replica: &Replica, terms: &Terms<'_>) -> bool {
-        let is_routine =
-            matches!(refusal, Refusal::Code(_) | Refusal::Replica(ReplicaError::NotLeader));
+        let is_routine = matches!(
+            refusal,
+            Refusal::Code(_) | Refusal::Unverifiable(_) | Refusal::Replica(ReplicaError::NotLeader)
+        );
         if !is_routine && self.log_limit.allows(terms.now.monotonic) {
             let (topic, index) = (replica.log().topic(), replica.log().partition().index);
             tracing::warn!("refused a batch for {topic}-{index} from {}: {refusal}", terms.caller);
@@ -260,12 +279,23 @@ impl Produce {
     }
 }
 
+fn topic_of(data: &TopicProduceData, version: i16) -> TopicRef<'_> {
+    match version {
+        TOPIC_IDS_FROM.. => TopicRef::Id(TopicId(data.topic_id)),
+        _ => TopicRef::Name(&data.name),
+    }
+}
+
 impl Refusal {
     fn into_response(self, index: i32) -> PartitionProduceResponse {
         let (error_code, records) = match &self {
             Refusal::Code(code) => return pending::failed(index, *code, None),
             Refusal::InternalTopic => (ErrorCode::INVALID_TOPIC_EXCEPTION, &[][..]),
-            Refusal::Transactional => (ErrorCode::INVALID_TXN_STATE, &[][..]),
+            Refusal::NoTransactionalId => {
+                (ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED, &[][..])
+            }
+            Refusal::NotInTransaction => (ErrorCode::INVALID_TXN_STATE, &[][..]),
+            Refusal::Unverifiable(_) => (ErrorCode::NOT_ENOUGH_REPLICAS, &[][..]),
             Refusal::Invalid(invalid) => (invalid.code(), invalid.record_errors()),
             Refusal::Replica(error) => (error.code(), &[][..]),
         };
