@@ -32,7 +32,7 @@ enum Task {
     Fuzz(fuzz::Args),
     /// Run the cores through seeded faults on a fake disk, network and clock
     Simulate(simulate::Args),
-    /// Check a node with Kafka's own tools and four client libraries
+    /// Check a node with Kafka's own tools, four client libraries and three clients' own tests
     Suites(suites::Args),
 }
 

@@ -69,7 +69,11 @@ pub(crate) struct Node {
 impl Node {
     /// A node that has not run yet. Each of `settings` is `name=value`.
     pub(crate) fn new(broker: &Broker, settings: &[&str]) -> Result<Self> {
-        let address = free_address()?;
+        Self::at(broker, free_address()?, settings)
+    }
+
+    /// The same, of a node that listens at `address`.
+    pub(crate) fn at(broker: &Broker, address: String, settings: &[&str]) -> Result<Self> {
         let mut all = match broker {
             Broker::Klamm(_) => vec![format!("listeners=PLAINTEXT://{address}")],
             Broker::Kafka => {
@@ -81,6 +85,8 @@ impl Node {
                     "controller.listener.names=CONTROLLER".into(),
                     format!("controller.quorum.voters=1@{controller}"),
                     "offsets.topic.replication.factor=1".into(),
+                    "transaction.state.log.replication.factor=1".into(),
+                    "transaction.state.log.min.isr=1".into(),
                 ]
             }
         };

@@ -1,7 +1,7 @@
 //! Other programs: those that run to their end, and those that are talked to while they run.
 
 use std::io::{BufRead, BufReader, Write};
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::process::{Child, Command, ExitStatus, Output, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
@@ -37,6 +37,16 @@ pub(crate) fn run(command: &mut Command) -> Result<()> {
     let status = Process::spawn(command.stdout(std::io::stderr()))?.child.wait()?;
     ensure!(status.success(), "{command:?} ended with {status}");
     Ok(())
+}
+
+/// Runs a program to its end, and returns its standard output. Only a failure shows what it printed.
+pub(crate) fn output(command: &mut Command) -> Result<Vec<u8>> {
+    let name = command.get_program().display().to_string();
+    let Output { status, stdout, stderr } =
+        command.output().with_context(|| format!("cannot run {name}: is it installed?"))?;
+    let printed = || String::from_utf8_lossy(&[&stdout[..], &stderr].concat()).into_owned();
+    ensure!(status.success(), "{}\n{command:?} ended with {status}", printed());
+    Ok(stdout)
 }
 
 /// Repeats `attempt` until it yields something, and fails with `awaited` once `limit` has passed.

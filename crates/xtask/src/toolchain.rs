@@ -45,6 +45,36 @@ pub(crate) fn scratch_directory() -> Result<TempDir> {
     Ok(tempfile::Builder::new().prefix("scratch-").tempdir_in(output_directory()?)?)
 }
 
+/// The directory of this name in the user's cache, which `fill` makes the first time.
+///
+/// It appears by one rename, so interrupted work is never taken for finished.
+pub(crate) fn cached(name: &str, fill: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+    let cache = match env::var_os("XDG_CACHE_HOME").filter(|path| !path.is_empty()) {
+        Some(path) => PathBuf::from(path),
+        None => env::home_dir().context("set HOME or XDG_CACHE_HOME")?.join(".cache"),
+    };
+    let cache = cache.join("klamm");
+    let directory = cache.join(name);
+    if directory.exists() {
+        return Ok(directory);
+    }
+    eprintln!("Preparing {}", directory.display());
+    fs::create_dir_all(&cache)?;
+    let staging = tempfile::tempdir_in(&cache)?;
+    fill(staging.path())?;
+    match fs::rename(&staging, &directory) {
+        // Another task finished the same work first.
+        Err(_) if directory.exists() => Ok(directory),
+        renamed => Ok(renamed.map(|()| directory)?),
+    }
+}
+
+/// Copies all that is in one directory to another, where it can be changed.
+pub(crate) fn copy_into(source: &Path, destination: &Path) -> Result<()> {
+    process::run(Command::new("cp").arg("-R").arg(source.join(".")).arg(destination))?;
+    process::run(Command::new("chmod").args(["-R", "u+w"]).arg(destination))
+}
+
 /// Builds the Go program in a directory of the source tree.
 pub(crate) fn go_program(directory: &str) -> Result<PathBuf> {
     let name = Path::new(directory).file_name().expect("the directory has a name");

@@ -87,6 +87,11 @@ impl Cluster {
         &self.nodes
     }
 
+    /// The same, for a caller that treats them all alike.
+    pub(crate) fn into_nodes(self) -> Vec<Node> {
+        self.nodes
+    }
+
     /// Where clients reach each node.
     pub(crate) fn addresses(&self) -> Vec<&str> {
         self.nodes.iter().map(Node::address).collect()

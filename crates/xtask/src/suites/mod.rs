@@ -4,12 +4,14 @@ mod clients;
 mod cluster;
 mod driver;
 mod group;
+mod outside;
 mod report;
 mod segments;
 mod tool;
 mod tools;
 
 use std::fmt::Debug;
+use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
@@ -17,6 +19,7 @@ use anyhow::{Result, ensure};
 use crate::node::{Broker, Kind, Node};
 use crate::toolchain::Binary;
 use driver::{Driver, Library};
+use outside::{Extent, Selection};
 use report::{Outcome, Report, Tally};
 
 /// How long anything may take. No check is about speed, so this only ends those that hang.
@@ -30,6 +33,9 @@ const SETTINGS: &[&str] =
 pub(crate) struct Args {
     /// Run only the checks whose "suite: name" contains this
     filter: Option<String>,
+    /// Run the clients' own test suites whole, instead of a short selection from each
+    #[arg(long)]
+    all: bool,
     /// The broker to check; Kafka proves that the checks themselves are right
     #[arg(long, value_name = "BROKER", default_value = "klamm")]
     against: Kind,
@@ -111,13 +117,24 @@ pub(crate) fn run(args: &Args) -> Result<()> {
             selected.push(suite);
         }
     }
-    ensure!(!selected.is_empty(), "no check's name contains {filter:?}");
+    let outside = Selection::new(if args.all { Extent::All } else { Extent::Short }, filter)?;
+    let hint = if args.all { "" } else { "; --all has more" };
+    ensure!(
+        !(selected.is_empty() && outside.is_empty()),
+        "no check's name contains {filter:?}{hint}"
+    );
 
     let broker = Broker::prepare(args.against, &args.binary)?;
     let mut report = Report::default();
-    for suite in &selected {
-        report.add(suite.name(), suite.run(&broker)?);
-    }
+    thread::scope(|scope| {
+        // The checks spend much of their time waiting, which hides minutes of compiling.
+        let building = scope.spawn(|| outside.build());
+        for suite in &selected {
+            report.add(suite.name(), suite.run(&broker)?);
+        }
+        building.join().expect("it does not panic")
+    })?;
+    outside.run(&broker, &mut report)?;
     print!("\n{report}");
     report.verdict()
 }

@@ -1,0 +1,187 @@
+//! The tests that are not run, and why. `docs/compatibility.md` has the same table.
+
+use std::fmt;
+
+use anyhow::{Result, ensure};
+
+use super::Test;
+use Client::{FranzGo, KafkaGo, Librdkafka};
+use Reason::{FailsOnKafka, Needs, Strays};
+
+/// Whose tests they are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Client {
+    Librdkafka,
+    FranzGo,
+    KafkaGo,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Reason {
+    /// A feature that Klamm lacks.
+    Needs(&'static str),
+    /// How it reaches beyond the brokers that were started for it.
+    Strays(&'static str),
+    /// How it does so.
+    FailsOnKafka(&'static str),
+}
+
+/// Each name is a test, or a part as `test/part`.
+const EXCEPTIONS: &[(Client, &[&str], Reason)] = &[
+    (
+        Librdkafka,
+        &[
+            "0081_admin/do_test_CreateAcls",
+            "0081_admin/do_test_DescribeAcls",
+            "0081_admin/do_test_DeleteAcls",
+            "0109_auto_create_topics/test_unauthorized_topic",
+            "0115_producer_auth",
+            "0119_consumer_auth",
+        ],
+        Needs("ACLs"),
+    ),
+    (
+        Librdkafka,
+        &["0081_admin/do_test_UserScramCredentials", "0126_oauthbearer_oidc"],
+        Needs("SASL"),
+    ),
+    (Librdkafka, &["0097_ssl_verify"], Needs("TLS")),
+    (
+        Librdkafka,
+        &[
+            "0170_share_consumer_subscription",
+            "0171_share_consumer_consume",
+            "0172_share_consumer_acknowledge",
+            "0173_share_consumer_commit_async",
+            "0174_share_consumer_concurrency",
+            "0175_share_consumer_groups",
+            "0176_share_consumer_commit_sync",
+            "0177_share_consumer_transactions",
+            "0178_share_consumer_close",
+            "0179_share_consumer_destroy",
+            "0180_share_consumer_config",
+            "0181_share_consumer_topic_delete",
+            "0184_share_consumer_topic_recreate",
+            "0185_share_consumer_max_poll_interval",
+        ],
+        Needs("share groups"),
+    ),
+    (Librdkafka, &["0019_list_groups"], Strays("Dials a fixed port that it expects to be closed")),
+    (
+        Librdkafka,
+        &[
+            "0049_consume_conn_close",
+            "0068_produce_timeout",
+            "0075_retry",
+            "0076_produce_retry",
+            "0086_purge_remote",
+            "0088_produce_metadata_timeout",
+            "0094_idempotence_msg_timeout",
+        ],
+        Strays("Runs a proxy that listens on every interface"),
+    ),
+    (FranzGo, &["TestShareGroup", "TestConsumeRegexShareSkipsInternal"], Needs("share groups")),
+    (
+        KafkaGo,
+        &["TestClientCreateACLs", "TestClientDescribeACLs", "TestClientDeleteACLs"],
+        Needs("ACLs"),
+    ),
+    (
+        KafkaGo,
+        &[
+            "TestAlterUserScramCredentials",
+            "TestDescribeUserScramCredentials",
+            "TestUnsupportedSASLMechanism",
+            "TestErrorCannotConnect",
+            "TestErrorCannotConnectGroupSubscription",
+            "TestWriter/writing_a_message_with_SASL_Plain_authentication",
+            "sasl.TestSASL",
+        ],
+        Needs("SASL"),
+    ),
+    (KafkaGo, &["TestClientAlterClientQuotas"], Needs("quotas")),
+    (
+        KafkaGo,
+        &["TestWriter/running_out_of_max_attempts_should_return_an_error"],
+        Strays("Dials a fixed port that it expects to be closed"),
+    ),
+    (
+        KafkaGo,
+        &[
+            "TestReaderConsumerGroup/verify_offset_committed",
+            "TestReaderConsumerGroup/verify_offset_committed_when_using_interval_committer",
+            "TestReaderConsumerGroup/consumer_group_commits_on_close",
+        ],
+        FailsOnKafka("a helper of the tests panics"),
+    ),
+    (
+        KafkaGo,
+        &["TestReaderConsumerGroup/consumer_group_rebalance"],
+        FailsOnKafka("it expects two readers to get equal shares of three partitions"),
+    ),
+    (KafkaGo, &["TestReaderReadCompactedMessage"], FailsOnKafka("`segment.bytes=200` is refused")),
+];
+
+/// The exceptions that are `test` or a part of it.
+pub(super) fn within(client: Client, test: &str) -> impl Iterator<Item = (&'static str, Reason)> {
+    of(client).filter(move |(name, _)| is_within(name, test))
+}
+
+/// Fails if an exception names no test of the whole suite, as it may after an upgrade.
+pub(super) fn ensure_among<'a>(
+    client: Client,
+    tests: impl Iterator<Item = &'a Test> + Clone,
+) -> Result<()> {
+    for (name, _) in of(client) {
+        let exists = tests.clone().any(|test| is_within(name, &test.name));
+        ensure!(exists, "{name} is excepted, but {client:?} has no such test");
+    }
+    Ok(())
+}
+
+fn of(client: Client) -> impl Iterator<Item = (&'static str, Reason)> {
+    let rows = EXCEPTIONS.iter().filter(move |(whose, ..)| *whose == client);
+    rows.flat_map(|&(_, names, reason)| names.iter().map(move |&name| (name, reason)))
+}
+
+fn is_within(name: &str, test: &str) -> bool {
+    name.strip_prefix(test).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Needs(feature) => write!(formatter, "Needs {feature}"),
+            Strays(how) => formatter.write_str(how),
+            FailsOnKafka(how) => write!(formatter, "Fails on Kafka: {how}"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_exception_covers_no_test_whose_name_merely_begins_alike() {
+        let names = |test| Vec::from_iter(within(KafkaGo, test).map(|(name, _)| name));
+        assert_eq!(names("TestErrorCannotConnect"), ["TestErrorCannotConnect"]);
+        assert_eq!(names("TestWriter").len(), 2);
+        assert!(names("TestError").is_empty());
+    }
+
+    #[test]
+    fn the_manual_has_exactly_these_exceptions() {
+        let mut table = "\n\n| Client | Tests | Reason |\n|---|---|---|\n".to_owned();
+        for (client, names, reason) in EXCEPTIONS {
+            let client = match client {
+                Librdkafka => "librdkafka",
+                FranzGo => "franz-go",
+                KafkaGo => "kafka-go",
+            };
+            table += &format!("| {client} | `{}` | {reason} |\n", names.join("`, `"));
+        }
+        let manual = std::fs::read_to_string(crate::project_root().join("docs/compatibility.md"));
+        assert!(manual.unwrap().contains(&format!("{table}\n")), "it should have:{table}");
+    }
+}
