@@ -57,6 +57,26 @@ func TestEachFaultInvalidatesARun(t *testing.T) {
 	}
 }
 
+func TestOnlyAWholeAndRightCompactionCounts(t *testing.T) {
+	keys := []int32{0, 1, 2, 0, 1, 0, 1, 0}
+	for _, it := range []struct {
+		kept      []int
+		complaint string
+	}{
+		{[]int{2, 4, 5, 6, 7}, ""},
+		{[]int{2, 6, 7}, ""},
+		{[]int{4, 5, 6, 7}, "lost the last record of a key, at offset 2"},
+		{[]int{2, 3, 4, 5, 6, 7}, "unfinished"},
+		{[]int{0, 1, 2, 3, 4, 5, 6, 7}, "unfinished"},
+		{[]int{2, 4, 6, 7}, "unfinished"},
+	} {
+		err := checkCompacted(keys, it.kept, 2)
+		if (err == nil) != (it.complaint == "") || err != nil && !strings.Contains(err.Error(), it.complaint) {
+			t.Errorf("keeping %v: expected %q, got %v", it.kept, it.complaint, err)
+		}
+	}
+}
+
 func TestStampSurvivesInAPayloadOfExactSize(t *testing.T) {
 	payload := newPayloads(1, 200)[0]
 	writeStamp(payload, 90*time.Minute+1)

@@ -27,7 +27,7 @@ type member struct {
 }
 
 // joinGroup returns once the topic's partitions are shared out, so that no rebalance is measured.
-func joinGroup(ctx context.Context, c cluster, t topic, size int) (*group, error) {
+func joinGroup(ctx context.Context, c cluster, t topic, size int, isolation kgo.IsolationLevel) (*group, error) {
 	g := &group{}
 	for range size {
 		m := &member{}
@@ -40,6 +40,7 @@ func joinGroup(ctx context.Context, c cluster, t topic, size int) (*group, error
 		m.client, err = c.connect(
 			kgo.ConsumerGroup(t.Name+"-readers"),
 			kgo.ConsumeTopics(t.Name),
+			kgo.FetchIsolationLevel(isolation),
 			kgo.OnPartitionsAssigned(track(1)),
 			kgo.OnPartitionsRevoked(track(-1)),
 			kgo.OnPartitionsLost(track(-1)),

@@ -18,10 +18,11 @@ import (
 type job struct {
 	Bootstrap []string `json:"bootstrap"`
 	Task      struct {
-		Fill     *fill     `json:"fill"`
-		Await    *await    `json:"await"`
-		Stream   *stream   `json:"stream"`
-		Failover *failover `json:"failover"`
+		Fill       *fill       `json:"fill"`
+		Await      *await      `json:"await"`
+		Stream     *stream     `json:"stream"`
+		Failover   *failover   `json:"failover"`
+		Compaction *compaction `json:"compaction"`
 	} `json:"task"`
 }
 
@@ -49,8 +50,10 @@ func (j job) run(ctx context.Context, caller dialogue) (any, error) {
 		return j.Task.Stream.run(ctx, cluster)
 	case j.Task.Failover != nil:
 		return nil, j.Task.Failover.run(ctx, cluster, caller)
+	case j.Task.Compaction != nil:
+		return j.Task.Compaction.run(ctx, cluster)
 	}
-	return nil, errors.New("the job has none of fill, await, stream and failover")
+	return nil, errors.New("the job has none of fill, await, stream, failover and compaction")
 }
 
 func run() error {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -41,8 +42,12 @@ func newProducers(c cluster, s stream) (*producers, error) {
 	if s.Lz4 {
 		options = append(options, kgo.ProducerBatchCompression(kgo.Lz4Compression()))
 	}
-	for range s.Producers {
-		client, err := c.connect(options...)
+	for n := range s.Producers {
+		own := slices.Clip(options)
+		if s.TransactionRecords > 0 {
+			own = append(own, kgo.TransactionalID(fmt.Sprintf("%s-%d", s.Topic.Name, n)))
+		}
+		client, err := c.connect(own...)
 		if err != nil {
 			return nil, err
 		}

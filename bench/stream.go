@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
 )
 
 // How long after the window the clients may take to finish what was sent.
@@ -23,6 +24,8 @@ type stream struct {
 	LingerMs    int   `json:"linger_ms"`
 	Producers   int   `json:"producers"`
 	Consumers   int   `json:"consumers"`
+	// Records are committed this many at a time and read with read_committed, unless it is 0.
+	TransactionRecords int `json:"transaction_records"`
 	// Another group reads this topic during the window, at the same rate.
 	Backlog *topic `json:"backlog"`
 	// The run counts only if retention deletes records during the window.
@@ -61,13 +64,17 @@ func (s stream) observe(ctx context.Context, c cluster, admin *kadm.Client) (o o
 	if err != nil {
 		return o, err
 	}
-	readers, err := joinGroup(ctx, c, s.Topic, s.Consumers)
+	isolation := kgo.ReadUncommitted()
+	if s.TransactionRecords > 0 {
+		isolation = kgo.ReadCommitted()
+	}
+	readers, err := joinGroup(ctx, c, s.Topic, s.Consumers, isolation)
 	if err != nil {
 		return o, err
 	}
 	backlog := &group{}
 	if s.Backlog != nil {
-		if backlog, err = joinGroup(ctx, c, *s.Backlog, 1); err != nil {
+		if backlog, err = joinGroup(ctx, c, *s.Backlog, 1, isolation); err != nil {
 			return o, err
 		}
 	}
@@ -82,9 +89,12 @@ func (s stream) observe(ctx context.Context, c cluster, admin *kadm.Client) (o o
 	}
 	written := make(chan error, 1)
 	go func() {
-		if s.Rate == 0 {
+		switch {
+		case s.TransactionRecords > 0:
+			written <- writers.sendInTransactions(load, plan, s.Rate, s.TransactionRecords)
+		case s.Rate == 0:
 			written <- writers.sendInTurn(load, plan)
-		} else {
+		default:
 			written <- writers.sendAtRate(load, plan, s.Rate)
 		}
 	}()

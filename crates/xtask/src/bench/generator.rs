@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::rows::{Figure, Figures, Stream};
+use super::rows::{Compaction, Figure, Figures, Stream};
 use crate::cluster::Cluster;
 use crate::node::Node;
 use crate::process::Dialogue;
@@ -105,6 +105,23 @@ pub(super) enum Task<'a> {
     /// again, and answer with how many that node led. Told that it is back, wait until it is in
     /// sync, count the records, delete the topic, and answer.
     Failover { topic: &'a Topic, record_bytes: u32 },
+    /// Fill a topic, have it compacted, check what is left and delete it, until the warm-up is
+    /// over. Do so once more, and answer with a [`Compacted`].
+    Compaction {
+        topic: &'a Topic,
+        #[serde(flatten)]
+        compaction: Compaction,
+        warm_seconds: u32,
+        broker_pids: &'a [u32],
+    },
+}
+
+#[derive(Deserialize)]
+pub(super) struct Compacted {
+    pub(super) cpu_micros: f64,
+    pub(super) seconds: f64,
+    /// How many records were left.
+    pub(super) kept: u64,
 }
 
 /// The figures of a stream's measured window.

@@ -7,8 +7,8 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
-use super::generator::{Generator, PROBE_BYTES, Task, Topic, Window};
-use super::rows::{Figure, Figures, NodeLoad, Stream};
+use super::generator::{Compacted, Generator, PROBE_BYTES, Task, Topic, Window};
+use super::rows::{Compaction, Figure, Figures, NodeLoad, Stream};
 use crate::node::{Broker, Node};
 use crate::process;
 
@@ -45,6 +45,7 @@ impl<'a> NodeTrial<'a> {
             }
             NodeLoad::BesideBacklog(stream) => trial.beside_backlog(stream),
             NodeLoad::Highest(stream) => trial.highest(stream),
+            NodeLoad::Compact(compaction) => trial.compact(compaction),
         }
     }
 
@@ -123,6 +124,19 @@ impl<'a> NodeTrial<'a> {
             Ok(report.p99_millis < P99_MILLIS_MAX)
         })?;
         Ok([(Figure::RecordsPerSecond, rate.into())].into())
+    }
+
+    fn compact(&mut self, compaction: Compaction) -> Result<Figures> {
+        self.node.start()?;
+        // Deleting the old segments is part of the work, and Kafka would put it off for a minute.
+        let topic = &Topic::new("compaction", 1).with(&[("file.delete.delay.ms", "0")]);
+        let (warm_seconds, broker_pids) = (self.window.warm_seconds, &[self.node.pid()?]);
+        eprintln!("  processes {broker_pids:?}: warming for at least {warm_seconds} s");
+        let task = Task::Compaction { topic, compaction, warm_seconds, broker_pids };
+        let Compacted { cpu_micros, seconds, kept } =
+            self.generator.spawn()?.run(&mut self.node, &task)?;
+        eprintln!("  {kept} records were left after {seconds:.1} s");
+        Ok([(Figure::CpuMicros, cpu_micros)].into())
     }
 
     fn peak_memory_mib(&self) -> Result<f64> {

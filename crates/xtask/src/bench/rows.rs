@@ -56,6 +56,7 @@ pub(super) struct Stream {
     linger_ms: u32,
     producers: u32,
     consumers: u32,
+    transaction_records: u32,
     expect_deletion: bool,
 }
 
@@ -63,6 +64,15 @@ impl Stream {
     pub(super) fn at_rate(self, rate: u32) -> Self {
         Self { rate, ..self }
     }
+}
+
+/// Keyed records in one partition, which is then switched to `compact`.
+#[derive(Clone, Copy, Serialize)]
+pub(super) struct Compaction {
+    records: u32,
+    record_bytes: u32,
+    keys: u32,
+    segment_bytes: u32,
 }
 
 /// What is done to a new node.
@@ -80,6 +90,7 @@ pub(super) enum NodeLoad {
     BesideBacklog(Stream),
     /// The stream at rising rates, to find the highest that keeps latency low.
     Highest(Stream),
+    Compact(Compaction),
 }
 
 /// What is done to a cluster of three, on a topic of three replicas.
@@ -123,9 +134,9 @@ impl Load {
     }
 
     fn stream_mut(&mut self) -> Option<&mut Stream> {
-        use NodeLoad::{BesideBacklog, Highest, Start, Steady, Wide};
+        use NodeLoad::{BesideBacklog, Compact, Highest, Start, Steady, Wide};
         match self {
-            Self::Node(Start | Wide { .. }) | Self::Cluster(ClusterLoad::Failover { .. }) => None,
+            Self::Node(Start | Wide { .. } | Compact(_)) | Self::Cluster(ClusterLoad::Failover { .. }) => None,
             Self::Node(Steady(stream) | BesideBacklog(stream) | Highest(stream))
             | Self::Cluster(ClusterLoad::Replicated(stream)) => Some(stream),
         }
@@ -157,6 +168,7 @@ const BULK: Stream = Stream {
     linger_ms: 5,
     producers: 2,
     consumers: 2,
+    transaction_records: 0,
     expect_deletion: false,
 };
 
@@ -175,6 +187,12 @@ const DURABLE: Stream = Stream {
     consumers: 1,
     ..BULK
 };
+
+const TRANSACTIONS: Stream =
+    Stream { partitions: 12, rate: 500, transaction_records: 10, consumers: 1, ..SCATTER };
+
+const COMPACTION: Compaction =
+    Compaction { records: 4_000_000, record_bytes: 200, keys: 200_000, segment_bytes: 32 << 20 };
 
 const RETAINED: Stream = Stream {
     topic_settings: &[
@@ -205,7 +223,7 @@ pub(super) const ROWS: &[Row] = {
     use Figure::{
         CpuMicros, MemoryMib, P99Millis, PauseSeconds, RecordsPerSecond, RestartSeconds, Seconds,
     };
-    use NodeLoad::{BesideBacklog, Highest, Start, Steady, Wide};
+    use NodeLoad::{BesideBacklog, Compact, Highest, Start, Steady, Wide};
     &[
         row("start", Start, &[(Seconds, target(0.03, 0.01)), (MemoryMib, target(0.1, 0.05))]),
         row(
@@ -234,6 +252,11 @@ pub(super) const ROWS: &[Row] = {
             &[(CpuMicros, target(0.4, 0.2)), (P99Millis, target(1.0, 0.6))],
         ),
         row("durable", Steady(DURABLE), &[(RecordsPerSecond, target(3.0, 6.0))]),
+        row("transactions", Steady(TRANSACTIONS), &[(CpuMicros, target(0.4, 0.15))]),
+        Row {
+            broker_settings: &["log.cleaner.backoff.ms=1000"],
+            ..row("compaction", Compact(COMPACTION), &[(CpuMicros, target(0.5, 0.2))])
+        },
         // These share a cluster, in this order. The long warm-up is under the load that writes
         // least, and a kill comes last because it leaves a new process that is not warm.
         cluster_row(
