@@ -12,6 +12,8 @@ pub(crate) struct Following {
     /// As the leader last told them, in an answer that found the two logs to agree.
     pub(crate) leader_start: Offset,
     pub(crate) leader_high_watermark: Offset,
+    /// How far this replica had compacted when its link last looked, or was asked to.
+    pub(crate) told_cleaned_to: Offset,
     /// A consumer has read from this replica.
     pub(crate) has_consumers: bool,
     /// The link waits to hear that the log has written all that it was given.
@@ -36,6 +38,7 @@ impl Following {
             distance: Distance::Unknown,
             leader_start: Offset(0),
             leader_high_watermark: Offset(0),
+            told_cleaned_to: Offset(0),
             has_consumers: false,
             awaits_log: false,
         }

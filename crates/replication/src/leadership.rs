@@ -6,6 +6,7 @@ use klamm_metadata::Partition;
 use klamm_wire::{BrokerEpoch, LeaderEpoch, Monotonic, NodeId, Offset, Uuid};
 
 use crate::Switchboard;
+use crate::replica::CleaningMarks;
 
 /// A follower that had everything this recently is about to join, and is no longer throttled.
 pub(crate) const NEARLY_IN_SYNC: Duration = Duration::from_secs(2);
@@ -20,6 +21,7 @@ pub(crate) struct Leadership {
     proposal: Proposal,
     /// When the switchboard will next have the followers checked for lag.
     pub(crate) lag_check: Option<Monotonic>,
+    pub(crate) cleaning: CleaningMarks,
 }
 
 /// A run of leader epochs in which nobody else has led.
@@ -62,14 +64,16 @@ pub(crate) struct Progress {
     pub(crate) broker_epoch: Option<BrokerEpoch>,
     pub(crate) start: Offset,
     pub(crate) end: Offset,
+    /// How far it has compacted.
+    pub(crate) cleaned_to: Offset,
     /// Consumers read from it, so it must hear of each new high watermark at once.
     pub(crate) has_consumers: bool,
 }
 
 impl Leadership {
-    pub(crate) fn new(tenure: Tenure) -> Leadership {
+    pub(crate) fn new(tenure: Tenure, cleaning: CleaningMarks) -> Leadership {
         let (followers, proposal) = (Vec::new(), Proposal::None);
-        Leadership { tenure, min_in_sync: 1, followers, proposal, lag_check: None }
+        Leadership { tenure, min_in_sync: 1, followers, proposal, lag_check: None, cleaning }
     }
 
     /// Takes the controller's word for the replicas. Any proposal has thereby won or gone stale.
@@ -145,6 +149,12 @@ impl Leadership {
         serving.try_fold(own_start, |start, follower| Some(start.min(follower.progress?.start)))
     }
 
+    /// How far every replica has compacted, if each has said. Those that are offline or out of
+    /// sync count too, since they will go on from what they have.
+    pub(crate) fn all_cleaned_to(&self, own: Offset) -> Option<Offset> {
+        self.followers.iter().try_fold(own, |least, it| Some(least.min(it.progress?.cleaned_to)))
+    }
+
     /// One of `candidates` that is in sync and can serve `offset`. `spread` picks among several.
     pub(crate) fn choose_reader(
         &self,
@@ -187,7 +197,7 @@ impl Leadership {
         let Some(follower) = self.follower_mut(node) else { return false };
         // Within one leader epoch and one broker epoch a follower never loses a record, so a fetch
         // that says less was overtaken by one on another connection.
-        let order = |progress: Progress| (progress.broker_epoch, progress.end);
+        let order = |it: Progress| (it.broker_epoch, it.end, it.cleaned_to);
         if follower.progress.is_some_and(|known| order(progress) < order(known)) {
             return false;
         }

@@ -82,7 +82,7 @@ impl DataPlane {
         Box::new((
             links,
             self.replicas.drive(controller),
-            upkeep::start(self.replicas.clone(), &self.settings, &images.live(&self.settings)),
+            upkeep::start(self.replicas.clone(), &self.settings, images),
         ))
     }
 

@@ -6,22 +6,17 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use klamm_metadata::settings::{BrokerSettings, LiveSettings};
-use klamm_replication::{Replica, ReplicaError};
+use klamm_replication::Replica;
 use klamm_wire::ErrorCode;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use super::Replicas;
+use crate::cluster::Images;
 use crate::fatal::AbortOnPanic;
 use crate::{blocking, clock};
 
-/// A throttled cleaner sleeps in steps no longer than this, so that it notices a stop.
+/// A throttled cleaner sleeps in steps no longer than this, so that it notices a stop or a new rate.
 const PAUSE_STEP: Duration = Duration::from_millis(50);
-
-#[derive(Clone, Copy)]
-struct Cleaner {
-    memory_bytes: usize,
-    bytes_per_second: f64,
-}
 
 /// Dropping this ends work that is under way at its next step.
 pub(crate) struct Upkeep(Arc<AtomicBool>);
@@ -35,22 +30,20 @@ impl Drop for Upkeep {
 #[derive(Clone)]
 struct Work {
     replicas: Replicas,
+    settings: Arc<BrokerSettings>,
+    images: Images,
     stopping: Arc<AtomicBool>,
 }
 
-pub(crate) fn start(replicas: Replicas, settings: &BrokerSettings, live: &LiveSettings) -> Upkeep {
-    let work = Work { replicas, stopping: Arc::default() };
+pub(crate) fn start(replicas: Replicas, settings: &Arc<BrokerSettings>, images: &Images) -> Upkeep {
+    let (settings, images) = (settings.clone(), images.clone());
+    let work = Work { replicas, settings: settings.clone(), images, stopping: Arc::default() };
     let (first, pause) = (settings.log_initial_task_delay, settings.log_retention_check_interval);
     tokio::spawn(repeat(first, pause, work.clone(), Work::apply_retention));
     let pause = settings.producer_id_expiration_check_interval;
     tokio::spawn(repeat(pause, pause, work.clone(), Work::expire_producers));
     if settings.log_cleaner_enable {
-        let cleaner = Cleaner {
-            memory_bytes: live.log_cleaner_dedupe_buffer_size as usize,
-            bytes_per_second: live.log_cleaner_io_max_bytes_per_second,
-        };
-        let pause = live.log_cleaner_backoff;
-        tokio::spawn(repeat(pause, pause, work.clone(), move |work| work.compact(cleaner)));
+        tokio::spawn(clean(work.clone()));
     }
     Upkeep(work.stopping)
 }
@@ -70,7 +63,30 @@ async fn repeat(
     }
 }
 
+/// Rests for `log.cleaner.backoff.ms`, whatever that is changed to meanwhile, and then compacts.
+async fn clean(work: Work) {
+    let _guard = AbortOnPanic;
+    loop {
+        let rested_from = Instant::now();
+        loop {
+            let image = work.images.load();
+            let rest = work.live().log_cleaner_backoff.saturating_sub(rested_from.elapsed());
+            match timeout(rest, work.images.pass(&image)).await {
+                Ok(true) => {}
+                Ok(false) => return,
+                Err(_) => break,
+            }
+        }
+        let work = work.clone();
+        blocking::run(move || while work.compact() {}).await;
+    }
+}
+
 impl Work {
+    fn live(&self) -> LiveSettings {
+        self.images.live(&self.settings)
+    }
+
     fn is_stopping(&self) -> bool {
         self.stopping.load(Relaxed)
     }
@@ -84,7 +100,12 @@ impl Work {
 
     fn apply_retention(&self) {
         for replica in self.online_replicas() {
-            report("retention", &replica, replica.apply_retention(clock::now()).err());
+            let error = replica.apply_retention(clock::now()).err();
+            // A topic that was deleted meanwhile is no failure.
+            if let Some(error) = error.filter(|it| it.code() != ErrorCode::NOT_LEADER_OR_FOLLOWER) {
+                let (topic, index) = (replica.log().topic(), replica.log().partition().index);
+                tracing::error!("retention of {topic}-{index} failed: {error}");
+            }
         }
     }
 
@@ -92,40 +113,39 @@ impl Work {
         self.online_replicas().for_each(|replica| replica.log().expire_producers(clock::now()));
     }
 
-    /// Compacts every log that is due, the dirtiest first. One that fails does not stop the rest.
-    fn compact(&self, cleaner: Cleaner) {
+    /// Gives one round to every log that is due, the dirtiest first, and says whether any has keys
+    /// left over. A log that fails says so itself, and does not stop the rest.
+    fn compact(&self) -> bool {
         let now = clock::now();
-        let with_need = |replica: Replica| Some((replica.compaction_need(now)?, replica));
+        let with_need = |replica: Replica| Some((replica.review_compaction(now)?, replica));
         let mut due: Vec<_> = self.online_replicas().filter_map(with_need).collect();
         due.sort_by(|left, right| right.0.total_cmp(&left.0));
 
-        let (started, mut handled_bytes) = (Instant::now(), 0);
-        let mut pace = |bytes| {
-            handled_bytes += bytes;
-            let earned_seconds = handled_bytes as f64 / cleaner.bytes_per_second;
-            loop {
-                let ahead_seconds = earned_seconds - started.elapsed().as_secs_f64();
-                if self.is_stopping() {
-                    return ControlFlow::Break(());
-                } else if ahead_seconds <= 0.0 {
-                    return ControlFlow::Continue(());
-                }
-                std::thread::sleep(Duration::from_secs_f64(
-                    ahead_seconds.min(PAUSE_STEP.as_secs_f64()),
-                ));
-            }
-        };
+        let (mut paid_until, mut has_more) = (Instant::now(), false);
+        let mut pace = |bytes| self.pay_for(bytes, &mut paid_until);
         for (_, replica) in due.iter().take_while(|_| !self.is_stopping()) {
-            let outcome = replica.compact(clock::now(), cleaner.memory_bytes, &mut pace);
-            report("compaction", replica, outcome.err());
+            let memory_bytes = self.live().log_cleaner_dedupe_buffer_size as usize;
+            let outcome = replica.compact(clock::now(), memory_bytes, &mut pace);
+            has_more |= outcome.is_ok_and(|compacted| compacted.is_partial);
         }
+        has_more
     }
-}
 
-fn report(task: &str, replica: &Replica, error: Option<ReplicaError>) {
-    // A topic that was deleted meanwhile is no failure.
-    if let Some(error) = error.filter(|error| error.code() != ErrorCode::NOT_LEADER_OR_FOLLOWER) {
-        let (topic, index) = (replica.log().topic(), replica.log().partition().index);
-        tracing::error!("{task} of {topic}-{index} failed: {error}");
+    /// Sleeps until the time since `paid_until` has earned `bytes`, at the rate of each moment.
+    fn pay_for(&self, bytes: usize, paid_until: &mut Instant) -> ControlFlow<()> {
+        let mut owed_bytes = bytes as f64;
+        while !self.is_stopping() {
+            // Time in which the disk was slow earns no burst afterwards.
+            let now = Instant::now();
+            let earning = now.duration_since(*paid_until).min(PAUSE_STEP * 2);
+            let rate = self.live().log_cleaner_io_max_bytes_per_second;
+            (owed_bytes, *paid_until) = (owed_bytes - rate * earning.as_secs_f64(), now);
+            if owed_bytes <= 0.0 {
+                return ControlFlow::Continue(());
+            }
+            let seconds = (owed_bytes / rate).min(PAUSE_STEP.as_secs_f64());
+            std::thread::sleep(Duration::from_secs_f64(seconds));
+        }
+        ControlFlow::Break(())
     }
 }

@@ -3,13 +3,14 @@
 use std::path::Path;
 
 use bytes::BufMut;
-use klamm_wire::{BrokerEpoch, Offset, PartitionId, Timestamp};
+use klamm_wire::{BrokerEpoch, Offset, PartitionId};
 
 use super::Directory;
 use crate::codec::{Fields, put_partition, put_text, seal, unseal};
 use crate::disk::Fs;
 use crate::error::{OpenError, StorageError};
 use crate::journal::Cursor;
+use crate::log::Cleaned;
 use crate::names::{CHECKPOINT, LogId};
 
 /// One log's entry.
@@ -25,8 +26,7 @@ pub(crate) struct Checkpointed {
     pub synced_to: Offset,
     /// It is never past `synced_to`.
     pub high_watermark: Offset,
-    pub cleaned_to: Offset,
-    pub tombstones_due: Option<Timestamp>,
+    pub cleaned: Cleaned,
     pub moved_in: bool,
 }
 
@@ -63,8 +63,7 @@ impl CheckpointFile {
                 start: fields.offset()?,
                 synced_to: fields.offset()?,
                 high_watermark: fields.offset()?,
-                cleaned_to: fields.offset()?,
-                tombstones_due: Some(fields.timestamp()?).filter(|&due| due != Timestamp::NONE),
+                cleaned: Cleaned::decode(&mut fields)?,
                 moved_in: fields.u8()? != 0,
             });
         }
@@ -81,8 +80,7 @@ impl Checkpointed {
         out.put_i64(self.start.0);
         out.put_i64(self.synced_to.0);
         out.put_i64(self.high_watermark.0);
-        out.put_i64(self.cleaned_to.0);
-        out.put_i64(self.tombstones_due.unwrap_or(Timestamp::NONE).0);
+        self.cleaned.encode(out);
         out.put_u8(self.moved_in.into());
     }
 }

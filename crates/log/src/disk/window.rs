@@ -32,11 +32,13 @@ impl<'a> Window<'a> {
         }
         if position < self.start || wanted_end > self.start + self.filled as u64 {
             let size = (self.end - position).min(len.max(self.step) as u64) as usize;
-            if self.buffer.len() < size {
-                self.buffer = vec![0; size];
-            }
+            // A batch's header is looked at first, which may have brought in most of it.
+            let passed = position.checked_sub(self.start).unwrap_or(u64::MAX);
+            let kept = passed.min(self.filled as u64) as usize..self.filled;
+            self.buffer.copy_within(kept.clone(), 0);
+            self.buffer.resize(size.max(self.buffer.len()), 0);
             self.filled = 0;
-            self.file.read_at(&mut self.buffer[..size], position)?;
+            self.file.read_at(&mut self.buffer[kept.len()..size], position + kept.len() as u64)?;
             (self.start, self.filled) = (position, size);
         }
         Ok(Some(&self.buffer[(position - self.start) as usize..][..len]))

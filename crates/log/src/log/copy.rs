@@ -69,6 +69,7 @@ impl LogCopy {
     pub fn new(source: Log, target: Log) -> LogCopy {
         let mut state = source.state();
         state.copying = Copying::UpTo(Offset(0));
+        state.cleaning.begin_copy();
         let config = LogConfig::clone(&state.config);
         drop(state);
         // Nobody relies on the copy until it is finished, which syncs it.
@@ -182,11 +183,15 @@ impl LogCopy {
         self.source.await_quiet();
         self.source.dir().write_journal_now()?;
         while !self.advance(FINISH_STEP_BYTES, now)?.caught_up {}
+        let cleaning = self.source.state().cleaning;
+        self.target.state().cleaning.succeed(&cleaning);
         self.sync()
     }
 
     /// Ends the copy's hold on the source, whether it was finished or not.
     pub fn release(&self) {
-        self.source.state().copying = Copying::No;
+        let mut state = self.source.state();
+        state.copying = Copying::No;
+        state.cleaning.end_copy();
     }
 }

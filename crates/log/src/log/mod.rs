@@ -30,6 +30,7 @@ use crate::error::{Fault, StorageError};
 use crate::names::LogId;
 use crate::producers::ProducerState;
 pub use append::{Appended, Origin};
+pub(crate) use compaction::Cleaned;
 pub use compaction::Compacted;
 pub use copy::{CopyStep, LogCopy};
 pub(crate) use durability::Receipt;

@@ -69,7 +69,7 @@ impl Log {
         state.moved_in = checkpointed.as_ref().map_or(origin.is_none(), |entry| entry.moved_in);
         state.home = home.or(listed_home).map(Arc::from);
         if let Some(entry) = checkpointed {
-            (state.cleaned_to, state.tombstones_due) = (entry.cleaned_to, entry.tombstones_due);
+            state.cleaning.cleaned = entry.cleaned;
             log.note_high_watermark(entry.high_watermark);
         }
         state.jitter = dir.random() as u32;

@@ -11,6 +11,7 @@ use parking_lot::{Mutex, MutexGuard};
 use smallvec::SmallVec;
 
 use super::Log;
+use super::compaction::Cleaning;
 use super::copy::Copying;
 use super::durability::Progress;
 use crate::config::LogConfig;
@@ -62,11 +63,7 @@ pub(super) struct State {
     /// Whether a segment's file has grown since a checkpoint last visited.
     pub grown_on_disk: bool,
 
-    /// Below this, compaction has left at most one record for each key.
-    pub cleaned_to: Offset,
-    /// When the first of the tombstones below `cleaned_to` may go.
-    pub tombstones_due: Option<Timestamp>,
-
+    pub cleaning: Cleaning,
     pub copying: Copying,
     pub listed: Listed,
 }
@@ -114,8 +111,7 @@ impl State {
             snapshots: SmallVec::new(),
             bytes_since_snapshot: 0,
             grown_on_disk: false,
-            cleaned_to: start,
-            tombstones_due: None,
+            cleaning: Cleaning::default(),
             copying: Copying::No,
             listed: Listed::default(),
         }

@@ -89,7 +89,7 @@ impl Log {
         self.note_change(&mut state);
         state.generation += 1;
         (state.end, state.progress) = (end, Progress::durable_to(end));
-        state.cleaned_to = state.cleaned_to.min(end);
+        state.cleaning.cut(end);
         self.note_high_watermark(self.noted_high_watermark().min(end));
         state.derived.epochs.cut_end(end);
         let lowers_checkpoint = state.checkpointed > Some(end);
@@ -153,6 +153,7 @@ impl Log {
         }
         let fresh = State {
             generation: state.generation + 1,
+            cleaning: state.cleaning.emptied(start),
             copying: state.copying,
             listed: state.listed,
             ..State::new(dir.new_log_id(), state.config.clone(), start)

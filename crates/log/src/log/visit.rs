@@ -142,8 +142,7 @@ impl Log {
             start: state.start,
             synced_to,
             high_watermark: self.noted_high_watermark().min(synced_to),
-            cleaned_to: state.cleaned_to.min(synced_to),
-            tombstones_due: state.tombstones_due,
+            cleaned: state.cleaning.cleaned.up_to(synced_to),
             moved_in: state.moved_in,
         })
     }

@@ -115,8 +115,8 @@ impl Producers {
         self.by_id.retain(|_, producer| producer.is_live(expired));
     }
 
-    /// The base offsets of the batches from which a new replica would learn each producer's epoch
-    /// and sequence: its last records in that epoch, and its last marker if that is later.
+    /// The base offsets of the batches from which a new replica would learn each producer's epoch,
+    /// sequence and coordinator: its last records in that epoch, and its last marker.
     pub(crate) fn last_batches(&self) -> impl Iterator<Item = Offset> {
         self.by_id.values().flat_map(|producer| producer.last_batches())
     }

@@ -102,8 +102,7 @@ impl Producer {
     }
 
     pub(super) fn last_batches(&self) -> impl Iterator<Item = Offset> {
-        let records = self.batches.last().map(|sent| sent.base_offset);
-        records.into_iter().chain(self.last_marker.filter(|&marker| Some(marker) > records))
+        self.batches.last().map(|sent| sent.base_offset).into_iter().chain(self.last_marker)
     }
 
     fn last_sequence(&self) -> Option<i32> {

@@ -50,6 +50,7 @@ fn a_copy_ends_equal_to_its_source_whatever_happens_to_that_meanwhile() {
                     from.pass(1);
                     let pace = &mut |_| ControlFlow::Continue(());
                     source.compact(from.now, offsets.end, 1 << 16, pace).unwrap();
+                    source.note_all_cleaned_to(source.cleaned_to());
                 }
                 _ => drop(copy.advance(random.usize(..200), to.now).unwrap()),
             }

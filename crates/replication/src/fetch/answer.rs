@@ -4,7 +4,7 @@ use klamm_log::Aborted;
 use klamm_wire::messages::fetch::{AbortedTransaction, EpochEndOffset, PartitionData};
 use klamm_wire::{Chunk, ErrorCode, NodeId, Offset, Records};
 
-use crate::replica::{Detour, Window};
+use crate::replica::{CleaningMarks, Detour, Window};
 
 pub(super) enum Answer {
     Found {
@@ -29,6 +29,7 @@ pub(super) struct Marks {
     pub(super) start: Offset,
     last_stable: Offset,
     pub(super) high_watermark: Offset,
+    cleaning: CleaningMarks,
 }
 
 /// Whether readable records were left out, and why.
@@ -51,9 +52,10 @@ impl Answer {
 
     pub(super) fn marks(&self) -> Option<Marks> {
         match *self {
-            Answer::Found { window: Window { start, last_stable, high_watermark, .. }, .. } => {
-                Some(Marks { start, last_stable, high_watermark })
-            }
+            Answer::Found {
+                window: Window { start, last_stable, high_watermark, cleaning, .. },
+                ..
+            } => Some(Marks { start, last_stable, high_watermark, cleaning }),
             Answer::Failed { .. } => None,
         }
     }
@@ -81,6 +83,8 @@ impl Answer {
                 last_stable_offset: window.last_stable.0,
                 aborted_transactions: read_committed.then(|| aborted.iter().map(listed).collect()),
                 log_start_offset: window.start.0,
+                all_cleaned_to: Offset::to_wire(window.cleaning.all_cleaned_to),
+                wanted_cleaned_to: Offset::to_wire(window.cleaning.wanted_cleaned_to),
                 diverging_epoch: match window.detour {
                     Some(Detour::Diverged(epoch, end)) => {
                         EpochEndOffset { epoch: epoch.0, end_offset: end.0 }

@@ -91,6 +91,7 @@ impl Session {
             leader_epoch: LeaderEpoch::from_wire(asked.current_leader_epoch),
             last_epoch: LeaderEpoch::from_wire(asked.last_fetched_epoch),
             start: Offset(asked.log_start_offset),
+            cleaned_to: Offset(asked.cleaned_to.max(0)),
             high_watermark: Some(Offset(asked.high_watermark)).filter(|it| it.0 != i64::MAX),
             is_fresh: true,
         };

@@ -7,6 +7,7 @@ use klamm_wire::messages::fetch::{FetchPartition, PartitionData};
 use klamm_wire::{ErrorCode, LeaderEpoch, Now, Offset};
 
 use super::chore::Cut;
+use super::compact::unless_zero;
 use super::{Chore, Replica, Role, State};
 use crate::following::{Distance, Following};
 use crate::link::{LinkId, Nudge};
@@ -87,12 +88,14 @@ impl Replica {
         }
         let has_records = offsets.end > offsets.start;
         let last_epoch = has_records.then(|| log.epoch_of(offsets.end + -1)).flatten();
+        following.told_cleaned_to = log.cleaned_to();
         let mut request = FetchPartition {
             partition: log.partition().index,
             current_leader_epoch: epoch.0,
             fetch_offset: offsets.end.0,
             last_fetched_epoch: LeaderEpoch::to_wire(last_epoch),
             log_start_offset: offsets.start.0,
+            cleaned_to: Offset::to_wire(unless_zero(following.told_cleaned_to)),
             partition_max_bytes: match following.distance {
                 Distance::Unknown => 0,
                 _ => self.0.board.settings().replica_fetch_max_bytes.max(1),
@@ -136,6 +139,14 @@ impl Replica {
             return blocked(Cut::Diverged { epoch, leader_end });
         }
 
+        let all_cleaned_to = Offset::from_wire(answer.all_cleaned_to);
+        if let Some(all_cleaned_to) = all_cleaned_to {
+            if log.was_left_behind(all_cleaned_to) {
+                return blocked(Cut::Restart { start: leader_start.max(Offset(0)), records: None });
+            }
+            log.note_all_cleaned_to(all_cleaned_to);
+        }
+
         let records = answer.records.as_ref().map(|records| records.to_bytes()).transpose()?;
         let (records, before) = (records.unwrap_or_default(), log.offsets());
         if before.start == before.end
@@ -147,6 +158,12 @@ impl Replica {
             return blocked(Cut::Restart { start, records: Some(records.clone()) });
         }
         self.append_fetched(&records, now)?;
+        if let Some(all_cleaned_to) = all_cleaned_to {
+            log.note_all_cleaned_to(all_cleaned_to);
+        }
+        if let Some(wanted) = Offset::from_wire(answer.wanted_cleaned_to) {
+            log.note_wanted_cleaned_to(wanted);
+        }
 
         let (end, high_watermark) = (log.offsets().end, Offset(answer.high_watermark.max(0)));
         if let Role::Follower(following) = &mut state.role {

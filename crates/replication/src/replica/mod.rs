@@ -2,6 +2,7 @@
 
 mod append;
 mod chore;
+mod compact;
 mod follow;
 mod lead;
 mod offsets;
@@ -20,6 +21,7 @@ use parking_lot::Mutex;
 
 pub use append::{Acks, Ticket};
 pub use chore::Chore;
+pub(crate) use compact::CleaningMarks;
 pub(crate) use follow::Applied;
 pub use follow::FollowError;
 pub use offsets::{Asker, OffsetQuery};
@@ -151,10 +153,11 @@ impl Replica {
             (Some(leader), _) if leader != node => Role::Follower(Following::new(leader)),
             (Some(_), old) => {
                 log.begin_epoch(partition.leader_epoch);
-                Role::Leader(Leadership::new(match old {
+                let tenure = match old {
                     Role::Leader(old) if epochs_passed == Some(1) => old.tenure,
                     _ => Tenure { first_epoch: epochs.0, inherited_end: log.offsets().end },
-                }))
+                };
+                Role::Leader(Leadership::new(tenure, CleaningMarks::at_first(log)))
             }
         };
         match &mut state.role {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use klamm_log::{Log, Offsets};
 use klamm_wire::{BrokerEpoch, LeaderEpoch, Monotonic, NodeId, Offset};
 
-use super::{Replica, Role, State, check_online};
+use super::{CleaningMarks, Replica, Role, State, check_online};
 use crate::following::Distance;
 use crate::leadership::Progress;
 use crate::watcher::Watcher;
@@ -48,6 +48,8 @@ pub(crate) struct Position {
     pub(crate) last_epoch: Option<LeaderEpoch>,
     /// Where a follower's log starts.
     pub(crate) start: Offset,
+    /// How far a follower has compacted.
+    pub(crate) cleaned_to: Offset,
     /// The high watermark of a follower that wants to hear of a higher at once (KIP-1166).
     pub(crate) high_watermark: Option<Offset>,
     /// Whether it has just said so. What a session only remembers is no sign of life.
@@ -61,6 +63,7 @@ pub(crate) struct Window {
     pub(crate) start: Offset,
     pub(crate) high_watermark: Offset,
     pub(crate) last_stable: Offset,
+    pub(crate) cleaning: CleaningMarks,
     /// It may read the records below this.
     pub(crate) readable_end: Offset,
     pub(crate) lane: Lane,
@@ -98,9 +101,10 @@ impl Replica {
             // A diverging follower's offset counts records that the leader never had.
             _ if detour.is_some() => {}
             (&Fetcher::Follower { node, broker_epoch }, _) => {
-                let Position { start, offset: end, high_watermark, is_fresh, .. } = position;
+                let Position { start, offset: end, cleaned_to, high_watermark, is_fresh, .. } =
+                    position;
                 let has_consumers = high_watermark.is_some();
-                let progress = Progress { broker_epoch, start, end, has_consumers };
+                let progress = Progress { broker_epoch, start, end, cleaned_to, has_consumers };
                 let progress = is_fresh.then_some(progress);
                 lane = self.handle_follower(state, node, progress, offsets.written, now)?;
             }
@@ -112,6 +116,10 @@ impl Replica {
             (Fetcher::Consumer { .. }, _) => {}
         }
 
+        let cleaning = match &state.role {
+            Role::Leader(leadership) if fetcher.is_follower() => leadership.cleaning,
+            _ => CleaningMarks::default(),
+        };
         let high_watermark = state.high_watermark;
         // A follower's progress may just have committed a marker.
         let is_stale = fetcher.is_follower() && offsets.first_unstable.is_some();
@@ -130,6 +138,7 @@ impl Replica {
             start: offsets.start,
             high_watermark,
             last_stable,
+            cleaning,
             readable_end,
             lane,
             detour,

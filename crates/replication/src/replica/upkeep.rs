@@ -1,9 +1,8 @@
-//! Removes records: on request, by retention and by compaction. All of it waits on the disk.
+//! Removes records: on request and by retention. All of it waits on the disk.
 
-use std::ops::ControlFlow;
 use std::task::{Context, Poll};
 
-use klamm_log::{Compacted, Log, StorageError};
+use klamm_log::{Log, StorageError};
 use klamm_wire::{Now, Offset};
 
 use super::Replica;
@@ -45,22 +44,6 @@ impl Replica {
     pub fn apply_retention(&self, now: Now) -> Result<Offset, ReplicaError> {
         let deletable_end = self.leader_high_watermark().unwrap_or(Offset(0));
         Ok(self.moving_start(|log| log.apply_retention(now, deletable_end))?)
-    }
-
-    /// The share of the log that is not compacted yet, if it is due for compaction. This is cheap.
-    pub fn compaction_need(&self, now: Now) -> Option<f64> {
-        self.0.log.compaction_need(now, self.high_watermark())
-    }
-
-    /// Compacts the committed records within `memory_bytes`. `pace` is told of the bytes handled,
-    /// and may sleep to slow the work or break to stop it.
-    pub fn compact(
-        &self,
-        now: Now,
-        memory_bytes: usize,
-        pace: &mut dyn FnMut(usize) -> ControlFlow<()>,
-    ) -> Result<Compacted, ReplicaError> {
-        Ok(self.0.log.compact(now, self.high_watermark(), memory_bytes, pace)?)
     }
 
     fn leader_high_watermark(&self) -> Result<Offset, ReplicaError> {

@@ -2,6 +2,7 @@
 
 mod admission;
 mod cluster;
+mod compaction;
 mod host;
 mod hosting;
 mod links;

@@ -136,7 +136,8 @@ impl Load {
     fn stream_mut(&mut self) -> Option<&mut Stream> {
         use NodeLoad::{BesideBacklog, Compact, Highest, Start, Steady, Wide};
         match self {
-            Self::Node(Start | Wide { .. } | Compact(_)) | Self::Cluster(ClusterLoad::Failover { .. }) => None,
+            Self::Node(Start | Wide { .. } | Compact(_))
+            | Self::Cluster(ClusterLoad::Failover { .. }) => None,
             Self::Node(Steady(stream) | BesideBacklog(stream) | Highest(stream))
             | Self::Cluster(ClusterLoad::Replicated(stream)) => Some(stream),
         }

@@ -1,6 +1,8 @@
 //! The last offset of each key, in 16 bytes a key however long the keys are.
 
+use std::cmp::Reverse;
 use std::mem;
+use std::ops::Range;
 
 use klamm_wire::Offset;
 use siphasher::sip128::SipHasher13;
@@ -21,7 +23,7 @@ pub(super) struct OffsetMap {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Slot {
+pub(super) struct Slot {
     hash_high: u64,
     hash_low: u32,
     /// The offset less `base`, plus one. It is 0 in an empty slot.
@@ -59,9 +61,8 @@ impl OffsetMap {
         true
     }
 
-    pub(super) fn get(&self, key: &[u8]) -> Option<Offset> {
-        let distance = self.slots[self.probe(self.hash(key))].distance;
-        distance.checked_sub(1).map(|distance| self.base + i64::from(distance))
+    fn get(&self, key: &[u8]) -> Option<Offset> {
+        self.slots[self.probe(self.hash(key))].offset(self.base)
     }
 
     fn hash(&self, key: &[u8]) -> (u64, u32) {
@@ -98,6 +99,47 @@ impl OffsetMap {
 impl Slot {
     fn hash(&self) -> (u64, u32) {
         (self.hash_high, self.hash_low)
+    }
+
+    fn offset(&self, base: Offset) -> Option<Offset> {
+        self.distance.checked_sub(1).map(|distance| base + i64::from(distance))
+    }
+}
+
+/// Tells which records are the last of their keys. It must be asked in the order of their offsets.
+pub(super) enum Latest {
+    ByKey(OffsetMap),
+    /// For the records that were mapped, their offsets are enough. That saves hashing their keys
+    /// again, and reading those that go. The slots are the map's own, highest offset first.
+    ByOffset {
+        base: Offset,
+        slots: Vec<Slot>,
+    },
+}
+
+impl Latest {
+    /// From now on it is asked only about records that the map was shown, or never would be.
+    pub(super) fn forget_keys(&mut self) {
+        if let Latest::ByKey(map) = self {
+            let (base, mut slots) = (map.base, mem::take(&mut map.slots));
+            slots.retain(|slot| slot.distance != 0);
+            slots.sort_unstable_by_key(|slot| Reverse(slot.distance));
+            *self = Latest::ByOffset { base, slots };
+        }
+    }
+
+    pub(super) fn is_last(&mut self, key: &[u8], offset: Offset) -> bool {
+        match self {
+            Latest::ByKey(map) => map.len == 0 || map.get(key).is_none_or(|last| last <= offset),
+            Latest::ByOffset { .. } => !self.has_none_in(offset..offset + 1),
+        }
+    }
+
+    /// Whether it can tell, without their keys, that no record in `offsets` is the last of its key.
+    pub(super) fn has_none_in(&mut self, offsets: Range<Offset>) -> bool {
+        let Latest::ByOffset { base, slots } = self else { return false };
+        while slots.pop_if(|slot| slot.offset(*base) < Some(offsets.start)).is_some() {}
+        slots.last().is_none_or(|slot| slot.offset(*base) >= Some(offsets.end))
     }
 }
 

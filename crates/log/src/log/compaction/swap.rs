@@ -6,25 +6,14 @@ use std::path::Path;
 
 use klamm_wire::Offset;
 
-use super::rewrite::{Interrupted, Output, Round, Source};
+use super::output::Output;
+use super::round::{Interrupted, Round, Source};
 use crate::disk::{File, Fs, OpenMode};
 use crate::error::Fault;
 use crate::names::{CLEANING, Part};
 use crate::segment::{Entries, Extent, Segment};
 
 impl Round<'_> {
-    /// Where `group` is among the log's segments, unless the log has changed under the round.
-    pub(super) fn find(&self, group: &[Source]) -> Result<usize, Interrupted> {
-        let state = self.log.open_state()?;
-        let index = state.index_of(group[0].base);
-        let is_there = |(at, source): (usize, &Source)| {
-            state.segments.get(index + at).is_some_and(|segment| segment.base() == source.base)
-        };
-        let is_intact =
-            state.generation == self.generation && group.iter().enumerate().all(is_there);
-        if is_intact { Ok(index) } else { Err(Interrupted::Stopped) }
-    }
-
     pub(super) fn create_output(&self, first: &Source) -> Result<File, Interrupted> {
         let _io = self.log.0.io.lock();
         self.find(std::slice::from_ref(first))?;
@@ -39,13 +28,18 @@ impl Round<'_> {
         Ok(home.map_or(Ok(()), |home| self.log.dir().fs.remove(&home.join(CLEANING)))?)
     }
 
-    pub(super) fn swap_in(&self, group: &[Source], output: &Output) -> Result<(), Interrupted> {
+    pub(super) fn swap_in(
+        &self,
+        group: &[Source],
+        file: &File,
+        output: &Output,
+    ) -> Result<(), Interrupted> {
         let (log, dir) = (self.log, self.log.dir());
         let (io, files) = (log.0.io.lock(), log.0.files.write());
         let (index, home) = (self.find(group)?, log.state().home());
         let offsets = group[0].base..group[group.len() - 1].end;
         let swap = Part::Swap { end: offsets.end }.path(&home, offsets.start);
-        dir.fs.rename(&output.file.path, &swap)?;
+        dir.fs.rename(&file.path, &swap)?;
 
         let replaced = group.iter().map(|source| source.base);
         let indexes = Some((&output.extent, &output.entries));

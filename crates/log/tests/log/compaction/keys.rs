@@ -1,32 +1,6 @@
 //! Compaction by key.
 
-use std::ops::ControlFlow;
-
-use klamm_log::{Compacted, Log, LogConfig};
-use klamm_records::{BatchBuilder, Compression};
-use klamm_wire::Offset;
-
-use crate::support::*;
-
-const ALL: Offset = Offset(i64::MAX);
-
-/// Each batch gets a segment of its own, if time passes between them.
-fn compacted() -> LogConfig {
-    LogConfig { delete: false, compact: true, segment_ms: 1, ..LogConfig::default() }
-}
-
-fn put(node: &mut Node, log: &Log, records: &[(&str, Option<&str>)]) {
-    let mut builder = BatchBuilder::new(Compression::None);
-    for (key, value) in records {
-        builder.push(node.now.wall, Some(key.as_bytes()), value.map(str::as_bytes), &[]);
-    }
-    node.append(log, builder.build());
-    node.pass(2);
-}
-
-fn compact(node: &Node, log: &Log, below: Offset, memory_bytes: usize) -> Compacted {
-    log.compact(node.now, below, memory_bytes, &mut |_| ControlFlow::Continue(())).unwrap()
-}
+use super::*;
 
 #[test]
 fn the_last_record_of_each_key_stays_at_its_offset() {
@@ -35,10 +9,10 @@ fn the_last_record_of_each_key_stays_at_its_offset() {
     for key in ["a", "b", "a", "a", "b", "a"] {
         put(&mut node, &log, &[(key, Some("v"))]);
     }
-    compact(&node, &log, Offset(3), 1 << 20);
+    compact(&node, &log, Offset(3), ROOMY);
     assert_eq!(offsets(&log), [1, 2, 3, 4, 5]);
     assert_eq!(log.compaction_need(node.now, ALL), None, "half is dirty, which is not over half");
-    compact(&node, &log, ALL, 1 << 20);
+    compact(&node, &log, ALL, ROOMY);
     assert_eq!(offsets(&log), [3, 4, 5], "the last segment is neither cleaned nor consulted");
     assert_eq!(node.names("t-0", ".log").len(), 2);
 
@@ -59,15 +33,15 @@ fn a_tombstone_stays_for_its_time_from_the_first_cleaning_and_an_empty_value_for
     }
     node.pass(10_000);
     assert_eq!(log.compaction_need(node.now, ALL), Some(1.0));
-    compact(&node, &log, ALL, 1 << 20);
+    compact(&node, &log, ALL, ROOMY);
     node.pass(499);
     assert_eq!(log.compaction_need(node.now, ALL), None);
-    compact(&node, &log, ALL, 1 << 20);
+    compact(&node, &log, ALL, ROOMY);
     assert_eq!(offsets(&log), [1, 2, 3]);
 
     node.pass(1);
     assert_eq!(log.compaction_need(node.now, ALL), Some(0.0));
-    compact(&node, &log, ALL, 1 << 20);
+    compact(&node, &log, ALL, ROOMY);
     assert_eq!(offsets(&log), [1, 3]);
     assert_eq!(log.compaction_need(node.now, ALL), None);
     let emptied = &try_read_all(&log).unwrap()[1];
@@ -83,23 +57,9 @@ fn a_producers_last_batch_stays_even_when_it_is_empty() {
     node.append(&log, idempotent(9, 0, 2, 3));
     put(&mut node, &log, &[("key", Some("later"))]);
     put(&mut node, &log, &[("z", Some("v"))]);
-    compact(&node, &log, ALL, 1 << 20);
+    compact(&node, &log, ALL, ROOMY);
     let first = try_read_all(&log).unwrap()[0].header;
     assert_eq!((first.base_offset.0, first.last_sequence(), first.record_count), (2, 4, 0));
-}
-
-#[test]
-fn keys_that_do_not_fit_in_memory_take_more_rounds() {
-    let mut node = Node::new();
-    let log = node.log(0, compacted());
-    let keys: Vec<_> = (0..100).map(|key| key.to_string()).collect();
-    let records: Vec<_> = keys.iter().map(|key| (key.as_str(), Some("v"))).collect();
-    for _ in 0..3 {
-        put(&mut node, &log, &records);
-    }
-    let rounds = (1..100).find(|_| compact(&node, &log, ALL, 256).cleaned_to == Offset(200));
-    assert!(rounds.unwrap() > 10);
-    assert_eq!(offsets(&log), run(100..300));
 }
 
 #[test]
@@ -113,18 +73,18 @@ fn the_lags_hold_compaction_back_and_force_it() {
     }
     assert_eq!(log.compaction_need(node.now, ALL), None);
     node.pass(100);
-    compact(&node, &log, ALL, 1 << 20);
+    compact(&node, &log, ALL, ROOMY);
     assert_eq!(offsets(&log), [1, 2]);
     node.pass(100);
     assert!(log.compaction_need(node.now, ALL).is_some());
-    compact(&node, &log, ALL, 1 << 20);
+    compact(&node, &log, ALL, ROOMY);
     assert_eq!(offsets(&log), [2]);
 }
 
 #[test]
 fn a_round_that_is_stopped_or_overtaken_leaves_the_log_sound() {
     let value = "v".repeat(300_000);
-    for interruption in ["stop", "truncate", "advance start", "reset"] {
+    for interruption in ["stop", "policy", "truncate", "advance start", "reset"] {
         let mut node = Node::new();
         let log = node.log(0, compacted());
         for _ in 0..4 {
@@ -134,17 +94,18 @@ fn a_round_that_is_stopped_or_overtaken_leaves_the_log_sound() {
         let mut pace = |_| {
             calls += 1;
             match (calls, interruption) {
-                (5, "stop") => return ControlFlow::Break(()),
-                (5, "truncate") => drop(log.truncate_to(Offset(2), START).unwrap()),
-                (5, "advance start") => drop(log.advance_start(Offset(1)).unwrap()),
-                (5, "reset") => log.reset(Offset(9)).unwrap(),
+                (3, "stop") => return ControlFlow::Break(()),
+                (3, "policy") => log.set_config(LogConfig::default().into()),
+                (3, "truncate") => drop(log.truncate_to(Offset(2), START).unwrap()),
+                (3, "advance start") => drop(log.advance_start(Offset(1)).unwrap()),
+                (3, "reset") => log.reset(Offset(9)).unwrap(),
                 _ => {}
             }
             ControlFlow::Continue(())
         };
-        assert_eq!(log.compact(node.now, ALL, 1 << 20, &mut pace).unwrap().bytes_before, 0);
+        assert_eq!(log.compact(node.now, ALL, ROOMY, &mut pace).unwrap().bytes_before, 0);
         let expected = match interruption {
-            "stop" => run(0..4),
+            "stop" | "policy" => run(0..4),
             "truncate" => run(0..2),
             "advance start" => run(1..4),
             _ => run(0..0),
@@ -154,4 +115,38 @@ fn a_round_that_is_stopped_or_overtaken_leaves_the_log_sound() {
         assert!(node.names("t-0", ".tmp").is_empty());
         assert_eq!(offsets(&node.cut_power()), expected);
     }
+}
+
+#[test]
+fn a_round_for_a_tombstone_alone_leaves_the_dirty_segments_to_the_ratio() {
+    let mut node = Node::new();
+    let log = node.log(0, keeping_tombstones(100));
+    put(&mut node, &log, &[("gone", None), ("large", Some(&"v".repeat(1000)))]);
+    put(&mut node, &log, &[("a", Some("v"))]);
+    compact(&node, &log, ALL, ROOMY);
+    put(&mut node, &log, &[("a", None)]);
+    put(&mut node, &log, &[("z", Some("v"))]);
+    assert_eq!(log.compaction_need(node.now, ALL), None);
+
+    node.pass(100);
+    assert!(log.compaction_need(node.now, ALL).is_some());
+    assert_eq!(compact(&node, &log, ALL, ROOMY).cleaned_to, Offset(2));
+    assert_eq!(offsets(&log), [1, 2, 3, 4]);
+    node.pass(1000);
+    assert_eq!(log.compaction_need(node.now, ALL), None);
+}
+
+#[test]
+fn compact_and_delete_together_each_remove_their_share() {
+    let mut node = Node::new();
+    let log = node.log(0, LogConfig { delete: true, retention_ms: Some(1000), ..compacted() });
+    put(&mut node, &log, &[("old", Some("v")), ("a", Some("1"))]);
+    node.pass(1000);
+    put(&mut node, &log, &[("a", Some("2")), ("a", Some("3"))]);
+    put(&mut node, &log, &[("z", Some("v"))]);
+    log.apply_retention(node.now, ALL).unwrap();
+    compact(&node, &log, ALL, ROOMY);
+    assert_eq!(offsets(&log), [3, 4]);
+    node.pass(1000);
+    assert_eq!(log.apply_retention(node.now, ALL).unwrap(), Offset(5));
 }

@@ -314,13 +314,12 @@ impl World {
             slot.promise.compacting_below = below;
             slot.promise.compacted_below = slot.promise.compacted_below.max(below);
         }
+        slot.log.note_all_cleaned_to(slot.log.cleaned_to());
         let done = slot.log.compact(self.now, below, memory, &mut |_| ControlFlow::Continue(()))?;
         slot.verify()?;
         let clean = slot.promise.start..done.cleaned_to;
         let mut keys = BTreeSet::new();
-        let plain =
-            slot.promise.batches.iter().filter(|it| !it.header.attributes.is_transactional());
-        for record in plain.flat_map(|it| &it.records).filter(|it| clean.contains(&it.offset)) {
+        for record in slot.promise.records().filter(|it| clean.contains(&it.offset)) {
             assert!(keys.insert(&record.key), "a key is twice below {}", done.cleaned_to);
         }
         slot.check_transactions(self.now)

@@ -128,7 +128,7 @@ impl Promise {
                 let at = record.offset;
                 let is_superseded = last_of_key.get(&record.key).is_some_and(|&last| last > at);
                 if kept.next_if_eq(&record).is_some() {
-                    keys_kept.extend((!is_in_transaction(&batch.header)).then_some(&record.key));
+                    keys_kept.extend((verdict == Some(Verdict::Commit)).then_some(&record.key));
                 } else if !is_superseded && verdict != Some(Verdict::Abort) {
                     require!(record.value.is_none(), "compaction lost the record at {at}");
                     require!(!keys_kept.contains(&record.key), "the key deleted at {at} is back");
