@@ -1,5 +1,6 @@
 //! Creating, growing and deleting topics, and the other administrative APIs.
 
+use klamm_wire::messages::add_raft_voter::AddRaftVoterRequest;
 use klamm_wire::messages::create_acls::{AclCreation, CreateAclsRequest};
 use klamm_wire::messages::create_partitions::*;
 use klamm_wire::messages::create_topics::*;
@@ -8,6 +9,7 @@ use klamm_wire::messages::delete_topics::*;
 use klamm_wire::messages::describe_acls::DescribeAclsRequest;
 use klamm_wire::messages::describe_log_dirs::*;
 use klamm_wire::messages::list_partition_reassignments::ListPartitionReassignmentsRequest;
+use klamm_wire::messages::remove_raft_voter::RemoveRaftVoterRequest;
 
 use crate::support::*;
 
@@ -180,4 +182,22 @@ fn acl_calls_say_that_there_is_no_authorizer() {
 fn no_reassignment_is_under_way() {
     let response = Broker::any().connect().ask(&ListPartitionReassignmentsRequest::default());
     assert_eq!((response.error_code, response.topics), (ErrorCode::NONE, vec![]));
+}
+
+#[test]
+fn a_voter_must_be_named_in_full() {
+    let broker = Broker::any();
+    let mut client = broker.connect();
+    for (voter_id, voter_directory_id) in [(-1, Uuid(5)), (7, Uuid::ZERO)] {
+        let request = RemoveRaftVoterRequest { cluster_id: None, voter_id, voter_directory_id };
+        assert_eq!(client.ask(&request).error_code, ErrorCode::INVALID_REQUEST);
+        let request = AddRaftVoterRequest {
+            cluster_id: None,
+            timeout_ms: 60_000,
+            voter_id,
+            voter_directory_id,
+            ..default()
+        };
+        assert_eq!(client.ask(&request).error_code, ErrorCode::INVALID_REQUEST);
+    }
 }

@@ -100,10 +100,11 @@ fn a_refused_or_trial_edit_changes_nothing() {
         validate_only: true,
         ..edit(Edit::Set, "retention.ms", "1")
     };
-    let missing = edit_request(&Topic::unknown(), Edit::Set, "retention.ms", "1");
+    let missing = |value| edit_request(&Topic::unknown(), Edit::Set, "retention.ms", value);
     for (request, code) in [
         (trial, ErrorCode::NONE),
-        (missing, ErrorCode::UNKNOWN_TOPIC_OR_PARTITION),
+        (missing("1"), ErrorCode::UNKNOWN_TOPIC_OR_PARTITION),
+        (missing("soon"), ErrorCode::INVALID_CONFIG),
         (edit(Edit::Set, "retention.ms", "-2"), ErrorCode::INVALID_CONFIG),
         (edit(Edit::Append, "retention.ms", "1"), ErrorCode::INVALID_CONFIG),
         (edit(Edit::Set, "no.such.setting", "1"), ErrorCode::INVALID_CONFIG),
@@ -142,6 +143,16 @@ fn a_broker_describes_its_settings_and_a_missing_topic_has_none() {
 
     let missing = only(client.ask(&describe_request(TOPIC_RESOURCE, &unique_name())).results);
     assert_eq!(missing.error_code, ErrorCode::UNKNOWN_TOPIC_OR_PARTITION);
+}
+
+#[test]
+fn one_resource_of_an_unknown_type_fails_a_whole_description() {
+    let broker = Broker::any();
+    let mut request = describe_request(BROKER_RESOURCE, "");
+    request.resources.extend(describe_request(3, "x").resources);
+    let results = broker.connect().ask(&request).results;
+    let codes: Vec<_> = results.iter().map(|result| result.error_code).collect();
+    assert_eq!(codes, [ErrorCode::INVALID_REQUEST; 2]);
 }
 
 #[test]

@@ -91,8 +91,11 @@ impl Draft<'_> {
                 (ConfigScope::Broker(registered(&self.image, *id)?.id), Level::Broker)
             }
             ConfigResource::Topic(name) => {
-                let topic =
-                    self.image.topic_named(name).ok_or_else(|| Refusal::unknown_topic(name))?;
+                let Some(topic) = self.image.topic_named(name) else {
+                    // As in Kafka, a mistake in the change is named first.
+                    change.apply(Level::Topic, &Overrides::new())?;
+                    return Err(Refusal::unknown_topic(name));
+                };
                 (ConfigScope::Topic(topic.id), Level::Topic)
             }
             ConfigResource::Group(id) => return self.alter_group(id, change),

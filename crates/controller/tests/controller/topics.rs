@@ -134,6 +134,7 @@ fn settings_override_the_defaults() {
         ("num.partitions", "4"),
         ("default.replication.factor", "1"),
         ("offsets.topic.num.partitions", "2"),
+        ("transaction.state.log.num.partitions", "3"),
     ];
     let mut cluster = Cluster::new(3, &settings);
     assert_eq!(cluster.create(named("t")).partition_count(), 4);
@@ -141,10 +142,8 @@ fn settings_override_the_defaults() {
     let offsets = cluster.run(|draft| draft.ensure_topic(OFFSETS_TOPIC)).unwrap();
     assert_eq!((offsets.partition_count(), &*offsets.overrides["cleanup.policy"]), (2, "compact"));
     assert_eq!(cluster.run(|draft| draft.ensure_topic(OFFSETS_TOPIC)), Ok(offsets));
-    assert_eq!(
-        cluster.refused(|draft| draft.ensure_topic(TRANSACTIONS_TOPIC)),
-        Code::INVALID_REQUEST
-    );
+    let transactions = cluster.run(|draft| draft.ensure_topic(TRANSACTIONS_TOPIC)).unwrap();
+    assert_eq!(transactions.partition_count(), 3);
 }
 
 #[test]

@@ -45,7 +45,7 @@ impl Api for DescribeTopicPartitions {
                 name: Some(name.into()),
                 ..Default::default()
             };
-            response.topics = asked.into_iter().map(invalid).collect();
+            response.topics = request.topics.iter().map(|topic| invalid(&topic.name)).collect();
             return response;
         }
 

@@ -31,14 +31,16 @@ enum Asked {
     All,
     Names(Vec<Str>),
     Ids(Vec<Uuid>),
-    /// By id before v12, or with neither a name nor an id.
-    Malformed(Vec<MetadataRequestTopic>),
 }
 
 impl Asked {
-    fn parse(version: i16, topics: Option<Vec<MetadataRequestTopic>>) -> Asked {
+    /// Gives the topics back if one is asked for by id before v12, or by neither name nor id.
+    fn parse(
+        version: i16,
+        topics: Option<Vec<MetadataRequestTopic>>,
+    ) -> Result<Asked, Vec<MetadataRequestTopic>> {
         let Some(topics) = topics.filter(|topics| version > 0 || !topics.is_empty()) else {
-            return Asked::All;
+            return Ok(Asked::All);
         };
         let mut is_new = first_time();
         let ids = topics.iter().map(|topic| topic.topic_id);
@@ -46,12 +48,12 @@ impl Asked {
         if ids.is_empty() && topics.iter().all(|topic| topic.name.is_some()) {
             let mut is_new = first_time();
             let names = topics.into_iter().filter_map(|topic| topic.name);
-            Asked::Names(names.filter(|name| is_new(name.clone())).collect())
+            Ok(Asked::Names(names.filter(|name| is_new(name.clone())).collect()))
         } else if ids.is_empty() || version < 12 {
-            Asked::Malformed(topics)
+            Err(topics)
         } else {
             // As in Kafka, one id in the request means that its names are ignored.
-            Asked::Ids(ids)
+            Ok(Asked::Ids(ids))
         }
     }
 
@@ -59,7 +61,7 @@ impl Asked {
         match self {
             Asked::Names(names) => names.iter().any(|name| image.topic_named(name).is_none()),
             Asked::Ids(ids) => ids.iter().any(|&id| image.topic(TopicId(id)).is_none()),
-            Asked::All | Asked::Malformed(_) => false,
+            Asked::All => false,
         }
     }
 }
@@ -73,7 +75,10 @@ impl Api for Metadata {
         version: i16,
         request: MetadataRequest,
     ) -> MetadataResponse {
-        let asked = Asked::parse(version, request.topics);
+        let asked = match Asked::parse(version, request.topics) {
+            Ok(asked) => asked,
+            Err(topics) => return malformed(topics),
+        };
         if asked.names_unknown_topics(&self.images.load()) {
             self.controller.catch_up().await;
         }
@@ -133,6 +138,17 @@ impl Metadata {
     }
 }
 
+/// As in Kafka, it says nothing of the cluster.
+fn malformed(topics: Vec<MetadataRequestTopic>) -> MetadataResponse {
+    let topics = topics.into_iter().map(|topic| MetadataResponseTopic {
+        error_code: ErrorCode::INVALID_REQUEST,
+        name: Some(topic.name.unwrap_or_default()),
+        topic_id: topic.topic_id,
+        ..Default::default()
+    });
+    MetadataResponse { topics: topics.collect(), ..MetadataResponse::default() }
+}
+
 struct Describer<'a> {
     image: &'a Image,
     reachable: &'a Reachable<'a>,
@@ -160,14 +176,10 @@ impl Describer<'_> {
             Some(topic) => self.topic(topic),
             None => failed(ErrorCode::UNKNOWN_TOPIC_ID, None, id),
         };
-        let malformed = |MetadataRequestTopic { name, topic_id }| {
-            failed(ErrorCode::INVALID_REQUEST, Some(name.unwrap_or_default()), topic_id)
-        };
         match asked {
             Asked::All => self.image.topics().map(|topic| self.topic(topic)).collect(),
             Asked::Names(names) => names.into_iter().map(by_name).collect(),
             Asked::Ids(ids) => ids.into_iter().map(by_id).collect(),
-            Asked::Malformed(topics) => topics.into_iter().map(malformed).collect(),
         }
     }
 

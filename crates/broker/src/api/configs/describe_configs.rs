@@ -1,4 +1,5 @@
-//! DescribeConfigs. v1: sources and synonyms. v3: types and help. Resources fail separately.
+//! DescribeConfigs. v1: sources and synonyms. v3: types and help. Resources fail separately,
+//! but as in Kafka one of an unknown type fails them all.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -13,7 +14,7 @@ use klamm_wire::messages::describe_configs::{
 use klamm_wire::{ErrorCode, Str};
 
 use super::loggers;
-use super::resource::Resource;
+use super::resource::{Resource, is_known, unknown_kind};
 use crate::api::{Api, Caller};
 use crate::cluster::Desk;
 
@@ -36,6 +37,8 @@ impl Api for DescribeConfigs {
         request: DescribeConfigsRequest,
     ) -> DescribeConfigsResponse {
         let image = self.desk.image();
+        let mut kinds = request.resources.iter().map(|resource| resource.resource_type);
+        let malformed = kinds.find(|&kind| !is_known(kind)).map(unknown_kind);
         let (mut seen, mut repeats) = (HashSet::new(), 0);
         let mut results = Vec::new();
         for resource in &request.resources {
@@ -49,7 +52,8 @@ impl Api for DescribeConfigs {
                 resource_name: resource.resource_name.clone(),
                 ..DescribeConfigsResult::default()
             };
-            match self.describe(&image, resource, &request) {
+            let describe = || self.describe(&image, resource, &request);
+            match malformed.clone().map_or_else(describe, Err) {
                 Ok(configs) => result.configs = configs,
                 Err(Refusal { code, message }) => {
                     (result.error_code, result.error_message) = (code, Some(message.into()));

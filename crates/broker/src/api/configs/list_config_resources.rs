@@ -5,7 +5,7 @@ use klamm_wire::messages::list_config_resources::{
 };
 use klamm_wire::{ErrorCode, Str};
 
-use super::resource::{BROKER, BROKER_LOGGER, CLIENT_METRICS, GROUP, TOPIC};
+use super::resource::{BROKER, BROKER_LOGGER, GROUP, TOPIC, is_known};
 use crate::api::{Api, Caller};
 use crate::cluster::Desk;
 
@@ -21,9 +21,7 @@ impl Api for ListConfigResources {
         request: ListConfigResourcesRequest,
     ) -> ListConfigResourcesResponse {
         let kinds = &request.resource_types;
-        let is_known =
-            |&kind| matches!(kind, TOPIC | BROKER | BROKER_LOGGER | CLIENT_METRICS | GROUP);
-        if !kinds.iter().all(is_known) {
+        if !kinds.iter().copied().all(is_known) {
             return ListConfigResourcesResponse {
                 error_code: ErrorCode::UNSUPPORTED_VERSION,
                 ..Default::default()

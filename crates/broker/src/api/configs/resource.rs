@@ -10,6 +10,15 @@ pub(super) const BROKER_LOGGER: i8 = 8;
 pub(super) const CLIENT_METRICS: i8 = 16;
 pub(super) const GROUP: i8 = 32;
 
+/// Whether Kafka has this type of resource.
+pub(super) fn is_known(kind: i8) -> bool {
+    matches!(kind, TOPIC | BROKER | BROKER_LOGGER | CLIENT_METRICS | GROUP)
+}
+
+pub(super) fn unknown_kind(kind: i8) -> Refusal {
+    invalid_request(format!("there is no resource type {kind}"))
+}
+
 /// Something that Kafka has settings for.
 pub(super) enum Resource<'a> {
     /// A topic with a valid name, which may not exist.
@@ -45,7 +54,7 @@ impl Resource<'_> {
             BROKER_LOGGER => Ok(Resource::Loggers),
             CLIENT_METRICS => Ok(Resource::ClientMetrics),
             GROUP => Ok(Resource::Group(name)),
-            _ => Err(invalid_request(format!("there is no resource type {kind}"))),
+            _ => Err(unknown_kind(kind)),
         }
     }
 }

@@ -50,7 +50,7 @@ impl ForController for DescribeQuorumRequest {
             });
             TopicQuorum { partitions: partitions.collect(), topic_name: topic.topic_name }
         });
-        let nodes = description.voters.iter().map(|voter| {
+        let nodes = description.voters.iter().filter(|_| is_about_metadata).map(|voter| {
             let address = voter.address.as_ref().and_then(|address| address.parse().ok());
             let listeners = address.map(|Address { host, port }| Listener {
                 name: seat.listener_name().into(),

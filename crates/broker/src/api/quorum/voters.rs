@@ -1,5 +1,5 @@
-//! AddRaftVoter and RemoveRaftVoter. A directory id of zero means whichever that node has. The
-//! listeners of a new voter are not read, since it gave its address when it joined as an observer.
+//! AddRaftVoter and RemoveRaftVoter. The listeners of a new voter are not read, since it gave its
+//! address when it joined as an observer.
 
 use std::time::Duration;
 
@@ -48,8 +48,12 @@ impl Api for RemoveRaftVoter {
 
 impl ForController for AddRaftVoterRequest {
     async fn answer(self, seat: &Seat) -> AddRaftVoterResponse {
-        let add = seat.quorum().add_voter(NodeId(self.voter_id), named(self.voter_directory_id));
-        let (error_code, error_message) = change(seat, self.cluster_id, add).await;
+        let add = async {
+            let (node, directory) =
+                voter(seat, self.cluster_id, self.voter_id, self.voter_directory_id)?;
+            seat.quorum().add_voter(node, Some(directory)).await.map_err(refusal)
+        };
+        let (error_code, error_message) = error_fields(&add.await);
         AddRaftVoterResponse { error_code, error_message, ..Default::default() }
     }
 
@@ -60,9 +64,12 @@ impl ForController for AddRaftVoterRequest {
 
 impl ForController for RemoveRaftVoterRequest {
     async fn answer(self, seat: &Seat) -> RemoveRaftVoterResponse {
-        let (node, directory) = (NodeId(self.voter_id), named(self.voter_directory_id));
-        let remove = seat.quorum().remove_voter(node, directory);
-        let (error_code, error_message) = change(seat, self.cluster_id, remove).await;
+        let remove = async {
+            let (node, directory) =
+                voter(seat, self.cluster_id, self.voter_id, self.voter_directory_id)?;
+            seat.quorum().remove_voter(node, Some(directory)).await.map_err(refusal)
+        };
+        let (error_code, error_message) = error_fields(&remove.await);
         RemoveRaftVoterResponse { error_code, error_message, ..Default::default() }
     }
 
@@ -71,19 +78,21 @@ impl ForController for RemoveRaftVoterRequest {
     }
 }
 
-fn named(directory: Uuid) -> Option<Uuid> {
-    Some(directory).filter(|&directory| directory != Uuid::ZERO)
-}
-
-/// Runs `change` unless it is meant for another cluster.
-async fn change(
+/// The voter that a request names, unless the request is meant for another cluster.
+fn voter(
     seat: &Seat,
     cluster_id: Option<Str>,
-    change: impl Future<Output = Result<(), VoterError>>,
-) -> (ErrorCode, Option<Str>) {
-    let outcome = match seat.check_cluster(&cluster_id.unwrap_or_default()) {
-        Ok(()) => change.await.map_err(|error| Refusal::new(error.code(), error)),
-        refused => refused,
-    };
-    error_fields(&outcome)
+    id: i32,
+    directory: Uuid,
+) -> Result<(NodeId, Uuid), Refusal> {
+    seat.check_cluster(&cluster_id.unwrap_or_default())?;
+    let voter = NodeId::from_wire(id).filter(|_| directory != Uuid::ZERO);
+    let message = "name the voter by both its node id and its directory id";
+    voter
+        .map(|node| (node, directory))
+        .ok_or_else(|| Refusal::new(ErrorCode::INVALID_REQUEST, message))
+}
+
+fn refusal(error: VoterError) -> Refusal {
+    Refusal::new(error.code(), error)
 }
