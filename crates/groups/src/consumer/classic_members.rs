@@ -152,8 +152,9 @@ impl ConsumerGroup {
             Progress::Stable => false,
             Progress::Revoking => true,
             // Each join stops an eager member, so it is asked only when it can have everything.
-            Progress::Waiting => (member.target.iter())
-                .all(|it| member.holding.since(it).is_some() || !self.members.is_held(it)),
+            Progress::Waiting => {
+                member.target.iter().all(|it| self.members.is_available(it, &member.holding))
+            }
         };
         if can_move_on { Err(self.demand_join(step, &id)) } else { Ok(()) }
     }

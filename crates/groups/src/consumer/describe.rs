@@ -1,5 +1,7 @@
 //! How a consumer group appears in ConsumerGroupDescribe and ListGroups.
 
+use std::collections::BTreeSet;
+
 use klamm_metadata::Image;
 use klamm_wire::messages::consumer_group_describe::{
     self as described, Assignment, DescribedGroup, TopicPartitions,
@@ -72,7 +74,7 @@ fn describe_member(image: &Image, id: &Name, member: &Member) -> described::Memb
         client_host: text(&profile.client_host),
         subscribed_topic_names: profile.subscription.names.iter().map(text).collect(),
         subscribed_topic_regex: Some(pattern.map(text).unwrap_or_default()),
-        assignment: describe_partitions(image, holding.assigned.keys()),
+        assignment: describe_partitions(image, holding.partitions().collect::<BTreeSet<_>>()),
         target_assignment: describe_partitions(image, target),
         member_type: if profile.classic.is_some() { CLASSIC_MEMBER } else { CONSUMER_MEMBER },
     }

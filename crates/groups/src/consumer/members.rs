@@ -29,7 +29,7 @@ pub(super) struct Unsaved {
 pub(super) struct Members {
     by_id: BTreeMap<Name, Member>,
     id_by_instance: BTreeMap<Name, Name>,
-    /// No count is over 1, unless a classic assignor shared a partition out before an upgrade.
+    /// No count is over 1, unless two classic members laid claim to a partition before an upgrade.
     holders: Tally<PartitionId>,
     votes: Tally<Assignor>,
     classic_count: usize,
@@ -93,8 +93,11 @@ impl Members {
         }
     }
 
-    pub(super) fn is_held(&self, partition: &PartitionId) -> bool {
-        self.holders.count(partition) > 0
+    /// Whether a member with `holding` has `partition` already, or is free to take it.
+    pub(super) fn is_available(&self, partition: &PartitionId, holding: &Holding) -> bool {
+        holding.assigned.contains_key(partition)
+            || self.holders.count(partition)
+                == usize::from(holding.revoking.contains_key(partition))
     }
 
     pub(super) fn votes_for(&self, assignor: Assignor) -> usize {

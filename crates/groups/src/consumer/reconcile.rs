@@ -87,7 +87,7 @@ impl ConsumerGroup {
 
         let (epoch, mut progress) = (self.assignment_epoch, Progress::Stable);
         for partition in member.target.iter().filter(|partition| reads(partition)) {
-            if holding.since(partition).is_some() || !self.members.is_held(partition) {
+            if self.members.is_available(partition, holding) {
                 assigned.entry(*partition).or_insert(epoch);
             } else {
                 progress = Progress::Waiting;

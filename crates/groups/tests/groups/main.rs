@@ -1,6 +1,7 @@
 //! The group coordinator in its real runtime, on virtual time and a log in memory.
 
 mod admin;
+mod consumer;
 mod expiry;
 mod membership;
 mod node;
@@ -9,3 +10,4 @@ mod random;
 mod requests;
 mod static_members;
 mod storage;
+mod transactions;

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_coordinator::{BatchRules, Held, Log, Shard, Step, Ticket, Unavailable};
+use klamm_coordinator::{BatchRules, Held, Log, Marker, Shard, Step, Ticket, Unavailable};
 use klamm_groups::{GroupCoordinator, GroupSettings, Reply};
 use klamm_metadata::settings::BrokerSettings;
 use klamm_metadata::{DeletedTopic, Delta, Image, Partition, PartitionStates, Record};
-use klamm_records::{Batch, Compression};
+use klamm_records::{Batch, BatchBuilder, Compression};
 use klamm_wire::{ErrorCode, LeaderEpoch, Now, Offset, PartitionId, Timestamp, TopicId, Uuid};
 
 pub(crate) const PARTITIONS: i32 = 3;
@@ -25,7 +25,12 @@ pub(crate) fn settings() -> GroupSettings {
 
 /// Unless `broker` says otherwise, a consumer group is assigned at once after each change.
 pub(crate) fn settings_with(broker: &[(&str, &str)]) -> GroupSettings {
-    let pairs = [("group.consumer.assignment.interval.ms", "0")].iter().chain(broker).copied();
+    let usual = [
+        ("group.consumer.assignment.interval.ms", "0"),
+        ("group.consumer.min.session.timeout.ms", "10000"),
+        ("group.consumer.session.timeout.ms", "10000"),
+    ];
+    let pairs = usual.iter().chain(broker).copied();
     GroupSettings {
         session_timeouts_ms: 6_000..=1_800_000,
         initial_rebalance_delay: Duration::ZERO,
@@ -45,7 +50,45 @@ pub(crate) struct MemoryLog {
 
 impl MemoryLog {
     pub(crate) const BATCH_BYTES_MAX: usize = 10_000;
+
+    pub(crate) fn records(&self) -> Vec<StoredRecord> {
+        let mut all = Vec::new();
+        for batch in &self.batches {
+            let mut records = batch.records();
+            while let Some(record) = records.next_record().unwrap() {
+                all.push((record.key.unwrap().into(), record.value.map(Vec::from)));
+            }
+        }
+        all
+    }
+
+    /// Makes these the whole log. None may be of a transaction.
+    pub(crate) fn rewrite(&mut self, records: &[StoredRecord]) {
+        self.batches.clear();
+        let mut batch = BatchBuilder::new(Compression::None);
+        for (key, value) in records {
+            batch.push(Timestamp(0), Some(key), value.as_deref(), &[]);
+        }
+        if !records.is_empty() {
+            self.append(batch.build(), LeaderEpoch(0)).unwrap();
+        }
+    }
+
+    /// Removes from the first `upto` records those that a later one replaces, and tombstones too
+    /// unless they are to be kept.
+    pub(crate) fn compact(&mut self, upto: usize, keeps_tombstones: bool) {
+        let records = self.records();
+        let latest: BTreeMap<_, _> =
+            records.iter().zip(0..).map(|((key, _), at)| (key, at)).collect();
+        let kept = records.iter().zip(0..).filter(|&((key, value), at)| {
+            at >= upto || (latest[key] == at && (value.is_some() || keeps_tombstones))
+        });
+        self.rewrite(&kept.map(|(record, _)| record.clone()).collect::<Vec<_>>());
+    }
 }
+
+/// A key and its value.
+pub(crate) type StoredRecord = (Vec<u8>, Option<Vec<u8>>);
 
 impl Log for MemoryLog {
     fn rules(&self) -> BatchRules {
@@ -205,6 +248,12 @@ impl Node {
         operation: impl FnOnce(&mut GroupCoordinator, &mut Step<Reply>, &Image) -> T,
     ) -> T {
         self.try_run(operation).unwrap()
+    }
+
+    /// Appends the marker that ends `producer`'s transaction.
+    pub(crate) fn end_transaction(&mut self, marker: Marker) {
+        let append = |epoch| self.log.append(marker.to_batch(self.now.wall), epoch);
+        release(self.shard.end_transaction(marker, append).unwrap()).unwrap();
     }
 
     pub(crate) fn submit(

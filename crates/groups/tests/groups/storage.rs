@@ -63,7 +63,11 @@ fn an_unknown_record_type_is_passed_over_but_an_unknown_layout_is_not() {
 }
 
 /// Passes `send` a copy of `request` that shares a frame, and checks that none of it is kept.
-fn assert_frame_is_released<M: Message>(request: &M, version: i16, send: impl FnOnce(M)) {
+pub(crate) fn assert_frame_is_released<M: Message>(
+    request: &M,
+    version: i16,
+    send: impl FnOnce(M),
+) {
     let frame = Bytes::from(request.to_bytes(version).to_vec());
     send(M::from_bytes(frame.clone(), version).unwrap());
     assert!(frame.is_unique(), "part of this is still shared: {request:?}");
