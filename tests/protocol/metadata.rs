@@ -72,6 +72,11 @@ fn a_topic_is_created_on_first_mention_if_the_request_allows() {
     let mut client = broker.connect();
     let (allowed, forbidden) = (unique_name(), unique_name());
     assert_eq!(client.metadata(&forbidden).error_code, ErrorCode::UNKNOWN_TOPIC_OR_PARTITION);
+    let first = only(client.ask(&metadata_request(&allowed, true)).topics);
+    assert_eq!(
+        (first.error_code, first.partitions.len()),
+        (ErrorCode::UNKNOWN_TOPIC_OR_PARTITION, 0)
+    );
     let created = wait_for("the topic", || {
         let topic = only(client.ask(&metadata_request(&allowed, true)).topics);
         assert!([0, 3, 5].contains(&topic.error_code.0), "{}", topic.error_code);

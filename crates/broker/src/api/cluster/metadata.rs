@@ -2,6 +2,7 @@
 //! auto-creation. v7: leader epochs. v8: authorized operations. v10: topic ids in the reply. v12:
 //! topics asked for by id.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use klamm_controller::EnsureTopics;
@@ -82,16 +83,20 @@ impl Api for Metadata {
         if asked.names_unknown_topics(&self.images.load()) {
             self.controller.catch_up().await;
         }
+        // What is created for this request is unknown in its reply, as in Kafka. Otherwise a client
+        // that asks whether a topic has been deleted would never hear that it has.
+        let mut missing = BTreeSet::new();
         if let Asked::Names(names) = &asked
             && request.allow_auto_topic_creation
             && self.settings.auto_create_topics_enable
         {
-            self.create_missing(caller, names).await;
+            missing = self.create_missing(caller, names).await;
         }
         let image = self.images.load();
         let reachable = Reachable::through(&caller.listener, &image);
         let describer = Describer {
             image: &image,
+            missing: &missing,
             reachable: &reachable,
             version,
             operations: topic_operations(request.include_topic_authorized_operations),
@@ -116,16 +121,16 @@ impl Api for Metadata {
 }
 
 impl Metadata {
-    /// The reply waits for the topics, which takes one sync and saves the client a retry. One that
-    /// cannot be created is reported as unknown, as in Kafka, so the cause goes to the log.
-    async fn create_missing(&self, caller: &Caller, names: &[Str]) {
+    /// Returns the names that were missing. It waits for the topics, so that the client finds them
+    /// when it asks again. The reply does not say why one cannot be created, so the log does.
+    async fn create_missing(&self, caller: &Caller, names: &[Str]) -> BTreeSet<String> {
         let image = self.images.load();
         let is_missing =
             |name: &&Str| image.topic_named(name).is_none() && check_topic_name(name).is_ok();
         let missing: Vec<_> = names.iter().filter(is_missing).map(Str::to_string).collect();
         // The client's other topics must not wait for a quorum that is down.
         if missing.is_empty() || !self.controller.is_reachable() {
-            return;
+            return BTreeSet::new();
         }
         let terms = Terms::of(caller).timeout_ms(AUTO_CREATE_PATIENCE_MS);
         let create = EnsureTopics(missing.clone());
@@ -135,6 +140,7 @@ impl Metadata {
         if let Some((name, refusal)) = failures.next() {
             tracing::warn!("cannot create topic {name:?}, which {caller} asked about: {refusal}");
         }
+        missing.into_iter().collect()
     }
 }
 
@@ -151,6 +157,8 @@ fn malformed(topics: Vec<MetadataRequestTopic>) -> MetadataResponse {
 
 struct Describer<'a> {
     image: &'a Image,
+    /// Topics to call unknown, whatever the image has.
+    missing: &'a BTreeSet<String>,
     reachable: &'a Reachable<'a>,
     version: i16,
     operations: i32,
@@ -165,8 +173,8 @@ impl Describer<'_> {
             ..Default::default()
         };
         let by_name = |name: Str| match self.image.topic_named(&name) {
-            Some(topic) => self.topic(topic),
-            None => MetadataResponseTopic {
+            Some(topic) if !self.missing.contains(&*name) => self.topic(topic),
+            _ => MetadataResponseTopic {
                 is_internal: is_internal_topic(&name),
                 topic_authorized_operations: self.operations,
                 ..failed(absence(&name), Some(name), Uuid::ZERO)

@@ -156,11 +156,14 @@ async fn metadata_creates_a_topic_only_if_both_sides_allow_it() {
     let names = ["new", "c d", "__consumer_offsets", "__transaction_state"];
     let closed = Node::start(&[("auto.create.topics.enable", "false")], &[]).await;
     assert_eq!(closed.topics(12, by_name(&["new"], true)).await, ["new:3:0"]);
-    // Kafka answers 3 for the topics that it has begun to create.
     let open = Node::start(&[("num.partitions", "3")], &[]).await;
     assert_eq!(
         open.topics(12, by_name(&names, true)).await,
-        ["new:0:3", "c d:17:0", "__consumer_offsets:0:50", "__transaction_state:3:0"]
+        ["new:3:0", "c d:17:0", "__consumer_offsets:3:0", "__transaction_state:3:0"]
+    );
+    assert_eq!(
+        open.topics(12, by_name(&names, false)).await,
+        ["new:0:3", "c d:17:0", "__consumer_offsets:0:50", "__transaction_state:0:50"]
     );
 }
 
