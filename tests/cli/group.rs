@@ -38,7 +38,7 @@ fn a_group_resumes_after_the_last_record_that_was_printed() {
         "TOPIC  PARTITION  COMMITTED  END  LAG  MEMBER",
         "t      0          3          10   7    -",
     ];
-    assert_eq!(cli.text("group describe g"), lines(expected));
+    assert!(cli.text("group describe g").starts_with(&lines(expected)));
     assert_eq!(cli.text("consume t -g g --from-beginning --until-end"), lines(3..10));
     assert_eq!(cli.text("consume t -g g --until-end"), "");
     assert_eq!(committed(&cli), json!([10]));
@@ -66,6 +66,35 @@ fn two_members_share_a_topic_and_one_takes_over_when_the_other_is_interrupted() 
     assert!((1..200).contains(&first.lines().count()), "{first}");
     assert_eq!(sorted(first.lines().chain(second.lines())), Vec::from_iter(0..400));
     assert_eq!(cli.json("group describe g")["state"], "Empty");
+}
+
+#[test]
+fn describe_names_the_member_behind_each_rebalance() {
+    let cli = Cli::new();
+    cli.text("topic create t -p 2");
+    cli.pipe(keyed(0..20), "produce t -K :").success();
+    let first = cli.spawn("consume t -g g --from-beginning");
+    await_shares(&cli, json!([2]));
+    let first_id = cli.json("group describe g")["members"][0]["id"].clone();
+    let second = cli.spawn("consume t -g g --from-beginning");
+    await_shares(&cli, json!([1, 1]));
+    let ids = column(&cli.json("group describe g")["members"], "id");
+    let second_id = ids.as_array().unwrap().iter().find(|id| **id != first_id).unwrap();
+    first.signal(Signal::INT);
+    first.wait().success();
+    await_shares(&cli, json!([2]));
+
+    let rebalances = &cli.json("group describe g")["rebalances"];
+    assert_eq!(column(rebalances, "event"), json!(["joined", "joined", "left"]));
+    assert_eq!(column(rebalances, "member"), json!([first_id, second_id, first_id]));
+    assert_eq!(column(rebalances, "generation"), json!([1, 2, 3]));
+    assert_eq!(rebalances[2]["host"], "127.0.0.1");
+    let text = cli.text("group describe g");
+    let last: Vec<_> = text.lines().last().unwrap().split_whitespace().collect();
+    let shown = ["ago", "3", first_id.as_str().unwrap(), "klamm", "127.0.0.1", "left"];
+    assert!(last.ends_with(&shown), "{text}");
+    second.signal(Signal::INT);
+    second.wait().success();
 }
 
 #[test]

@@ -6,6 +6,7 @@ use anyhow::Result;
 use klamm_client::{Edge, Topic};
 use serde::Serialize;
 
+use super::rebalances::{self, RebalanceRow};
 use crate::output::{fields, optional, table};
 use crate::parse;
 use crate::session::Session;
@@ -27,6 +28,8 @@ struct Description {
     lag: i64,
     members: Vec<MemberRow>,
     partitions: Vec<PartitionRow>,
+    /// Oldest first. `None` on Apache Kafka, which does not tell.
+    rebalances: Option<Vec<RebalanceRow>>,
 }
 
 #[derive(Serialize)]
@@ -51,6 +54,7 @@ struct PartitionRow {
 pub(super) async fn run(session: &Session, Args { name }: Args) -> Result<()> {
     let client = &session.client;
     let group = client.describe_group(&name).await?;
+    let rebalances = client.rebalances(&name).await?;
     let committed = client.committed_offsets(&name).await?;
     let owners = group.members.iter().flat_map(|it| it.partitions.iter().map(move |p| (p, &it.id)));
     let owners = BTreeMap::from_iter(owners);
@@ -88,6 +92,7 @@ pub(super) async fn run(session: &Session, Args { name }: Args) -> Result<()> {
         lag: partitions.iter().filter_map(|row| row.lag).sum(),
         members: members.collect(),
         partitions,
+        rebalances: rebalances.map(|all| all.into_iter().map(RebalanceRow::from).collect()),
     };
     session.show(&description, text)
 }
@@ -125,5 +130,7 @@ fn text(group: &Description) -> String {
         });
         sections.push(table(["TOPIC", "PARTITION", "COMMITTED", "END", "LAG", "MEMBER"], rows));
     }
+    let rebalances = group.rebalances.as_deref().filter(|rows| !rows.is_empty());
+    sections.extend(rebalances.map(rebalances::text));
     sections.join("\n\n")
 }

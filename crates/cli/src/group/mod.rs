@@ -3,6 +3,7 @@
 mod delete;
 mod describe;
 mod list;
+mod rebalances;
 mod reset;
 
 use anyhow::{Result, ensure};

@@ -6,8 +6,9 @@ use std::time::Duration;
 use klamm_wire::messages::consumer_group_describe::{ConsumerGroupDescribeRequest, Member};
 use klamm_wire::messages::delete_groups::DeleteGroupsRequest;
 use klamm_wire::messages::describe_groups::{DescribeGroupsRequest, DescribedGroupMember};
+use klamm_wire::messages::klamm_admin::{self, DescribeRebalancesRequest};
 use klamm_wire::messages::list_groups::{ListGroupsRequest, ListGroupsResponse};
-use klamm_wire::{ErrorCode, Str};
+use klamm_wire::{ErrorCode, Str, Timestamp};
 
 use super::only;
 use crate::group::protocol;
@@ -53,6 +54,21 @@ pub struct MemberDescription {
     pub partitions: Vec<TopicPartition>,
 }
 
+/// What started one rebalance of a group.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Rebalance {
+    /// When, by the coordinator's clock.
+    pub at: Timestamp,
+    /// The generation or group epoch that it led to.
+    pub generation: i32,
+    /// The member that caused it, if one did, without its partitions.
+    pub member: Option<MemberDescription>,
+    /// What the member did, such as `left`, or else what happened.
+    pub event: String,
+    /// Why, in its client's words, or the details of what happened.
+    pub reason: Option<String>,
+}
+
 impl Client {
     /// The groups of all brokers, in order of name.
     pub async fn groups(&self) -> Result<Vec<GroupListing>, Error> {
@@ -79,6 +95,20 @@ impl Client {
         description.members.sort_by(|a, b| a.id.cmp(&b.id));
         description.members.iter_mut().for_each(|member| member.partitions.sort());
         Ok(description)
+    }
+
+    /// The latest rebalances that the group's coordinator has seen, oldest first. Apache Kafka does
+    /// not tell, which gives `None`.
+    pub async fn rebalances(&self, group: &str) -> Result<Option<Vec<Rebalance>>, Error> {
+        let request = DescribeRebalancesRequest { group_id: group.into() };
+        let described = self.call(Route::Coordinator(group), &request, |response| {
+            check_group(group, response.error_code, None)?;
+            Ok(response.rebalances.iter().map(rebalance).collect())
+        });
+        match described.await {
+            Err(error) if error.is_unsupported() => Ok(None),
+            other => other.map(Some),
+        }
     }
 
     /// Deletes a group that has no members, with its offsets.
@@ -147,6 +177,23 @@ fn read_list(response: ListGroupsResponse) -> Result<Vec<GroupListing>, Error> {
         protocol_type: group.protocol_type.to_string(),
     });
     Ok(groups.collect())
+}
+
+fn rebalance(told: &klamm_admin::Rebalance) -> Rebalance {
+    let member = told.member_id.as_ref().map(|id| MemberDescription {
+        id: id.to_string(),
+        instance_id: told.instance_id.as_ref().map(Str::to_string),
+        client_id: told.client_id.to_string(),
+        host: host(&told.client_host),
+        partitions: Vec::new(),
+    });
+    Rebalance {
+        at: Timestamp(told.at),
+        generation: told.generation,
+        member,
+        event: told.event.to_string(),
+        reason: told.reason.as_ref().map(Str::to_string),
+    }
 }
 
 fn classic_member(member: &DescribedGroupMember, is_consumer: bool) -> MemberDescription {

@@ -9,7 +9,7 @@ mod settings;
 mod topics;
 
 pub use brokers::{Broker, Disks, Drain};
-pub use groups::{GroupDescription, GroupListing, MemberDescription};
+pub use groups::{GroupDescription, GroupListing, MemberDescription, Rebalance};
 pub use moves::Reassignment;
 pub use offsets::Edge;
 pub use quorum::{Quorum, QuorumMember};
