@@ -36,6 +36,19 @@ pub enum Bug {
     ServeUncommitted,
     /// A consumer that should get several batches does not get the first.
     DropFirstBatch,
+    /// A `read_committed` consumer is not told which transactions were aborted.
+    HideAbortedTransactions,
+    /// A coordinator answers and sends markers before its own records are committed.
+    DecideBeforeCommitting,
+    /// A coordinator is told that every marker was written.
+    ForgetFailedMarkers,
+    /// A leader takes a classic producer's word that it is in a transaction (before KIP-890).
+    SkipVerification,
+    /// A classic producer's request arrives during its next transaction, which only an epoch for
+    /// each transaction (KIP-890) makes safe.
+    TrustClassicProtocol,
+    /// A replica drops tombstones and markers without waiting for the others to compact.
+    DropTombstonesOnATimer,
 }
 
 /// To be called once `host` has gone from the image `before` to another.
@@ -101,6 +114,12 @@ pub(crate) fn hide_last_epochs(request: &mut FetchRequest) {
     partitions.for_each(|partition| partition.last_fetched_epoch = -1);
 }
 
+/// Without this, a follower would see that its leader has dropped what it still needs.
+pub(crate) fn hide_compaction(response: &mut FetchResponse) {
+    let answers = response.responses.iter_mut().flat_map(|topic| &mut topic.partitions);
+    answers.for_each(|answer| answer.all_cleaned_to = -1);
+}
+
 pub(crate) fn forget_producers(host: &Host, now: Now) {
     let much_later = now + Duration::from_hours(48);
     host.all().iter().for_each(|hosted| hosted.replica.log().expire_producers(much_later));
@@ -110,6 +129,9 @@ pub(crate) fn forget_producers(host: &Host, now: Now) {
 pub(crate) fn misread(bug: Bug, response: &mut FetchResponse, host: &Host) -> Option<()> {
     let topic = response.responses.first_mut()?;
     let answer = topic.partitions.first_mut()?;
+    if bug == Bug::HideAbortedTransactions {
+        answer.aborted_transactions = None;
+    }
     let records = answer.records.as_ref()?.to_bytes().ok()?;
     let sizes: Vec<_> = batches(&records).flatten().map(|batch| batch.header().size).collect();
     let forged = match (bug, &sizes[..]) {

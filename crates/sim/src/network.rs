@@ -1,9 +1,10 @@
 //! What becomes of a message between two places.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use fastrand::Rng;
-use klamm_wire::NodeId;
+use klamm_wire::{NodeId, ProducerId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Place {
@@ -36,11 +37,22 @@ pub(crate) enum Effect {
 #[derive(Default)]
 pub(crate) struct Network {
     troubles: Vec<Trouble>,
+    /// When each classic producer learned that its latest transaction had begun.
+    classic_transactions: BTreeMap<ProducerId, Duration>,
 }
 
 impl Network {
     pub(crate) fn disturb(&mut self, trouble: Trouble) {
         self.troubles.push(trouble);
+    }
+
+    pub(crate) fn note_classic_transaction(&mut self, producer: ProducerId, began: Duration) {
+        self.classic_transactions.insert(producer, began);
+    }
+
+    /// Whether a message that was sent at `sent` belongs to an earlier transaction of `producer`.
+    pub(crate) fn is_overtaken(&self, producer: ProducerId, sent: Duration) -> bool {
+        self.classic_transactions.get(&producer).is_some_and(|began| sent < *began)
     }
 
     /// How long a message takes, unless it is lost, and how long its duplicate, if it has one.

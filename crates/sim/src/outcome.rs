@@ -19,6 +19,16 @@ pub enum Invariant {
     ReadsHaveNoGaps,
     /// A consumer gets nothing beyond the high watermark of its answer, nor beyond every leader's.
     ReadsStayBelowTheWatermark,
+    /// A `read_committed` consumer gets no record of a transaction that is aborted or still open.
+    NothingAbortedIsRead,
+    /// A transaction's records all count, once each and only if its producer asked, or none does.
+    NoTransactionIsTorn,
+    /// A transaction counts if its producer was told that it is committed.
+    NoTransactionIsLost,
+    /// Once faults stop, every replica's last stable offset reaches its high watermark.
+    NoTransactionHangs,
+    /// No replica is left with a value for a key whose last record is a tombstone.
+    NoDeletedKeyComesBack,
     /// No directory refuses to open, unless its disk is failing or full.
     DirectoriesReopen,
     /// In the end, a partition's replicas hold the same bytes.

@@ -6,6 +6,9 @@ use klamm_metadata::{Drain, Partition};
 use klamm_replication::Replica;
 use klamm_wire::{NodeId, PartitionId};
 
+use crate::Invariant;
+use crate::check::Broken;
+use crate::clients::Teller;
 use crate::history::describe;
 use crate::quorum::ask;
 use crate::stage::Stage;
@@ -13,7 +16,7 @@ use crate::world::World;
 
 impl World {
     /// Mends disks and undoes drains, and says what is not yet at rest.
-    pub(crate) fn help_to_recover(&mut self, stage: &mut Stage) -> Result<(), String> {
+    pub(crate) fn help_to_recover(&mut self, stage: &mut Stage) -> Result<(), Broken> {
         self.brokers.iter_mut().for_each(|broker| broker.mend(stage));
         for broker in self.quorum.image().brokers().filter(|broker| broker.drain != Drain::None) {
             ask(DrainBroker { broker: broker.id, drain: Drain::None }, stage);
@@ -26,15 +29,21 @@ impl World {
 
         let image = self.quorum.image();
         if let Some(broker) = self.brokers.iter().find(|broker| !broker.is_well(image)) {
-            return Err(format!("broker {} is not serving", broker.id));
+            return Err((
+                Invariant::TheClusterRecovers,
+                format!("broker {} is not serving", broker.id),
+            ));
         }
         for id in self.checker.partitions() {
-            self.check_is_at_rest(id).map_err(|unrest| {
+            self.check_is_at_rest(id).map_err(|(invariant, unrest)| {
                 let (name, state) = (self.checker.name(id), describe(self.state(id)));
-                format!("{name}: {unrest}; it is {state}{}", self.describe_logs(id))
+                (invariant, format!("{name}: {unrest}; it is {state}{}", self.describe_logs(id)))
             })?;
         }
-        Ok(())
+        match self.checker.is_any_excused() || self.tellers.iter().all(Teller::is_finished) {
+            true => Ok(()),
+            false => Err((Invariant::TheClusterRecovers, "a teller is stuck".into())),
+        }
     }
 
     /// Only a partition that may have lost every copy needs an operator for this.
@@ -57,8 +66,10 @@ impl World {
         self.replicas(id).into_iter().map(describe).collect()
     }
 
-    fn check_is_at_rest(&self, id: PartitionId) -> Result<(), &'static str> {
-        let require = |holds: bool, otherwise| if holds { Ok(()) } else { Err(otherwise) };
+    fn check_is_at_rest(&self, id: PartitionId) -> Result<(), (Invariant, &'static str)> {
+        let require = |holds: bool, otherwise| {
+            holds.then_some(()).ok_or((Invariant::TheClusterRecovers, otherwise))
+        };
         let state = self.state(id);
         require(state.leader.is_some(), "it has no leader")?;
         require(state.in_sync.len() == state.replicas.len(), "a replica is out of sync")?;
@@ -78,6 +89,11 @@ impl World {
             require(replica.log().offsets().end == end, "its logs end at different offsets")?;
             require(replica.high_watermark() == end, "a high watermark is behind its log")?;
         }
+        if replicas.iter().any(|(_, replica)| replica.last_stable_offset() < end) {
+            // Where records were lost, it may take an operator to abort the transaction.
+            let hanging = (Invariant::NoTransactionHangs, "a transaction stays open");
+            return self.checker.is_any_excused().then_some(()).ok_or(hanging);
+        }
         let mut consumers = self.consumers.iter().filter(|consumer| consumer.partition == id);
         require(consumers.all(|consumer| consumer.furthest >= end), "a consumer is stuck")
     }
@@ -86,6 +102,13 @@ impl World {
         for id in self.checker.partitions() {
             let replicas = self.replicas(id);
             self.checker.check_at_rest(id, &replicas, stage);
+        }
+        self.checker.check_transfers(stage);
+        if !self.tellers.is_empty() {
+            stage.count(match self.checker.is_any_excused() {
+                true => "seeds whose transactions are excused",
+                false => "seeds whose transactions are held to the promise",
+            });
         }
     }
 

@@ -6,10 +6,10 @@ use std::ops::Range;
 use std::time::Duration;
 
 use fastrand::Rng;
-use klamm_wire::{Monotonic, NodeId, Now, Timestamp};
+use klamm_wire::{Monotonic, NodeId, Now, ProducerId, Timestamp};
 
 use crate::broker::BrokerEvent;
-use crate::clients::{ConsumerEvent, ProducerEvent};
+use crate::clients::{ConsumerEvent, ProducerEvent, TellerEvent};
 use crate::faults::{FaultEvent, Moment};
 use crate::network::{Network, Place};
 use crate::quorum::QuorumEvent;
@@ -23,6 +23,7 @@ pub(crate) enum Event {
     Quorum(QuorumEvent),
     Producer(usize, ProducerEvent),
     Consumer(usize, ConsumerEvent),
+    Teller(usize, TellerEvent),
     Fault(FaultEvent),
     /// Time to see whether the run can move to its next phase.
     Review,
@@ -108,6 +109,12 @@ impl Stage {
             self.after(echo, message.clone());
         }
         self.after(delay, message);
+    }
+
+    /// Whether to treat a message as lost. The classic protocol would take it for part of the next
+    /// transaction, so it is safe only on a network that never delays one that long.
+    pub(crate) fn is_too_late_for_classic(&self, producer: ProducerId, sent: Duration) -> bool {
+        self.network.is_overtaken(producer, sent) && self.bug != Some(Bug::TrustClassicProtocol)
     }
 
     /// Moves the clock on to the next event.

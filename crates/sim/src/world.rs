@@ -3,19 +3,19 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_controller::{CreateTopics, UncleanElection};
-use klamm_metadata::ImageVersion;
+use klamm_controller::{CreateTopics, EnsureTopics, UncleanElection};
+use klamm_metadata::{ImageVersion, TRANSACTIONS_TOPIC};
 use klamm_replication::Acks;
 use klamm_wire::NodeId;
 
 use crate::broker::Broker;
 use crate::check::Checker;
-use crate::clients::{Consumer, Producer};
+use crate::clients::{Consumer, Producer, Teller};
 use crate::faults::FaultEvent;
-use crate::plan::{FAULTY_TIME, Plan, RECOVERY_TIME, TopicPlan};
+use crate::history;
+use crate::plan::{FAULTY_TIME, Plan, RECOVERY_TIME, TopicPlan, Workload};
 use crate::quorum::{self, Quorum};
 use crate::stage::{Event, Stage, note};
-use crate::{Invariant, history};
 
 const REVIEW_INTERVAL: Duration = Duration::from_millis(500);
 /// A run has some thousands, so this many means that something is going round in circles.
@@ -28,14 +28,15 @@ pub(crate) struct World {
     pub(crate) brokers: Vec<Broker>,
     pub(crate) producers: Vec<Producer>,
     pub(crate) consumers: Vec<Consumer>,
+    pub(crate) tellers: Vec<Teller>,
     pub(crate) checker: Checker,
     pub(crate) is_faulty: bool,
     events: u64,
 }
 
 impl World {
-    pub(crate) fn run(stage: &mut Stage) {
-        let mut world = World::new(stage);
+    pub(crate) fn run(workload: Workload, stage: &mut Stage) {
+        let mut world = World::new(workload, stage);
         world.form(stage);
         world.start_clients(stage);
 
@@ -49,9 +50,10 @@ impl World {
 
         note!(stage, "faults stop");
         world.producers.iter_mut().for_each(Producer::finish);
-        while let Err(unrest) = world.help_to_recover(stage) {
+        world.tellers.iter_mut().for_each(Teller::finish);
+        while let Err((invariant, unrest)) = world.help_to_recover(stage) {
             if stage.time() > end + RECOVERY_TIME {
-                return stage.violate(Invariant::TheClusterRecovers, unrest);
+                return stage.violate(invariant, unrest);
             }
             world.run_until_review(stage);
         }
@@ -60,8 +62,8 @@ impl World {
         stage.coverage.add("events", world.events);
     }
 
-    fn new(stage: &mut Stage) -> World {
-        let plan = Plan::choose(&mut stage.random);
+    fn new(workload: Workload, stage: &mut Stage) -> World {
+        let plan = Plan::choose(workload, &mut stage.random);
         note!(stage, "{plan:?}");
         let settings = Arc::new(plan.settings());
         stage.after(REVIEW_INTERVAL, Event::Review);
@@ -71,6 +73,7 @@ impl World {
             plan,
             producers: Vec::new(),
             consumers: Vec::new(),
+            tellers: Vec::new(),
             checker: Checker::default(),
             is_faulty: false,
             events: 0,
@@ -86,10 +89,15 @@ impl World {
             CreateTopics(self.plan.topics.iter().map(TopicPlan::to_request).collect()),
             stage,
         );
-        while self.quorum.image().topics().len() == 0 {
-            self.step(stage);
+        let has_transfers = self.plan.workload.protocol().is_some();
+        if has_transfers {
+            quorum::ask(EnsureTopics(vec![TRANSACTIONS_TOPIC.into()]), stage);
         }
-        self.checker = Checker::new(&self.plan, self.quorum.image());
+        let topics = self.plan.topics.len() + usize::from(has_transfers);
+        while self.quorum.image().topics().len() < topics {
+            self.step(stage);
+            self.checker = Checker::new(&self.plan, self.quorum.image());
+        }
     }
 
     fn start_clients(&mut self, stage: &mut Stage) {
@@ -97,13 +105,22 @@ impl World {
             let state = self.quorum.image().partition(id).expect("it was created");
             note!(stage, "{} is {}", self.checker.name(id), history::describe(state));
             let topic = &self.quorum.image().topic(id.topic).expect("it was created").name;
-            let is_roomy = |it: &TopicPlan| *it.name == **topic && it.takes_large_batches();
-            let large = self.plan.topics.iter().any(is_roomy);
+            let Some(plan) = self.plan.topics.iter().find(|it| *it.name == **topic) else {
+                continue;
+            };
             let second = [Some(Acks::InSync), Some(Acks::Leader), None][stage.random.usize(..3)];
             for acks in [Acks::InSync].into_iter().chain(second) {
-                self.producers.push(Producer::start(self.producers.len(), id, acks, large, stage));
+                self.producers.push(Producer::start(self.producers.len(), id, acks, plan, stage));
             }
-            self.consumers.push(Consumer::start(self.consumers.len(), id, stage));
+            let is_isolated = self.checker.follows_contents(id);
+            self.consumers.push(Consumer::start(self.consumers.len(), id, is_isolated, stage));
+        }
+        let Some(protocol) = self.plan.workload.protocol() else { return };
+        let partitions = Vec::from_iter(self.consumers.iter().map(|consumer| consumer.partition));
+        // A third teller has the transactional id of the first.
+        for number in 0..stage.random.usize(2..=3) {
+            let names = (number, number % 2);
+            self.tellers.push(Teller::start(names, protocol, partitions.clone(), stage));
         }
     }
 
@@ -135,6 +152,9 @@ impl World {
             }
             Event::Consumer(number, event) => {
                 self.consumers[number].handle(event, quorum.image(), checker, stage);
+            }
+            Event::Teller(number, event) => {
+                self.tellers[number].handle(event, quorum.image(), checker, stage);
             }
             Event::Fault(event) => self.handle_fault(event, stage),
             Event::Review => {

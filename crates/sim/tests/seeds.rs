@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use klamm_sim::{Bug, Coverage, Invariant, Options, run};
+use klamm_sim::{Bug, Coverage, Invariant, Options, Workload, run};
 
 /// What must have happened in each run of seeds, or its passing would say little.
 const WITNESSED: &[&str] = &[
@@ -18,15 +18,22 @@ const WITNESSED: &[&str] = &[
     "messages duplicated",
     "messages lost",
     "moves between directories finished",
+    "other records that compaction removed",
+    "prepared transactions that a new coordinator took over",
     "processes stopped cleanly",
     "processes that lost power",
+    "producers that were fenced",
     "reads from followers",
+    "reads that named aborted transactions",
     "reassignments cancelled",
     "reassignments finished",
     "replicas started afresh in a new directory",
     "reports of a damaged log",
     "reports of a full disk",
     "resent batches that were recognised",
+    "tombstones that compaction removed",
+    "transactions aborted by their producer",
+    "transactions committed",
     "truncations",
 ];
 
@@ -42,6 +49,8 @@ fn pass(seeds: Range<u64>) {
     }
     let tested = coverage.of("partitions held to the promise, after damage");
     assert!(tested > coverage.of("partitions excused from the promise"), "{coverage}");
+    let tested = coverage.of("seeds whose transactions are held to the promise");
+    assert!(tested > coverage.of("seeds whose transactions are excused"), "{coverage}");
 }
 
 // Two tests, so that two cores share them.
@@ -67,9 +76,9 @@ fn a_seed_replays_exactly() {
 }
 
 /// Some seed must show that `bug` breaks `invariant`, and must pass without it.
-fn catch(bug: Bug, invariant: Invariant) {
-    let mut outcomes =
-        (0..3000).map(|seed| run(seed, Options { bug: Some(bug), is_traced: false }));
+fn catch(bug: Bug, workload: Workload, invariant: Invariant) {
+    let seeds = (0..).filter(|seed| Workload::of(*seed) == workload).take(3000);
+    let mut outcomes = seeds.map(|seed| run(seed, Options { bug: Some(bug), is_traced: false }));
     let failure = outcomes
         .find(|outcome| outcome.violations.iter().any(|it| it.invariant == invariant))
         .expect("no seed catches the bug");
@@ -82,40 +91,70 @@ fn catch(bug: Bug, invariant: Invariant) {
 
 #[test]
 fn truncating_to_the_high_watermark_is_caught() {
-    catch(Bug::TruncateToHighWatermark, Invariant::NoCommittedRecordIsLost);
+    catch(Bug::TruncateToHighWatermark, Workload::Plain, Invariant::NoCommittedRecordIsLost);
 }
 
 #[test]
 fn admitting_a_wiped_replica_is_caught() {
-    catch(Bug::AdmitWipedReplica, Invariant::NoCommittedRecordIsLost);
+    catch(Bug::AdmitWipedReplica, Workload::Plain, Invariant::NoCommittedRecordIsLost);
 }
 
 #[test]
 fn trusting_an_unclean_restart_is_caught() {
-    catch(Bug::TrustUncleanRestart, Invariant::AnOffsetHasOneRecord);
+    catch(Bug::TrustUncleanRestart, Workload::Plain, Invariant::AnOffsetHasOneRecord);
 }
 
 #[test]
 fn committing_below_the_minimum_is_caught() {
-    catch(Bug::CommitBelowMinimum, Invariant::CandidatesAreComplete);
+    catch(Bug::CommitBelowMinimum, Workload::Plain, Invariant::CandidatesAreComplete);
 }
 
 #[test]
 fn ignoring_divergence_is_caught() {
-    catch(Bug::IgnoreDivergence, Invariant::ReplicasConverge);
+    catch(Bug::IgnoreDivergence, Workload::Plain, Invariant::ReplicasConverge);
 }
 
 #[test]
 fn forgetting_producers_is_caught() {
-    catch(Bug::ForgetProducers, Invariant::ProducersKeepTheirOrder);
+    catch(Bug::ForgetProducers, Workload::Plain, Invariant::ProducersKeepTheirOrder);
 }
 
 #[test]
 fn serving_uncommitted_records_is_caught() {
-    catch(Bug::ServeUncommitted, Invariant::ReadsStayBelowTheWatermark);
+    catch(Bug::ServeUncommitted, Workload::Plain, Invariant::ReadsStayBelowTheWatermark);
 }
 
 #[test]
 fn dropping_a_batch_from_a_read_is_caught() {
-    catch(Bug::DropFirstBatch, Invariant::ReadsHaveNoGaps);
+    catch(Bug::DropFirstBatch, Workload::Plain, Invariant::ReadsHaveNoGaps);
+}
+
+#[test]
+fn hiding_aborted_transactions_is_caught() {
+    catch(Bug::HideAbortedTransactions, Workload::Transfers, Invariant::NothingAbortedIsRead);
+}
+
+#[test]
+fn deciding_before_committing_is_caught() {
+    catch(Bug::DecideBeforeCommitting, Workload::Transfers, Invariant::NoTransactionIsLost);
+}
+
+#[test]
+fn forgetting_failed_markers_is_caught() {
+    catch(Bug::ForgetFailedMarkers, Workload::Transfers, Invariant::NoTransactionIsTorn);
+}
+
+#[test]
+fn skipping_verification_is_caught() {
+    catch(Bug::SkipVerification, Workload::ClassicTransfers, Invariant::NoTransactionHangs);
+}
+
+#[test]
+fn a_late_request_under_the_classic_protocol_is_caught() {
+    catch(Bug::TrustClassicProtocol, Workload::ClassicTransfers, Invariant::NoTransactionIsTorn);
+}
+
+#[test]
+fn dropping_tombstones_on_a_timer_is_caught() {
+    catch(Bug::DropTombstonesOnATimer, Workload::Compacted, Invariant::NoDeletedKeyComesBack);
 }

@@ -1,5 +1,8 @@
 //! A broker's machine: its disks, and the processes that start and die on it.
 
+mod asks;
+mod cleaner;
+mod coordinating;
 mod disk;
 mod following;
 mod membership;
@@ -7,6 +10,7 @@ mod process;
 mod serving;
 mod storage;
 mod task;
+mod transacting;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,11 +19,15 @@ use klamm_metadata::settings::BrokerSettings;
 use klamm_metadata::{Image, ImageVersion, Partition, Report};
 use klamm_replication::{Host, Replica};
 use klamm_wire::messages::fetch::FetchResponse;
+use klamm_wire::messages::write_txn_markers::WriteTxnMarkersResponse;
 use klamm_wire::{BrokerEpoch, ErrorCode, NodeId, Offset, PartitionId};
 
+pub(crate) use self::asks::{Ask, Asker, Call};
 use self::disk::Disk;
 use self::process::{Exit, Process, Surroundings};
 pub(crate) use self::serving::{Fetch, Fetcher};
+use self::transacting::Markers;
+pub(crate) use self::transacting::Transactional;
 use crate::Invariant;
 use crate::check::Checker;
 use crate::clients::Produce;
@@ -40,6 +48,12 @@ pub(crate) enum BrokerEvent {
     /// The response in this exchange, or the news that its connection has closed.
     Fetched(u64, Option<FetchResponse>),
     DeleteRecords(PartitionId, Offset),
+    Ask(Ask),
+    /// The coordinator's answer in this exchange, about a write that waits for it.
+    Enlisted(u64, Result<(), ErrorCode>),
+    Markers(Markers),
+    /// As `Fetched`, for markers.
+    Marked(u64, Option<WriteTxnMarkersResponse>),
     /// The metadata log has reached this version.
     Committed(ImageVersion),
     Verdicts(BrokerEpoch, Vec<(Report, Result<(), ErrorCode>)>),

@@ -10,12 +10,16 @@ use klamm_replication::Host;
 use klamm_wire::{LeaderEpoch, Monotonic, NodeId, PartitionId};
 
 use super::BrokerEvent;
+use super::cleaner::Cleaner;
+use super::coordinating::Coordinating;
 use super::disk::Disk;
 use super::following::Following;
 use super::membership::Membership;
 use super::serving::{self, Serving};
 use super::storage::Storage;
+use super::transacting::Transacting;
 use crate::check::Checker;
+use crate::clients::Produce;
 use crate::quorum::Quorum;
 use crate::stage::{Event, Stage, note};
 
@@ -45,6 +49,9 @@ pub(super) struct Process {
     pub(super) serving: Serving,
     following: Following,
     storage: Storage,
+    cleaner: Cleaner,
+    coordinating: Coordinating,
+    transacting: Transacting,
     /// The earliest that is scheduled.
     alarm: Option<Monotonic>,
     /// The last epoch in which each replica was seen to lead.
@@ -65,6 +72,9 @@ impl Process {
             serving: Serving::new(settings.node_id, &host, stage),
             following: Following::new(settings.node_id),
             storage: Storage::new(settings.node_id, &host, disk_numbers),
+            cleaner: Cleaner::new(settings.clone()),
+            coordinating: Coordinating::new(settings.node_id, (&*settings).into()),
+            transacting: Transacting::new(settings.node_id),
             membership: Membership::new(settings, version, stage),
             host,
             alarm: None,
@@ -86,6 +96,9 @@ impl Process {
                 self.storage.due(),
                 self.following.due(),
                 self.serving.due(),
+                self.cleaner.due(),
+                self.coordinating.due(),
+                self.transacting.due(),
             ];
             let due = dues.into_iter().flatten().min().expect("a heartbeat is always to come");
             if due > now {
@@ -115,8 +128,20 @@ impl Process {
             }
             BrokerEvent::MayStop(epoch) => self.membership.handle_release(epoch, stage.monotonic()),
             BrokerEvent::Produce(request) => {
-                self.serving.produce(request, host, stage);
+                let admitted = self.transacting.admit(request, host, stage);
+                self.produce(admitted, stage);
+            }
+            BrokerEvent::Enlisted(exchange, result) => {
+                let admitted = self.transacting.handle_enlisted(exchange, result, stage);
+                self.produce(admitted, stage);
+            }
+            BrokerEvent::Markers(markers) => {
+                self.transacting.write_markers(markers, host, stage);
                 self.storage.write_staged(stage);
+            }
+            BrokerEvent::Ask(ask) => self.coordinating.handle_ask(ask, &host.image(), stage),
+            BrokerEvent::Marked(exchange, response) => {
+                self.coordinating.handle_marked(exchange, response.as_ref(), stage);
             }
             BrokerEvent::Fetch(fetch) => self.serving.begin_fetch(fetch, stage),
             BrokerEvent::Hurry(exchange) => self.serving.hurry(exchange),
@@ -136,6 +161,13 @@ impl Process {
         }
     }
 
+    fn produce(&mut self, admitted: Option<Produce>, stage: &mut Stage) {
+        if let Some(request) = admitted {
+            self.serving.produce(request, &self.host, stage);
+            self.storage.write_staged(stage);
+        }
+    }
+
     fn run_tasks(&mut self, at: &mut Surroundings<'_>) -> Option<Exit> {
         let version = self.membership.adopted();
         if let Some(exit) = self.membership.run(&self.host, at) {
@@ -143,16 +175,24 @@ impl Process {
         }
         if self.membership.adopted() != version {
             self.storage.handle_image(&self.host);
+            self.cleaner.handle_image();
+            self.coordinating.handle_image(&self.host, at.stage);
         }
         self.storage.run(&self.host, at);
         self.following.run(&self.host, &mut self.storage, at.stage);
+        self.cleaner.run(&self.host, at);
+        if self.coordinating.run(&self.host, at.stage) {
+            self.storage.write_staged(at.stage);
+        }
+        self.transacting.run(at.stage);
         self.serving.run(&self.host, at.stage);
         None
     }
 
-    /// Shows the checker each leader's high watermark, and the log of each new leader.
+    /// Shows the checker what is committed, and the log of each new leader.
     fn show_leaders(&mut self, at: &mut Surroundings<'_>) {
         for hosted in self.host.all() {
+            at.checker.observe(&hosted.replica, at.stage);
             let Some(epoch) = hosted.replica.leader_epoch() else { continue };
             let id = hosted.replica.log().partition();
             at.checker.note_high_watermark(id, hosted.replica.high_watermark());

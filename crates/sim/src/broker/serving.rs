@@ -14,7 +14,7 @@ use klamm_wire::{ErrorCode, Monotonic, NodeId, Offset};
 use super::BrokerEvent;
 use super::process::Exit;
 use super::task::Task;
-use crate::clients::{ConsumerEvent, Produce, ProducerEvent};
+use crate::clients::{ConsumerEvent, Produce, ProducerEvent, TellerEvent};
 use crate::network::Place;
 use crate::stage::{Event, Stage, note};
 use crate::{Bug, bug};
@@ -133,6 +133,8 @@ impl Serving {
             let mut response = self.sessions.finish(pending, now);
             if let (Some(bug), Fetcher::Consumer(_)) = (stage.bug, from) {
                 bug::misread(bug, &mut response, host);
+            } else if stage.bug == Some(Bug::DropTombstonesOnATimer) {
+                bug::hide_compaction(&mut response);
             }
             answer_fetch(self.node, from, exchange, into_bytes(response), stage);
         }
@@ -188,6 +190,8 @@ pub(super) fn refuse(node: NodeId, event: BrokerEvent, last_exit: Exit, stage: &
             answer_produce(node, &request, Err(ErrorCode::NETWORK_EXCEPTION), stage);
         }
         BrokerEvent::Fetch(fetch) => answer_fetch(node, fetch.from, fetch.exchange, None, stage),
+        BrokerEvent::Ask(ask) => ask.answer(node, Err(ErrorCode::NETWORK_EXCEPTION), stage),
+        BrokerEvent::Markers(markers) => markers.answer(node, None, stage),
         _ => {}
     }
 }
@@ -203,15 +207,22 @@ fn into_bytes(mut response: FetchResponse) -> Option<FetchResponse> {
     Some(response)
 }
 
-fn answer_produce(
+pub(super) fn answer_produce(
     node: NodeId,
     request: &Produce,
     result: Result<Offset, ErrorCode>,
     stage: &mut Stage,
 ) {
     let (attempt, checksum) = (request.attempt, request.batch.header().checksum);
-    let answer = ProducerEvent::Answer { attempt, checksum, result };
-    stage.send(Place::Broker(node), Place::Clients, Event::Producer(request.producer, answer));
+    let answer = match request.transaction {
+        None => {
+            Event::Producer(request.producer, ProducerEvent::Answer { attempt, checksum, result })
+        }
+        Some(_) => {
+            Event::Teller(request.producer, TellerEvent::Written { exchange: attempt, result })
+        }
+    };
+    stage.send(Place::Broker(node), Place::Clients, answer);
 }
 
 /// With no response, the connection closes.

@@ -128,7 +128,12 @@ impl Storage {
 }
 
 /// Whether a thread that needs `disks`, and takes `millis` to get going, runs now.
-fn gets_turn(task: &mut Task, disks: &[Disk], millis: Range<u64>, stage: &mut Stage) -> bool {
+pub(super) fn gets_turn(
+    task: &mut Task,
+    disks: &[Disk],
+    millis: Range<u64>,
+    stage: &mut Stage,
+) -> bool {
     let now = stage.monotonic();
     if !task.take_late_turn(now, || now + stage.millis(millis)) {
         return false;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use klamm_records::BatchHeader;
-use klamm_wire::{Offset, ProducerId};
+use klamm_wire::{Offset, ProducerEpoch, ProducerId};
 
 use super::Broken;
 use crate::Invariant;
@@ -12,8 +12,8 @@ use crate::Invariant;
 pub(super) struct Ledger {
     /// By base offset. No two overlap.
     batches: BTreeMap<Offset, Committed>,
-    /// The base offset of each idempotent batch, by producer and sequence number.
-    sequences: BTreeMap<(ProducerId, i32), Offset>,
+    /// The base offset of each idempotent batch, by producer, epoch and sequence number.
+    sequences: BTreeMap<((ProducerId, ProducerEpoch), i32), Offset>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -46,8 +46,9 @@ impl Ledger {
             }
             _ => self.batches.insert(base, batch),
         };
-        let Some(producer) = header.producer_id else { return Ok(()) };
         let sequence = header.base_sequence;
+        let Some(id) = header.producer_id.filter(|_| sequence >= 0) else { return Ok(()) };
+        let producer = (id, header.producer_epoch);
         let earlier = self.sequences.range((producer, 0)..(producer, sequence)).next_back();
         let later = self.sequences.range((producer, sequence)..(producer, i32::MAX)).next();
         let misplaced = earlier
@@ -55,7 +56,7 @@ impl Ledger {
             .or(later.filter(|((_, other), at)| *other == sequence || **at < base));
         if let Some(((_, other), at)) = misplaced {
             let detail = format!(
-                "producer {producer} has sequence {sequence} at offset {base}, and {other} at {at}"
+                "producer {id} has sequence {sequence} at offset {base}, and {other} at {at}"
             );
             return Err((Invariant::ProducersKeepTheirOrder, detail));
         }
@@ -83,7 +84,7 @@ impl Ledger {
 #[cfg(test)]
 mod tests {
     use klamm_records::{BatchBuilder, Compression};
-    use klamm_wire::{ProducerEpoch, Timestamp};
+    use klamm_wire::Timestamp;
 
     use super::*;
 

@@ -1,8 +1,11 @@
 //! The safety invariants.
 
+mod committed;
+mod contents;
 mod copies;
 mod ledger;
 mod stored;
+mod transfers;
 
 use std::collections::BTreeMap;
 
@@ -12,25 +15,34 @@ use klamm_replication::Replica;
 use klamm_wire::messages::fetch::PartitionData;
 use klamm_wire::{NodeId, Offset, PartitionId};
 
+use self::committed::Committed;
 use self::copies::Copies;
 use self::ledger::Ledger;
 use self::stored::Stored;
+pub(crate) use self::stored::read_between;
+use self::transfers::Transfers;
 use crate::Invariant;
 use crate::broker::Health;
 use crate::plan::Plan;
 use crate::stage::{Stage, note};
 
 /// An invariant, and how it was broken.
-type Broken = (Invariant, String);
+pub(crate) type Broken = (Invariant, String);
 
 #[derive(Default)]
-pub(crate) struct Checker(BTreeMap<PartitionId, Account>);
+pub(crate) struct Checker {
+    accounts: BTreeMap<PartitionId, Account>,
+    pub(crate) transfers: Transfers,
+}
 
 struct Account {
     name: String,
     syncs_every_record: bool,
     elects_uncleanly: bool,
+    is_compacted: bool,
     ledger: Ledger,
+    /// Kept only where there is compaction or there are transactions.
+    committed: Option<Committed>,
     copies: Copies,
     /// Set for good once more has gone wrong than it was promised to bear.
     is_excused: bool,
@@ -41,16 +53,21 @@ struct Account {
 }
 
 impl Checker {
-    /// Starts to watch the partitions of the topics in `plan`, which exist in `image`.
+    /// Starts to watch the partitions in `image`. The one topic that is not in `plan` is the
+    /// transaction coordinator's.
     pub(crate) fn new(plan: &Plan, image: &Image) -> Checker {
         let mut accounts = BTreeMap::new();
-        for planned in &plan.topics {
-            let topic = image.topic_named(planned.name).expect("it was created");
+        for topic in image.topics() {
+            let planned = plan.topics.iter().find(|planned| *planned.name == *topic.name);
+            let is_compacted = planned.is_none_or(|planned| planned.is_compacted);
+            let follows_contents = is_compacted || plan.workload.protocol().is_some();
             for (index, state) in topic.partitions() {
                 let account = Account {
                     name: format!("{}-{index}", topic.name),
-                    syncs_every_record: planned.syncs_every_record,
-                    elects_uncleanly: planned.elects_uncleanly,
+                    syncs_every_record: planned.is_some_and(|it| it.syncs_every_record),
+                    elects_uncleanly: planned.is_some_and(|it| it.elects_uncleanly),
+                    is_compacted,
+                    committed: follows_contents.then(Committed::default),
                     ledger: Ledger::default(),
                     copies: Copies::new(state),
                     is_excused: false,
@@ -60,28 +77,36 @@ impl Checker {
                 accounts.insert(PartitionId { topic: topic.id, index }, account);
             }
         }
-        Checker(accounts)
+        Checker { accounts, transfers: Transfers::default() }
     }
 
     pub(crate) fn partitions(&self) -> Vec<PartitionId> {
-        self.0.keys().copied().collect()
+        self.accounts.keys().copied().collect()
     }
 
     pub(crate) fn is_excused(&self, id: PartitionId) -> bool {
-        self.0[&id].is_excused
+        self.accounts[&id].is_excused
+    }
+
+    pub(crate) fn is_any_excused(&self) -> bool {
+        self.accounts.values().any(|account| account.is_excused)
+    }
+
+    pub(crate) fn is_compacted(&self, id: PartitionId) -> bool {
+        self.accounts[&id].is_compacted
     }
 
     pub(crate) fn syncs_every_record(&self, id: PartitionId) -> bool {
-        self.0[&id].syncs_every_record
+        self.accounts[&id].syncs_every_record
     }
 
     pub(crate) fn deleted_below(&self, id: PartitionId) -> Offset {
-        self.0[&id].deleted_below
+        self.accounts[&id].deleted_below
     }
 
     /// Whether damage to the copy on `node` would leave the partition's promise standing.
     pub(crate) fn can_bear(&self, id: PartitionId, node: NodeId) -> bool {
-        self.0[&id].is_excused || self.0[&id].copies.can_bear(Some(node))
+        self.accounts[&id].is_excused || self.accounts[&id].copies.can_bear(Some(node))
     }
 
     pub(crate) fn note_damage(&mut self, id: PartitionId, node: NodeId, stage: &mut Stage) {
@@ -115,7 +140,7 @@ impl Checker {
 
     /// The partition's topic and number, for a person.
     pub(crate) fn name(&self, id: PartitionId) -> &str {
-        &self.0[&id].name
+        &self.accounts[&id].name
     }
 
     /// Follows the committed metadata.
@@ -125,7 +150,7 @@ impl Checker {
         health: impl Fn(&Partition, NodeId) -> Health,
         stage: &mut Stage,
     ) {
-        for (&id, account) in &mut self.0 {
+        for (&id, account) in &mut self.accounts {
             let state = image.partition(id).expect("topics are never deleted");
             for &node in &state.replicas {
                 if health(state, node) == Health::Lost {
@@ -166,12 +191,12 @@ impl Checker {
                 }
                 other => {
                     let detail = format!("a consumer that wanted offset {next} got {other:?}");
-                    self.0[&id].violate((Invariant::ReadsHaveNoGaps, detail), stage);
+                    self.accounts[&id].violate((Invariant::ReadsHaveNoGaps, detail), stage);
                     break;
                 }
             }
         }
-        let (account, shown) = (&self.0[&id], Offset(answer.high_watermark));
+        let (account, shown) = (&self.accounts[&id], Offset(answer.high_watermark));
         if next > from && next > shown.min(account.high_watermark) {
             let detail = format!(
                 "a consumer read up to {next}; the high watermark was {shown} in its answer, and \
@@ -185,7 +210,7 @@ impl Checker {
 
     /// Checks a replica that the controller could elect.
     pub(crate) fn check_candidate(&self, node: NodeId, replica: &Replica, stage: &mut Stage) {
-        let account = &self.0[&replica.log().partition()];
+        let account = &self.accounts[&replica.log().partition()];
         let (end, committed) = (replica.log().offsets().end, account.ledger.end());
         if end < committed && !account.copies.is_damaged(node) && replica.log().failure().is_none()
         {
@@ -196,8 +221,11 @@ impl Checker {
 
     /// Checks every batch of the replica that leads in the latest epoch, if it can be read.
     pub(crate) fn check_leader(&self, node: NodeId, replica: &Replica, stage: &mut Stage) {
-        if let Ok(stored) = Stored::read(replica.log()) {
-            self.0[&replica.log().partition()].check_holds_all(node, &stored, stage);
+        let account = &self.accounts[&replica.log().partition()];
+        if !account.is_compacted
+            && let Ok(stored) = Stored::read(replica.log())
+        {
+            account.check_holds_all(node, &stored, stage);
         }
     }
 
@@ -210,14 +238,19 @@ impl Checker {
     ) {
         let mut longest: Option<(NodeId, Stored)> = None;
         for (node, replica) in replicas {
+            self.check_contents(*node, replica, stage);
+            if self.is_compacted(id) {
+                continue;
+            }
             let stored = match Stored::read(replica.log()) {
                 Ok(stored) => stored,
                 Err(cause) => {
                     let detail = format!("the log on {node} cannot be read: {cause}");
-                    return self.0[&id].violate((Invariant::ReplicasConverge, detail), stage);
+                    return self.accounts[&id]
+                        .violate((Invariant::ReplicasConverge, detail), stage);
                 }
             };
-            self.0[&id].check_holds_all(*node, &stored, stage);
+            self.accounts[&id].check_holds_all(*node, &stored, stage);
             stored.headers.iter().for_each(|header| self.enter(id, header, stage));
             // One that missed a deletion while it led starts earlier.
             if let Some((other, longest)) = &longest
@@ -225,13 +258,13 @@ impl Checker {
                     || stored.bytes.ends_with(&longest.bytes))
             {
                 let detail = format!("{node} and {other} hold different bytes");
-                self.0[&id].violate((Invariant::ReplicasConverge, detail), stage);
+                self.accounts[&id].violate((Invariant::ReplicasConverge, detail), stage);
             }
             if longest.as_ref().is_none_or(|(_, it)| it.bytes.len() < stored.bytes.len()) {
                 longest = Some((*node, stored));
             }
         }
-        let account = &self.0[&id];
+        let account = &self.accounts[&id];
         stage.count(match (account.is_excused, account.copies.was_ever_damaged()) {
             (true, _) => "partitions excused from the promise",
             (false, true) => "partitions held to the promise, after damage",
@@ -240,7 +273,7 @@ impl Checker {
     }
 
     fn account(&mut self, id: PartitionId) -> &mut Account {
-        self.0.get_mut(&id).expect("every partition has an account")
+        self.accounts.get_mut(&id).expect("every partition has an account")
     }
 }
 

@@ -26,6 +26,8 @@ pub(crate) enum ConsumerEvent {
 pub(crate) struct Consumer {
     number: usize,
     pub(crate) partition: PartitionId,
+    /// Whether it is `read_committed`.
+    is_isolated: bool,
     position: Offset,
     /// The most that it has read or been allowed to skip.
     pub(crate) furthest: Offset,
@@ -37,12 +39,18 @@ pub(crate) struct Consumer {
 }
 
 impl Consumer {
-    pub(crate) fn start(number: usize, partition: PartitionId, stage: &mut Stage) -> Consumer {
+    pub(crate) fn start(
+        number: usize,
+        partition: PartitionId,
+        is_isolated: bool,
+        stage: &mut Stage,
+    ) -> Consumer {
         stage.within(0..500, Event::Consumer(number, ConsumerEvent::Poll { after: 0 }));
         let (position, furthest) = (Offset(0), Offset(0));
         Consumer {
             number,
             partition,
+            is_isolated,
             position,
             furthest,
             source: None,
@@ -86,8 +94,14 @@ impl Consumer {
         }];
         let topic_id = self.partition.topic.0;
         let topics = vec![FetchTopic { topic_id, partitions, ..FetchTopic::default() }];
-        let request =
-            FetchRequest { topics, min_bytes: 1, max_wait_ms: 1000, ..Default::default() };
+        let isolation_level = self.is_isolated.into();
+        let request = FetchRequest {
+            topics,
+            isolation_level,
+            min_bytes: 1,
+            max_wait_ms: 1000,
+            ..Default::default()
+        };
         let rack = image.broker(NodeId(self.number as i32)).and_then(|it| it.rack.as_deref());
         let request = FetchRequest { rack_id: rack.unwrap_or_default().into(), ..request };
         (self.exchange, self.is_waiting) = (self.exchange + 1, true);
@@ -102,6 +116,9 @@ impl Consumer {
         let from = self.position;
         let answer = response.responses.first().and_then(|topic| topic.partitions.first());
         match answer.filter(|answer| answer.error_code == ErrorCode::NONE) {
+            Some(answer) if self.is_isolated => {
+                self.position = checker.check_committed_read(self.partition, from, answer, stage);
+            }
             Some(answer) => self.position = checker.check_read(self.partition, from, answer, stage),
             None => self.source = None,
         }

@@ -7,11 +7,12 @@ use klamm_records::{Batch, BatchBuilder, BatchHeader, Compression};
 use klamm_replication::Acks;
 use klamm_wire::{ErrorCode, NodeId, Offset, PartitionId, ProducerEpoch, ProducerId};
 
-use super::REQUEST_TIMEOUT;
-use crate::broker::BrokerEvent;
+use super::{REQUEST_TIMEOUT, keys};
+use crate::broker::{BrokerEvent, Transactional};
 use crate::check::Checker;
 use crate::faults::Moment;
 use crate::network::Place;
+use crate::plan::TopicPlan;
 use crate::stage::{Event, Stage, note};
 
 const IN_FLIGHT_MAX: usize = 3;
@@ -20,11 +21,13 @@ const LARGE_VALUE_BYTES: usize = 4200;
 
 #[derive(Clone)]
 pub(crate) struct Produce {
+    /// The number of a producer, or in a transaction of a teller.
     pub(crate) producer: usize,
     pub(crate) attempt: u64,
     pub(crate) partition: PartitionId,
     pub(crate) acks: Acks,
     pub(crate) batch: Batch,
+    pub(crate) transaction: Option<Transactional>,
 }
 
 #[derive(Clone)]
@@ -44,6 +47,7 @@ pub(crate) struct Producer {
     pub(crate) partition: PartitionId,
     acks: Acks,
     writes_large_batches: bool,
+    writes_keys: bool,
     id: ProducerId,
     next_sequence: i32,
     /// Oldest first.
@@ -62,7 +66,7 @@ impl Producer {
         number: usize,
         partition: PartitionId,
         acks: Acks,
-        writes_large_batches: bool,
+        topic: &TopicPlan,
         stage: &mut Stage,
     ) -> Producer {
         stage.within(0..100, Event::Producer(number, ProducerEvent::Retry { attempt: 0 }));
@@ -71,7 +75,8 @@ impl Producer {
             number,
             partition,
             acks,
-            writes_large_batches,
+            writes_large_batches: topic.takes_large_batches(),
+            writes_keys: topic.is_compacted,
             id: ProducerId(stage.next_number() as i64),
             next_sequence: 0,
             unanswered: VecDeque::new(),
@@ -140,15 +145,7 @@ impl Producer {
             return;
         }
         self.batches_left = self.batches_left.map(|left| left - 1);
-        let mut value = stage.next_number().to_be_bytes().to_vec();
-        let mut builder = BatchBuilder::new(Compression::None);
-        for _ in 0..stage.random.u8(..3) {
-            builder.push(stage.now().wall, None, Some(&value), &[]);
-        }
-        if self.writes_large_batches && stage.one_in(16) {
-            value.resize(LARGE_VALUE_BYTES, 1);
-        }
-        builder.push(stage.now().wall, None, Some(&value), &[]);
+        let mut builder = self.fill(stage);
         if self.acks == Acks::InSync {
             builder.set_producer(self.id, ProducerEpoch(0), self.next_sequence);
             self.next_sequence += builder.record_count();
@@ -158,10 +155,26 @@ impl Producer {
         self.unanswered.push_back(batch);
     }
 
+    fn fill(&self, stage: &mut Stage) -> BatchBuilder {
+        let (mut builder, number) = (BatchBuilder::new(Compression::None), stage.next_number());
+        let mut value = number.to_be_bytes().to_vec();
+        for left in (0..=stage.random.u8(..3)).rev() {
+            if left == 0 && self.writes_large_batches && stage.one_in(16) {
+                value.resize(LARGE_VALUE_BYTES, 1);
+            }
+            match self.writes_keys {
+                true => keys::push_change(&mut builder, number, stage),
+                false => _ = builder.push(stage.now().wall, None, Some(&value), &[]),
+            }
+        }
+        builder
+    }
+
     fn send(&self, batch: &Batch, stage: &mut Stage) {
         let Some(leader) = self.leader else { return };
         let Producer { number: producer, attempt, partition, acks, .. } = *self;
-        let request = Produce { producer, attempt, partition, acks, batch: batch.clone() };
+        let request =
+            Produce { producer, attempt, partition, acks, batch: batch.clone(), transaction: None };
         let message = Event::Broker(leader, BrokerEvent::Produce(request));
         stage.send(Place::Clients, Place::Broker(leader), message);
         let timeout = ProducerEvent::Timeout { attempt, checksum: batch.header().checksum };

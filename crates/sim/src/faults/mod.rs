@@ -86,6 +86,8 @@ pub(crate) enum Moment {
     Admitted(PartitionId),
     BelowMinimum(PartitionId),
     Truncated(PartitionId, NodeId),
+    /// A transaction's verdict or marker is in its log, and not yet committed.
+    Decided(PartitionId),
     /// A reassignment or a move between directories has begun.
     Moving(PartitionId),
 }
@@ -110,6 +112,7 @@ impl World {
             Moment::Truncated(id, follower) => {
                 (id, stage.random.bool().then_some(follower), 3, 0..3, [Kill, PowerCut])
             }
+            Moment::Decided(id) => (id, None, 60, 0..8, [Kill, Isolate]),
             Moment::Moving(id) => (id, None, 2, 0..30, [CancelReassignment, Crash]),
         };
         if !self.is_faulty || !stage.one_in(odds) {

@@ -75,8 +75,12 @@ impl World {
     }
 
     pub(super) fn delete_records(&self, id: PartitionId, stage: &mut Stage) {
+        if self.checker.is_compacted(id) {
+            return;
+        }
         let producers = self.producers.iter().filter(|producer| producer.partition == id);
-        let most = producers.filter_map(|producer| producer.needs_records_from()).min();
+        let needs = producers.filter_map(|producer| producer.needs_records_from());
+        let most = needs.chain(self.tellers.iter().map(|it| it.needs_records_from(id))).min();
         let most = most.unwrap_or_default().0;
         let below = Offset(stage.random.i64(most / 2..=most));
         if let Some(leader) = self.state(id).leader {
