@@ -90,21 +90,12 @@ func (franz) Seek(ctx context.Context, job driver.Job) (*driver.Record, error) {
 			return nil, err
 		}
 		if records := fetches.Records(); len(records) > 0 {
-			return new(convert(records[0])), nil
+			return new(driver.FromFranz(records[0])), nil
 		}
 	}
 }
 
 func (franz) Consume(ctx context.Context, job driver.Job) error {
-	each := func(report func(string, int32)) func(context.Context, *kgo.Client, map[string][]int32) {
-		return func(_ context.Context, _ *kgo.Client, changed map[string][]int32) {
-			for topic, partitions := range changed {
-				for _, partition := range partitions {
-					report(topic, partition)
-				}
-			}
-		}
-	}
 	options := []kgo.Opt{
 		kgo.ConsumerGroup(job.Group),
 		kgo.ConsumeTopics(job.Topic),
@@ -112,9 +103,9 @@ func (franz) Consume(ctx context.Context, job driver.Job) error {
 		kgo.FetchMaxWait(500 * time.Millisecond),
 		kgo.HeartbeatInterval(driver.HeartbeatInterval),
 		kgo.SessionTimeout(driver.SessionTimeout),
-		kgo.OnPartitionsAssigned(each(driver.Assigned)),
-		kgo.OnPartitionsRevoked(each(driver.Revoked)),
-		kgo.OnPartitionsLost(each(driver.Revoked)),
+		kgo.OnPartitionsAssigned(driver.EachPartition(driver.Assigned)),
+		kgo.OnPartitionsRevoked(driver.EachPartition(driver.Revoked)),
+		kgo.OnPartitionsLost(driver.EachPartition(driver.Revoked)),
 	}
 	if job.Pattern {
 		options = append(options, kgo.ConsumeRegex())
@@ -138,21 +129,6 @@ func (franz) Consume(ctx context.Context, job driver.Job) error {
 		if err := client.CommitUncommittedOffsets(ctx); err != nil {
 			return err
 		}
-		fetches.EachRecord(func(record *kgo.Record) { driver.Committed(convert(record)) })
+		fetches.EachRecord(func(record *kgo.Record) { driver.Committed(driver.FromFranz(record)) })
 	}
-}
-
-func convert(r *kgo.Record) driver.Record {
-	record := driver.Record{
-		Topic:     r.Topic,
-		Partition: r.Partition,
-		Offset:    r.Offset,
-		Timestamp: r.Timestamp.UnixMilli(),
-		Key:       driver.Text(r.Key),
-		Value:     driver.Text(r.Value),
-	}
-	for _, header := range r.Headers {
-		record.Headers = append(record.Headers, [2]string{header.Key, string(header.Value)})
-	}
-	return record
 }

@@ -39,8 +39,13 @@ def produce(job: Job) -> None:
             "linger.ms": 100,
         }
     )
+    driver.answer(send(producer, job["records"]))
+
+
+def send(producer: Producer, records: list[Record]) -> list[int | None]:
+    """Returns the offset of each record."""
     delivered: dict[int, Message] = {}
-    for index, record in enumerate(job["records"]):
+    for index, record in enumerate(records):
 
         def on_delivery(_: object, message: Message, index: int = index) -> None:
             delivered[index] = message
@@ -55,7 +60,7 @@ def produce(job: Job) -> None:
             on_delivery=on_delivery,
         )
     producer.flush()
-    driver.answer([sound(delivered[index]).offset() for index in range(len(job["records"]))])
+    return [sound(delivered[index]).offset() for index in range(len(records))]
 
 
 def seek(job: Job) -> None:

@@ -6,17 +6,37 @@ use std::{env, fs};
 
 use anyhow::{Context, Result};
 
-use crate::process;
+use crate::{process, toolchain};
 
 pub(crate) const VERSION: &str = "4.4.0";
 
-/// Group, artifact and version. Maven adds what these depend on.
-const ARTIFACTS: [(&str, &str, &str); 4] = [
-    ("org.apache.kafka", "kafka_2.13", VERSION),
-    ("org.apache.kafka", "kafka-clients", VERSION),
-    ("org.apache.kafka", "kafka-tools", VERSION),
-    ("org.apache.logging.log4j", "log4j-slf4j-impl", "2.25.5"),
-];
+/// The newest release of MirrorMaker 2 and the file connectors on Maven. They do not load in a
+/// newer Connect.
+const CONNECT_VERSION: &str = "4.3.1";
+
+/// Some of Kafka's artifacts, and all that they depend on.
+pub(crate) struct Bundle {
+    name: &'static str,
+    version: &'static str,
+    artifacts: &'static [&'static str],
+}
+
+/// The broker, the client and the tools.
+const KAFKA: Bundle = Bundle {
+    name: "kafka",
+    version: VERSION,
+    artifacts: &["kafka_2.13", "kafka-clients", "kafka-tools"],
+};
+
+/// What an application is built on.
+pub(crate) const STREAMS: Bundle =
+    Bundle { name: "streams", version: VERSION, artifacts: &["kafka-clients", "kafka-streams"] };
+
+pub(crate) const CONNECT: Bundle = Bundle {
+    name: "connect",
+    version: CONNECT_VERSION,
+    artifacts: &["kafka-clients", "connect-runtime", "connect-file", "connect-mirror"],
+};
 
 /// Warnings, and the line by which a broker says that it serves.
 const LOGGING: &str = "\
@@ -42,52 +62,60 @@ const BROKER_FLAGS: &[&str] = &[
     "-XX:MaxInlineLevel=15",
 ];
 
-/// A tool lives for a second or two, too short to repay the optimising compiler.
-const TOOL_FLAGS: &[&str] = &["-Xmx512M", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"];
+/// No client lives long enough to repay the optimising compiler.
+const CLIENT_FLAGS: &[&str] = &["-Xmx512M", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"];
 
-/// A directory whose `libs/` holds Kafka's jars. It is made once, in the user's cache.
+/// A directory whose `libs/` holds the jars of Kafka's broker, client and tools.
 pub(crate) fn home() -> Result<PathBuf> {
-    let cache = match env::var_os("XDG_CACHE_HOME").filter(|path| !path.is_empty()) {
-        Some(path) => PathBuf::from(path),
-        None => env::home_dir().context("set HOME or XDG_CACHE_HOME")?.join(".cache"),
-    };
-    let home = cache.join(format!("klamm/kafka-{VERSION}"));
-    if !home.exists() {
-        assemble(&home).context("cannot fetch Apache Kafka, which takes Maven and Java 17")?;
-    }
-    Ok(home)
+    KAFKA.home()
 }
 
-/// Makes `home` by one rename, so that an interrupted download is never taken for a whole one.
-fn assemble(home: &Path) -> Result<()> {
-    eprintln!("Fetching Apache Kafka {VERSION} into {}", home.display());
-    let parent = home.parent().expect("it is inside the cache");
-    fs::create_dir_all(parent)?;
-    let staging = tempfile::tempdir_in(parent)?;
-    let dependencies = ARTIFACTS.map(|(group, artifact, version)| {
+impl Bundle {
+    /// A directory whose `libs/` holds the jars. It is made once, in the user's cache.
+    pub(crate) fn home(&self) -> Result<PathBuf> {
+        let home = toolchain::cached(&format!("{}-{}", self.name, self.version), |home| {
+            fs::write(home.join("pom.xml"), self.pom())?;
+            fs::write(home.join("log4j2.properties"), LOGGING)?;
+            process::run(
+                Command::new("mvn")
+                    .args(["--quiet", "--batch-mode", "dependency:copy-dependencies"])
+                    .arg("-DoutputDirectory=libs")
+                    .current_dir(home),
+            )
+        });
+        home.context("cannot fetch Apache Kafka, which takes Maven and Java 17")
+    }
+
+    fn pom(&self) -> String {
+        let kafka = self.artifacts.iter().map(|&name| ("org.apache.kafka", name, self.version));
+        let logging = ("org.apache.logging.log4j", "log4j-slf4j-impl", "2.25.5");
+        let dependencies = kafka.chain([logging]).map(|(group, artifact, version)| {
+            format!(
+                "<dependency><groupId>{group}</groupId><artifactId>{artifact}</artifactId>\
+                 <version>{version}</version></dependency>"
+            )
+        });
         format!(
-            "<dependency><groupId>{group}</groupId><artifactId>{artifact}</artifactId>\
-             <version>{version}</version></dependency>"
+            "<project><modelVersion>4.0.0</modelVersion><groupId>klamm</groupId>\
+             <artifactId>kafka-home</artifactId><version>0</version>\
+             <dependencies>{}</dependencies></project>",
+            String::from_iter(dependencies)
         )
-    });
-    let pom = format!(
-        "<project><modelVersion>4.0.0</modelVersion><groupId>klamm</groupId>\
-         <artifactId>kafka-home</artifactId><version>0</version>\
-         <dependencies>{}</dependencies></project>",
-        dependencies.concat()
-    );
-    fs::write(staging.path().join("pom.xml"), pom)?;
-    fs::write(staging.path().join("log4j2.properties"), LOGGING)?;
-    process::run(
-        Command::new("mvn")
-            .args(["--quiet", "--batch-mode", "dependency:copy-dependencies"])
-            .arg("-DoutputDirectory=libs")
-            .current_dir(&staging),
-    )?;
-    match fs::rename(&staging, home) {
-        // Another task finished the same work first.
-        Err(_) if home.exists() => Ok(()),
-        renamed => Ok(renamed?),
+    }
+
+    /// A JVM for a client, with these jars and `classes`, ready for the name of its main class.
+    pub(crate) fn client(&self, classes: Option<&Path>) -> Result<Command> {
+        self.java(CLIENT_FLAGS, classes)
+    }
+
+    fn java(&self, flags: &[&str], classes: Option<&Path>) -> Result<Command> {
+        let home = self.home()?;
+        let mut java = Command::new("java");
+        java.args(flags)
+            .arg(format!("-Dlog4j2.configurationFile={}/log4j2.properties", home.display()))
+            .args(["-Dfile.encoding=UTF-8", "--enable-native-access=ALL-UNNAMED", "--class-path"])
+            .arg(env::join_paths([&*home.join("libs/*")].into_iter().chain(classes))?);
+        Ok(java)
     }
 }
 
@@ -130,13 +158,9 @@ impl Program {
 
     /// What the program's script in a Kafka distribution would run, ready for its arguments.
     pub(crate) fn command(self) -> Result<Command> {
-        let home = home()?;
-        let mut java = Command::new("java");
-        java.args(if matches!(self, Self::Broker) { BROKER_FLAGS } else { TOOL_FLAGS })
-            .arg(format!("-Dlog4j2.configurationFile={}/log4j2.properties", home.display()))
-            .args(["-Dfile.encoding=UTF-8", "--enable-native-access=ALL-UNNAMED", "--class-path"])
-            .arg(home.join("libs/*"))
-            .arg(self.class());
+        let flags = if matches!(self, Self::Broker) { BROKER_FLAGS } else { CLIENT_FLAGS };
+        let mut java = KAFKA.java(flags, None)?;
+        java.arg(self.class());
         Ok(java)
     }
 }

@@ -196,6 +196,11 @@ impl<'a> Driver<'a> {
         Self { program, bootstrap: bootstrap.to_owned() }
     }
 
+    /// The same library, pointed elsewhere.
+    pub(super) fn at(&self, bootstrap: &str) -> Self {
+        Self::new(self.program, bootstrap)
+    }
+
     fn begin(&self, task: Task) -> Result<Dialogue> {
         let Program(executable, arguments) = self.program;
         let mut dialogue = Dialogue::spawn(Command::new(executable).args(arguments))?;

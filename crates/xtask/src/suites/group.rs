@@ -32,12 +32,12 @@ pub(super) struct Member {
 
 impl Member {
     pub(super) fn join(driver: &Driver, subscription: Subscription) -> Result<Self> {
-        Ok(Self {
-            dialogue: driver.consume(subscription)?,
-            owned: BTreeSet::new(),
-            revoked: BTreeSet::new(),
-            unchecked: Vec::new(),
-        })
+        driver.consume(subscription).map(Self::new)
+    }
+
+    /// A program that has been told to join a group, and reports as a driver does.
+    pub(super) fn new(dialogue: Dialogue) -> Self {
+        Self { dialogue, owned: BTreeSet::new(), revoked: BTreeSet::new(), unchecked: Vec::new() }
     }
 
     /// Closes the client, as an application does when it stops.

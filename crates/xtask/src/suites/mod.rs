@@ -3,6 +3,7 @@
 mod clients;
 mod cluster;
 mod driver;
+mod ecosystem;
 mod group;
 mod outside;
 mod report;
@@ -98,6 +99,8 @@ fn suites() -> Vec<Box<dyn Judge>> {
     ];
     suites.extend(Library::ALL.map(|it| suite(it.name(), it, &clients::checks(it))));
     suites.push(suite("cluster", Library::Librdkafka, cluster::CHECKS));
+    suites.push(suite("ecosystem", Library::Librdkafka, ecosystem::CHECKS));
+    suites.push(suite("applications", Library::Librdkafka, ecosystem::applications::CHECKS));
     suites
 }
 
