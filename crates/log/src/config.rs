@@ -53,7 +53,8 @@ pub struct LogConfig {
     pub flush_messages: Option<u64>,
     /// `flush.ms`, or `None` for never.
     pub flush_ms: Option<u64>,
-    /// Whether this is the partition's only replica, which is then synced within about a second.
+    /// Whether this is the partition's only replica, which is then synced within about a second,
+    /// and at once for whatever belongs to a transaction.
     pub unreplicated: bool,
     /// Whether `cleanup.policy` has `delete`.
     pub delete: bool,

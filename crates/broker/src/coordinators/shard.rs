@@ -8,6 +8,7 @@ use std::time::Duration;
 use klamm_coordinator::{
     BatchRules, CommitPoint, LoadError, Loader, Log, Outcome, Shard, Ticket, Unavailable,
 };
+use klamm_log::Origin;
 use klamm_metadata::{Delta, Image};
 use klamm_records::Batch;
 use klamm_replication::ReplicaError;
@@ -63,7 +64,21 @@ impl Log for ShardLog {
     }
 
     fn append(&mut self, batch: Batch, epoch: LeaderEpoch) -> Result<Offset, ErrorCode> {
-        self.replica.append_internal(batch, epoch).inspect_err(|code| {
+        self.write(batch, Origin::Coordinator, epoch)
+    }
+
+    fn append_dispensable(
+        &mut self,
+        batch: Batch,
+        epoch: LeaderEpoch,
+    ) -> Result<Offset, ErrorCode> {
+        self.write(batch, Origin::Bookkeeping, epoch)
+    }
+}
+
+impl ShardLog {
+    fn write(&self, batch: Batch, origin: Origin, epoch: LeaderEpoch) -> Result<Offset, ErrorCode> {
+        self.replica.append_internal(batch, origin, epoch).inspect_err(|code| {
             let ShardLog { topic, index, .. } = self;
             tracing::warn!("cannot write to {topic}-{index}, so its coordinator reloads: {code}");
         })

@@ -37,11 +37,11 @@ impl ReplicaHandle {
     pub(crate) fn append_internal(
         &self,
         batch: Batch,
+        origin: Origin,
         epoch: LeaderEpoch,
     ) -> Result<Offset, ErrorCode> {
         let now = clock::now();
-        let ticket =
-            self.replica.append(batch, Acks::InSync, Origin::Coordinator, Some(epoch), now);
+        let ticket = self.replica.append(batch, Acks::InSync, origin, Some(epoch), now);
         self.directory.write_staged();
         ticket.map(|ticket| ticket.end).map_err(|error| error.code())
     }

@@ -117,7 +117,7 @@ impl Directory {
             + budget.changed_logs.load(SeqCst) * BYTES_PER_CHANGED_LOG
             + match origin {
                 Origin::Client => budget.limits.reserve_bytes,
-                Origin::Coordinator => budget.limits.reserve_bytes / 4,
+                Origin::Coordinator | Origin::Bookkeeping => budget.limits.reserve_bytes / 4,
             };
         let needed = reserve_bytes.saturating_add(bytes);
         let millis = now.0.as_millis() as u64;

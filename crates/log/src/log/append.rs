@@ -31,6 +31,8 @@ pub enum Origin {
     Client,
     /// The broker itself, which may use most of the reserve and has no sequence numbers.
     Coordinator,
+    /// As `Coordinator`, for a batch that may be lost to a power cut whatever `flush.messages` says.
+    Bookkeeping,
 }
 
 /// Where a batch is in its log. It may be acknowledged once the log's progress reaches `end`.
@@ -154,7 +156,7 @@ impl Log {
         self.make_room(state, header, now.wall);
 
         let (end, next) = (state.end, header.next_offset());
-        let must_sync = state.progress.is_due(next, state.config.flush_messages);
+        let must_sync = state.must_sync(header, origin);
         let wants_direct = header.size >= DIRECT_BYTES_MIN && !must_sync;
         if wants_direct && let Some(file) = self.writable_file(state) {
             self.write_inline(state, &file, batch.slices())?;

@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
+use klamm_records::BatchHeader;
 use klamm_wire::{Monotonic, Offset};
 
 use super::{Log, LogToken, State};
+use crate::Origin;
 use crate::disk::SyncSet;
 use crate::names::{LABEL, Part};
 
@@ -15,7 +17,7 @@ pub(super) struct Progress {
     pub synced: Offset,
     /// The end of the last batch that is in a segment but not in the journal.
     direct: Offset,
-    /// The end of the last batch that `flush.messages` wants synced.
+    /// The end of the last batch that must be synced before it counts.
     demanded: Offset,
     /// While `synced` is short of `demanded`: the start of the first batch that made a demand.
     held_at: Offset,
@@ -35,7 +37,7 @@ impl Progress {
     }
 
     /// Whether a batch that ends at `next` completes another `flush_messages` records.
-    pub(super) fn is_due(&self, next: Offset, flush_messages: Option<u64>) -> bool {
+    fn is_due(&self, next: Offset, flush_messages: Option<u64>) -> bool {
         flush_messages.is_some_and(|limit| (next - self.synced.max(self.demanded)) as u64 >= limit)
     }
 
@@ -48,6 +50,19 @@ impl Progress {
 
     pub(super) fn bypassed_journal(&mut self, next: Offset) {
         (self.written, self.direct) = (next, next);
+    }
+}
+
+impl State {
+    /// Whether a batch that is about to be appended counts only once it is synced.
+    ///
+    /// Where no other replica protects them, a transaction's batches and markers do. Its producer
+    /// could otherwise outlive a power cut and commit what was left, and its coordinator could have
+    /// finished with a marker that was gone.
+    pub(super) fn must_sync(&self, header: &BatchHeader, origin: Origin) -> bool {
+        let is_due = self.progress.is_due(header.next_offset(), self.config.flush_messages);
+        (is_due && origin != Origin::Bookkeeping)
+            || (self.config.unreplicated && header.attributes.is_transactional())
     }
 }
 

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_log::{DataDirConfig, LogConfig, Operation, Worker};
-use klamm_wire::Offset;
+use klamm_log::{DataDirConfig, LogConfig, Operation, Origin, Worker};
+use klamm_wire::{LeaderEpoch, Offset};
 use parking_lot::Mutex;
 
 use crate::support::*;
@@ -32,6 +32,20 @@ fn flush_messages_holds_back_every_nth_record_and_syncs_all_before_it() {
     node.dir.sync_journal(&mut Vec::new());
     assert_eq!(log.offsets().progress, Offset(5));
     assert_eq!(offsets(&node.cut_power()), run(0..5));
+}
+
+#[test]
+fn bookkeeping_waits_for_no_sync_and_is_covered_by_the_next() {
+    let mut node = Node::new();
+    let log = node.log(0, durable());
+    let syncs = node.disk.count(Operation::Sync);
+    log.append(small(), LeaderEpoch(0), Origin::Bookkeeping, node.now).unwrap();
+    node.dir.sync_journal(&mut Vec::new());
+    assert_eq!((log.offsets().progress, node.disk.count(Operation::Sync)), (Offset(1), syncs));
+    node.append(&log, small());
+    assert_eq!(log.offsets().progress, Offset(1));
+    node.dir.sync_journal(&mut Vec::new());
+    assert_eq!(offsets(&node.cut_power()), run(0..2));
 }
 
 #[test]

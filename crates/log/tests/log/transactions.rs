@@ -260,3 +260,19 @@ fn a_follower_that_starts_inside_a_transaction_lists_the_part_that_it_has() {
     let (_, listed) = log.read_committed(Offset(50), limits).unwrap();
     assert_eq!(listed.iter().map(|it| it.first_offset).collect::<Vec<_>>(), [Offset(55)]);
 }
+
+#[test]
+fn an_only_replica_shows_a_transactions_batches_and_markers_once_they_are_synced() {
+    for (unreplicated, shown_unsynced) in [(false, [1, 2]), (true, [0, 1])] {
+        let mut node = Node::new();
+        let log = node.log(0, LogConfig { unreplicated, ..LogConfig::default() });
+        node.append(&log, transactional(7, 0, 0));
+        let before_marker = log.offsets().progress.0;
+        node.dir.sync_journal(&mut Vec::new());
+        end(&node, &log, 7, Commit);
+        assert_eq!([before_marker, log.offsets().progress.0], shown_unsynced);
+        node.dir.sync_journal(&mut Vec::new());
+        assert_eq!(log.offsets().progress, Offset(2));
+        assert!(!unreplicated || node.cut_power().offsets().end == Offset(2));
+    }
+}

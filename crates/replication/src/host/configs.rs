@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use klamm_metadata::settings::{BrokerSettings, Defaults, LiveSettings, TopicSettings};
-use klamm_metadata::{ConfigScope, Delta, Image, Partition, Topic};
+use klamm_metadata::{ConfigScope, Delta, Image, Partition, TRANSACTIONS_TOPIC, Topic};
 use klamm_wire::{NodeId, PartitionId, TopicId};
 
 use crate::ReplicaConfig;
@@ -28,7 +28,12 @@ impl Configs {
         };
         let resolve = || {
             let defaults = Defaults::of(image, broker);
-            let settings = TopicSettings::resolve(&topic.overrides, defaults);
+            let mut settings = TopicSettings::resolve(&topic.overrides, defaults);
+            // Data or a marker that outlived the coordinator's record of it would leave a
+            // transaction open for ever, or tear it.
+            if unreplicated && *topic.name == *TRANSACTIONS_TOPIC {
+                settings.flush_messages = 1;
+            }
             Arc::new(ReplicaConfig::new(&settings, &LiveSettings::resolve(defaults), unreplicated))
         };
         self.0.entry((topic.id, unreplicated)).or_insert_with(resolve).clone()

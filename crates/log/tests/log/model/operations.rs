@@ -139,8 +139,10 @@ impl World {
         slot.promise.end = header.next_offset();
         let interval =
             slot.config.flush_ms.into_iter().chain(slot.config.unreplicated.then_some(1000));
-        // A batch that `flush.messages` holds back is left to the sync worker.
-        if let Some(millis) = interval.min().filter(|_| slot.config.flush_messages.is_none()) {
+        // A batch that is held back until it is synced is left to the sync worker.
+        let may_be_held = slot.config.flush_messages.is_some()
+            || (slot.config.unreplicated && header.attributes.is_transactional());
+        if let Some(millis) = interval.min().filter(|_| !may_be_held) {
             slot.deadlines
                 .push((self.now.monotonic + Duration::from_millis(millis), slot.promise.end));
         }

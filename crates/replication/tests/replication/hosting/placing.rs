@@ -196,3 +196,18 @@ fn a_replica_is_synced_in_the_background_while_no_other_protects_it() {
     rig.restart();
     assert_eq!(rig.values(), ["a"]);
 }
+
+#[test]
+fn a_transaction_log_is_synced_for_every_record_while_it_has_no_other_replica() {
+    for (replicas, flush_messages) in [(&[ME][..], Some(1)), (&[ME, OTHER], None)] {
+        let mut rig = Rig::seeded(1, replicas);
+        let id = TopicId(Uuid(78));
+        let mut states = PartitionStates::default();
+        states.insert(0, rig.image.partition(PARTITION).unwrap());
+        let topic = Record::Topic { id, name: klamm_metadata::TRANSACTIONS_TOPIC.into() };
+        rig.commit(vec![topic, Record::Partitions { topic: id, states }]);
+        let hosted = rig.host.get(PartitionId { topic: id, index: 0 }).unwrap();
+        assert_eq!(hosted.replica.config().log.flush_messages, flush_messages);
+        assert_eq!(rig.hosted().replica.config().log.flush_messages, None);
+    }
+}
