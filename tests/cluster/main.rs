@@ -20,3 +20,4 @@ mod settings;
 #[path = "../protocol/support/mod.rs"]
 mod support;
 mod throttles;
+mod transactions;

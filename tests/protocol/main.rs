@@ -28,4 +28,5 @@ mod moves;
 mod produce;
 mod resources;
 mod support;
+mod transactions;
 mod versions;

@@ -1,13 +1,21 @@
 //! Groups, whose coordinator may be any broker and may change.
 
+use klamm_wire::messages::find_coordinator::FindCoordinatorRequest;
+
 use super::*;
 
 impl Cluster {
     /// Waits until a node that is serving coordinates the group.
     #[track_caller]
     pub(crate) fn coordinator(&self, group: &Str) -> &Node {
+        self.serving_coordinator(&find_coordinator_request(group))
+    }
+
+    /// The same for the one key, of any type, that `request` names.
+    #[track_caller]
+    pub(crate) fn serving_coordinator(&self, request: &FindCoordinatorRequest) -> &Node {
         retry("a serving coordinator", || {
-            let found = only(self.any().ask(&find_coordinator_request(group)).coordinators);
+            let found = only(self.any().ask(request).coordinators);
             let is_serving = settled(found.error_code).is_ok() && self[found.node_id].is_serving();
             if is_serving { Ok(&self[found.node_id]) } else { Err(found) }
         })

@@ -6,6 +6,7 @@ mod features;
 mod group;
 mod node;
 mod topic;
+mod transactions;
 
 use std::time::{Duration, Instant, SystemTime};
 
@@ -18,6 +19,7 @@ pub(crate) use klamm_records::{BatchBuilder, Compression};
 pub(crate) use klamm_wire::{ErrorCode, Message, Str, Timestamp, Uuid};
 pub(crate) use node::*;
 pub(crate) use topic::*;
+pub(crate) use transactions::*;
 
 /// How long anything may take before its test fails. No test waits this long when it passes.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
