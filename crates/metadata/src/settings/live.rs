@@ -59,6 +59,8 @@ pub(super) const INERT_ROWS: &[Setting] = rows! {
     "log.cleaner.io.buffer.load.factor", Kind::Ratio, internal();
     /// No effect: the group coordinator sizes its own buffers.
     "group.coordinator.cached.buffer.max.bytes", int(1), internal();
+    /// No effect: there is no Kerberos login to renew.
+    "sasl.kerberos.min.time.before.relogin", long(i64::MIN), internal();
     /// No effect: every write to a transaction is checked.
     "transaction.partition.verification.enable", Kind::Boolean, internal();
 };
