@@ -21,6 +21,7 @@ mod fetch;
 mod fetch_sessions;
 mod groups;
 mod idempotence;
+mod isolation;
 mod list_offsets;
 mod live_settings;
 mod metadata;
