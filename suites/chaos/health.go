@@ -66,7 +66,7 @@ func (nodes surveyor) survey(ctx context.Context) (h health) {
 }
 
 func judgePartitions(metadata *kmsg.MetadataResponse) (behind []int32, ailment error) {
-	if len(metadata.Topics) <= len(topics) {
+	if len(metadata.Topics) <= len(wholeTopics) {
 		ailment = errors.New("a topic is missing")
 	}
 	for _, topic := range metadata.Topics {

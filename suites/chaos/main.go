@@ -1,9 +1,9 @@
 // Command chaos is the client side of `cargo xtask chaos`, which harms the cluster meanwhile.
 //
 // It takes a job on standard input, and then writes numbered streams while a group and two readers
-// follow them. It answers each "survey" with how the writes are going and what the nodes say of the
-// cluster. At "finish" it lets the writes end, has a new reader read everything, and answers with
-// all that was wrong.
+// follow them, and runs the transactions of package bank. It answers each "survey" with how the
+// writes are going and what the nodes say of the cluster. At "finish" it lets the writes end, has a
+// new reader read everything, and answers with all that was wrong.
 package main
 
 import (
@@ -18,6 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"klamm/suites/chaos/bank"
 	"klamm/suites/driver"
 	"klamm/suites/stream"
 )
@@ -25,7 +26,6 @@ import (
 const (
 	replicas       = 3
 	partitionsEach = 3
-	offsetsTopic   = "__consumer_offsets"
 	// How long the last writes may take, and then how long the reading.
 	patience = 2 * time.Minute
 )
@@ -38,6 +38,8 @@ var (
 		"flushed": {"min.insync.replicas": new("2"), "segment.bytes": smallestSegment, "flush.messages": new("1")},
 	}
 	topics = slices.Sorted(maps.Keys(topicSettings))
+	// These are never compacted in a run, so their replicas must be the same to the byte.
+	wholeTopics = slices.Concat(topics, []string{bank.LedgerTopic, "__consumer_offsets", "__transaction_state"})
 )
 
 type job struct {
@@ -56,9 +58,10 @@ type survey struct {
 
 type verdict struct {
 	stream.Progress
-	Commits     int `json:"commits"`
-	Resumptions int `json:"resumptions"`
-	// The end offset of each partition, those of the group's commits too.
+	Commits     int        `json:"commits"`
+	Resumptions int        `json:"resumptions"`
+	Bank        bank.Audit `json:"bank"`
+	// The end offset of each partition that is whole.
 	Ends map[string]int64 `json:"ends"`
 }
 
@@ -70,6 +73,7 @@ type run struct {
 	writer     *stream.Writer
 	readers    map[string]*stream.Reader
 	group      *group
+	bank       *bank.Bank
 }
 
 func main() {
@@ -85,7 +89,9 @@ func main() {
 			break
 		}
 		health := nodes.survey(ctx)
-		driver.Say(survey{r.writer.Progress(), health})
+		progress := r.writer.Progress()
+		progress.Faults = append(progress.Faults, r.bank.Faults()...)
+		driver.Say(survey{progress, health})
 	}
 	driver.Say(r.finish(ctx))
 }
@@ -110,6 +116,7 @@ func start(ctx context.Context, j job) *run {
 		"the reader of one rack": stream.NewReader(ctx, topics, append(r.options("rack-reader"), kgo.Rack(j.Rack))...),
 	}
 	r.group = newGroup(ctx, j.Seed, r.options)
+	r.bank = bank.Open(ctx, r.admin, r.options, j.Rack, j.Seed)
 	return r
 }
 
@@ -163,9 +170,12 @@ func (r *run) finish(ctx context.Context) verdict {
 		v.Resumptions += len(h.resumptions)
 	}
 
+	audit, faults := r.bank.Close(ctx, patience)
+	v.Bank, v.Faults = audit, append(v.Faults, faults...)
+
 	listing, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	r.ends(listing, append(topics, offsetsTopic)...).Each(func(end kadm.ListedOffset) {
+	r.ends(listing, wholeTopics...).Each(func(end kadm.ListedOffset) {
 		v.Ends[stream.Partition{Topic: end.Topic, Index: end.Partition}.String()] = end.Offset
 	})
 	return v

@@ -23,3 +23,16 @@ func Connect(options []kgo.Opt, more ...kgo.Opt) *kgo.Client {
 	driver.Must(err)
 	return client
 }
+
+// NewProducer connects one that sends each record at once, to the partition that it names.
+func NewProducer(options []kgo.Opt, more ...kgo.Opt) *kgo.Client {
+	return Connect(slices.Concat(options, more),
+		kgo.RecordPartitioner(kgo.ManualPartitioner()),
+		kgo.ProducerBatchCompression(kgo.NoCompression()),
+		kgo.ProducerLinger(0),
+		kgo.MaxBufferedBytes(2<<20),
+		kgo.UnknownTopicRetries(-1),
+		// Left alone, franz-go would take a new epoch after a gap in its sequence, and carry on.
+		kgo.StopProducerOnDataLossDetected(),
+	)
+}

@@ -12,6 +12,7 @@ import (
 // A Reader follows topics from offset 0, in the background, and notes all that it is shown.
 type Reader struct {
 	client   *kgo.Client
+	identify func(*kgo.Record) (Partition, Entry)
 	advanced chan struct{}
 	running  sync.WaitGroup
 
@@ -22,7 +23,13 @@ type Reader struct {
 
 // NewReader starts one. The options name the brokers.
 func NewReader(ctx context.Context, topics []string, options ...kgo.Opt) *Reader {
+	return NewReaderWith(ctx, topics, Identify, options...)
+}
+
+// NewReaderWith starts one for records that are numbered in some other way than a Writer's.
+func NewReaderWith(ctx context.Context, topics []string, identify func(*kgo.Record) (Partition, Entry), options ...kgo.Opt) *Reader {
 	r := &Reader{
+		identify: identify,
 		client: Connect(options,
 			kgo.ConsumeTopics(topics...),
 			kgo.ConsumeStartOffset(kgo.NewOffset().AtStart()),
@@ -51,7 +58,7 @@ func (r *Reader) note(fetches kgo.Fetches) {
 		r.err = fetches.Err()
 	}
 	fetches.EachRecord(func(record *kgo.Record) {
-		p, e := Identify(record)
+		p, e := r.identify(record)
 		r.read[p] = append(r.read[p], e)
 	})
 }

@@ -54,18 +54,10 @@ func NewWriter(ctx context.Context, load Load, options ...kgo.Opt) *Writer {
 	w := &Writer{
 		Sent:         map[Partition]int64{},
 		Acknowledged: map[Partition][]Entry{},
-		client: Connect(options,
-			kgo.RecordPartitioner(kgo.ManualPartitioner()),
-			kgo.ProducerBatchCompression(kgo.NoCompression()),
-			kgo.ProducerLinger(0),
-			kgo.MaxBufferedBytes(2<<20),
-			kgo.UnknownTopicRetries(-1),
-			// Left alone, franz-go would take a new epoch after a gap in its sequence, and carry on.
-			kgo.StopProducerOnDataLossDetected(),
-		),
-		stop:    stop,
-		flushed: make(chan error, 1),
-		latest:  map[Partition]time.Time{},
+		client:       NewProducer(options),
+		stop:         stop,
+		flushed:      make(chan error, 1),
+		latest:       map[Partition]time.Time{},
 	}
 	for _, p := range load.Partitions {
 		w.latest[p] = time.Now()

@@ -14,7 +14,7 @@ use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 
 use self::episode::Kind;
-use self::rig::Rig;
+use self::rig::{Audit, Rig};
 use self::table::Table;
 use crate::node::{Broker, Node};
 use crate::process;
@@ -99,7 +99,12 @@ fn read_back(rig: &mut Rig) -> Result<String> {
     ensure!(verdict.faults.is_empty(), "{}", verdict.faults.join("\n"));
     let (records, commits, resumptions) =
         (verdict.acknowledged, verdict.commits, verdict.resumptions);
-    ensure!(records.min(commits).min(resumptions) > 0, "a client did nothing: {verdict:?}");
+    let Audit { committed, aborted, doubtful, resumptions: restarts, deleted, .. } = verdict.bank;
+    let counts = [records, commits, resumptions, committed, aborted, restarts, deleted];
+    ensure!(!counts.contains(&0), "a client did nothing: {verdict:?}");
+    for (error, times) in verdict.bank.setbacks.iter().flatten() {
+        rig.note(format_args!("a transactional producer started over {times} times for: {error}"));
+    }
 
     rig.stop_nodes()?;
     let directories: Vec<_> = rig.cluster.nodes().iter().map(Node::data_directory).collect();
@@ -110,6 +115,10 @@ fn read_back(rig: &mut Rig) -> Result<String> {
     Ok(format!(
         "\nOf {records} acknowledged records, 0 were lost, duplicated or reordered.\n\
          The group read them all, and resumed {resumptions} times from its {commits} commits.\n\
+         Every replica shows all of {committed} committed transfers and nothing of {aborted} \
+         aborted ones. The producers of {doubtful} were left in doubt.\n\
+         The offsets agreed with the transfers at each of {restarts} restarts.\n\
+         Of {deleted} deleted keys, no replica has a value or a tombstone.\n\
          The replicas of {} partitions hold the same {bytes} bytes.",
         verdict.ends.len()
     ))

@@ -30,12 +30,14 @@ const PATIENCE: Duration = Duration::from_secs(90);
 const CLIENT_PATIENCE: Duration = Duration::from_secs(600);
 const SURVEY_INTERVAL: Duration = Duration::from_millis(100);
 
-const SETTINGS: [&str; 5] = [
+const SETTINGS: [&str; 7] = [
     // These two are shortened so that an episode takes seconds. Failover runs on its defaults.
     "replica.lag.time.max.ms=4000",
     "leader.imbalance.check.interval.seconds=2",
     "group.initial.rebalance.delay.ms=0",
     "offsets.topic.num.partitions=3",
+    "transaction.state.log.num.partitions=3",
+    "log.cleaner.backoff.ms=200",
     // On a small machine the default is one thread, with no races between connections.
     "klamm.network.threads=2",
 ];
@@ -60,9 +62,23 @@ pub(super) struct Verdict {
     pub(super) acknowledged: u64,
     pub(super) commits: u64,
     pub(super) resumptions: u64,
+    pub(super) bank: Audit,
     pub(super) ends: BTreeMap<String, i64>,
     #[serde(default)]
     pub(super) faults: Vec<String>,
+}
+
+/// What became of the transactions and of the compacted topic.
+#[derive(Debug, Deserialize)]
+pub(super) struct Audit {
+    pub(super) committed: u64,
+    pub(super) aborted: u64,
+    /// Those of either kind whose producers were never told which.
+    pub(super) doubtful: u64,
+    pub(super) resumptions: u64,
+    pub(super) deleted: u64,
+    /// How often each error made a producer start over.
+    pub(super) setbacks: Option<BTreeMap<String, u64>>,
 }
 
 /// What a run of surveys showed.
