@@ -165,19 +165,22 @@ impl ConsumerGroup {
         step: &Step,
         leaving: &[MemberIdentity],
     ) -> Vec<ErrorCode> {
-        let leave = |identity: &MemberIdentity| {
-            let found = match (&*identity.member_id, identity.group_instance_id.as_deref()) {
-                ("", Some(instance)) => {
-                    let holder = self.members.with_instance(instance);
-                    holder.cloned().ok_or(ErrorCode::UNKNOWN_MEMBER_ID.into())
-                }
-                (member, instance) => self.members.verify(&self.id, Claim { member, instance }),
-            };
-            let left =
-                found.map(|id| self.remove_member(step, &id, "left", identity.reason.as_deref()));
-            left.err().map_or(ErrorCode::NONE, ErrorCode::from)
+        let find = |identity: &MemberIdentity| match (
+            &*identity.member_id,
+            identity.group_instance_id.as_deref(),
+        ) {
+            ("", Some(instance)) => {
+                self.members.with_instance(instance).cloned().ok_or(ErrorCode::UNKNOWN_MEMBER_ID)
+            }
+            (member, instance) => Ok(self.members.verify(&self.id, Claim { member, instance })?),
         };
-        leaving.iter().map(leave).collect()
+        let found: Vec<_> = leaving.iter().map(find).collect();
+        for (identity, id) in leaving.iter().zip(&found) {
+            if let Some(id) = id.as_ref().ok().filter(|id| self.members.find(id).is_some()) {
+                self.remove_member(step, id, "left", identity.reason.as_deref());
+            }
+        }
+        found.into_iter().map(|id| id.err().unwrap_or(ErrorCode::NONE)).collect()
     }
 
     fn verify_classic(

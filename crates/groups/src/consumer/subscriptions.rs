@@ -56,10 +56,14 @@ pub(super) struct Subscriptions {
     distinct: Tally<Arc<Subscription>>,
     /// How many of the distinct subscriptions have each pattern.
     patterns: Tally<Name>,
-    /// Catches up with `patterns` in [`Subscriptions::update_patterns`].
     matches: BTreeMap<Name, Matches>,
-    /// The patterns that have come or gone since then.
-    changed_patterns: BTreeSet<Name>,
+    /// The patterns that have come, and may not be in `matches` yet.
+    new_patterns: BTreeSet<Name>,
+    /// Those that came in this step along with named topics, and so are new only from the next.
+    /// As in Kafka, their members are first given just what they name.
+    deferred_patterns: BTreeSet<Name>,
+    /// The patterns that have gone in this step, though they may have come again.
+    dropped_patterns: BTreeSet<Name>,
     /// How many distinct subscriptions name each topic, and how many patterns match it.
     topics: Tally<Name>,
     bytes: usize,
@@ -85,7 +89,10 @@ impl Subscriptions {
             self.bytes += subscription.bytes();
             subscription.names.iter().for_each(|name| _ = self.topics.add(name.clone()));
             let first = subscription.pattern.clone().filter(|it| self.patterns.add(it.clone()));
-            self.changed_patterns.extend(first);
+            match subscription.names.is_empty() {
+                true => self.new_patterns.extend(first),
+                false => self.deferred_patterns.extend(first),
+            }
         }
     }
 
@@ -94,7 +101,7 @@ impl Subscriptions {
             self.bytes -= subscription.bytes();
             subscription.names.iter().for_each(|name| _ = self.topics.remove(name));
             let last = subscription.pattern.clone().filter(|it| self.patterns.remove(it));
-            self.changed_patterns.extend(last);
+            self.dropped_patterns.extend(last);
         }
     }
 
@@ -128,23 +135,34 @@ impl Subscriptions {
         self.matches.keys()
     }
 
-    /// Takes what `pattern` matched from its record.
+    /// Takes what `pattern` matched from its record, which may have outlived its members.
     pub(super) fn restore_matches(&mut self, pattern: Name, topics: BTreeSet<Name>) {
         topics.iter().for_each(|name| _ = self.topics.add(name.clone()));
         self.matches.insert(pattern.clone(), Matches { compiled: None, topics });
-        self.changed_patterns.insert(pattern);
+        self.dropped_patterns.insert(pattern);
     }
 
-    /// Matches the patterns that are new, and forgets those that no member has any more.
-    pub(super) fn update_patterns(&mut self, image: &Image) {
-        for pattern in mem::take(&mut self.changed_patterns) {
-            if self.patterns.count(&pattern) == 0 {
-                let Some(unused) = self.matches.remove(&pattern) else { continue };
-                unused.topics.iter().for_each(|name| _ = self.topics.remove(name));
-                self.unsaved.insert(pattern);
-            } else if !self.matches.contains_key(&pattern) {
+    /// Finds the topics of the patterns that are new, and gives one of those.
+    pub(super) fn match_new_patterns(&mut self, image: &Image) -> Option<Name> {
+        let mut matched = None;
+        for pattern in mem::take(&mut self.new_patterns) {
+            if self.patterns.count(&pattern) > 0 && !self.matches.contains_key(&pattern) {
                 self.matches.insert(pattern.clone(), Matches::default());
                 self.rematch(image, &pattern, image.topics().map(|topic| &topic.name));
+                self.unsaved.insert(matched.insert(pattern).clone());
+            }
+        }
+        matched
+    }
+
+    /// Forgets the patterns that no member has any more.
+    pub(super) fn end_step(&mut self) {
+        self.new_patterns.append(&mut self.deferred_patterns);
+        for pattern in mem::take(&mut self.dropped_patterns) {
+            if self.patterns.count(&pattern) == 0 {
+                self.new_patterns.remove(&pattern);
+                let Some(unused) = self.matches.remove(&pattern) else { continue };
+                unused.topics.iter().for_each(|name| _ = self.topics.remove(name));
                 self.unsaved.insert(pattern);
             }
         }

@@ -142,7 +142,9 @@ impl ConsumerGroup {
             subscriptions.rematch_all(image);
             suspect = Some(Cause::event("the group's topics changed", None));
         }
-        subscriptions.update_patterns(image);
+        if let Some(pattern) = subscriptions.match_new_patterns(image) {
+            suspect = Some(Cause::event("a new pattern matched topics", Some(&pattern)));
+        }
         if let Some(cause) = suspect
             && !self.is_epoch_unsaved
             && subscriptions.hash(image) != self.topics_hash

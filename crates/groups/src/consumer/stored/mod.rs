@@ -146,7 +146,7 @@ impl ConsumerGroup {
 
     /// Writes what has changed.
     pub(crate) fn save(&mut self, step: &mut Step, context: Context<'_>) {
-        self.members.subscriptions.update_patterns(context.image());
+        self.members.subscriptions.end_step();
         let mut records = Vec::new();
         if mem::take(&mut self.is_epoch_unsaved) {
             self.topics_hash = self.members.subscriptions.hash(context.image());

@@ -42,13 +42,13 @@ impl Node {
     }
 
     /// A classic group whose one member has all of `orders`.
-    fn classic(&mut self, mut leader: Consumer) -> Consumer {
+    pub(super) fn classic(&mut self, mut leader: Consumer) -> Consumer {
         self.lead(&mut leader, &[], embed_assignment(&self.image, &self.orders(&[0, 1, 2])));
         leader
     }
 
     /// A stable consumer group of a classic member with 0 and 1, and another with 2.
-    fn mixed(&mut self, classic: Consumer, reader: Reader) -> (Consumer, Reader) {
+    pub(super) fn mixed(&mut self, classic: Consumer, reader: Reader) -> (Consumer, Reader) {
         let mut classic = self.classic(classic);
         let readers = self.settle([reader]);
         assert_eq!(self.rejoin(&mut classic, &[]), [0, 1]);
@@ -158,7 +158,10 @@ fn classic_requests_are_checked_in_a_consumer_group() {
     impostor.join.member_id = bob.request.member_id;
     assert_eq!(node.heartbeat(&impostor), Err(ErrorCode::UNKNOWN_MEMBER_ID));
 
-    assert_eq!(node.leave(&[ada.identity(), impostor.identity()]), [ErrorCode::NONE; 2]);
+    assert_eq!(
+        node.leave(&[ada.identity(), impostor.identity(), ada.identity()]),
+        [ErrorCode::NONE; 3]
+    );
     assert_eq!(node.standing(), "Empty 0 at 3");
 }
 

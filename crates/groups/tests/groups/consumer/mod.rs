@@ -1,5 +1,6 @@
 //! Groups that the broker assigns.
 
+mod crashes;
 mod membership;
 mod migration;
 mod offsets;

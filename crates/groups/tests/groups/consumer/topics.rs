@@ -30,6 +30,22 @@ fn a_group_follows_its_topics_and_no_others() {
 }
 
 #[test]
+fn a_new_pattern_beside_a_name_counts_from_the_next_heartbeat() {
+    for fails_over in [false, true] {
+        let (mut node, mut ada) =
+            (Node::new(), Reader::new("ada").matching("ref.*").reading(&["orders"]));
+        node.beat(&mut ada);
+        assert_eq!((ada.epoch(), ada.owned.len()), (2, 3));
+        if fails_over {
+            node.restart();
+        }
+        node.beat(&mut ada);
+        assert_eq!((ada.epoch(), ada.owned.len()), (3, 6));
+        assert_eq!(node.history().last().unwrap(), "3: a new pattern matched topics ref.*");
+    }
+}
+
+#[test]
 fn a_topic_that_is_made_again_is_another_topic() {
     let mut node = Node::new();
     let readers = node.settle([Reader::new("ada")]);

@@ -75,6 +75,7 @@ impl Client {
             Client::Consumer(reader) => {
                 *reader = match topics {
                     ["orders", "refunds"] => reader.clone().matching("orders|refunds"),
+                    ["refunds", "orders"] => reader.clone().matching("ref.*").reading(&["orders"]),
                     _ => reader.clone().matching("").reading(topics),
                 };
                 let response = node.send_beat(&reader.full_request());

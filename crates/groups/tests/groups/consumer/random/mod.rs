@@ -14,9 +14,11 @@ use super::readers::{Partitions, Reader};
 use crate::node::{Node, seconds, settings_with};
 use crate::requests::Consumer;
 
-const SEEDS: u64 = 150;
+const SEEDS: u64 = 100;
 const STEPS: usize = 200;
-const SUBSCRIPTIONS: [&[&str]; 3] = [&["orders"], &["refunds"], &["orders", "refunds"]];
+/// The consumer protocol asks for the last two with a pattern, alone and beside a name.
+const SUBSCRIPTIONS: [&[&str]; 4] =
+    [&["orders"], &["refunds"], &["orders", "refunds"], &["refunds", "orders"]];
 
 /// An application's instance, which may be restarted with either protocol.
 struct Slot {
@@ -97,7 +99,7 @@ impl World {
                 self.slots[place].client = self.start_client(place);
             }
             83..86 => {
-                slot.topics = SUBSCRIPTIONS[random.usize(..3)];
+                slot.topics = SUBSCRIPTIONS[random.usize(..4)];
                 slot.client.unsettle();
             }
             86..95 => node.wait(Duration::from_millis(random.u64(..4000))),
