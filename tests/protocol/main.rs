@@ -15,6 +15,8 @@ mod cleanup;
 mod committed_offsets;
 mod configs;
 mod connections;
+mod consumer_group_migration;
+mod consumer_groups;
 mod durability;
 mod features;
 mod fetch;

@@ -5,6 +5,7 @@ mod data;
 mod features;
 mod group;
 mod node;
+mod reader;
 mod topic;
 mod transactions;
 
@@ -18,6 +19,7 @@ pub(crate) use group::*;
 pub(crate) use klamm_records::{BatchBuilder, Compression};
 pub(crate) use klamm_wire::{ErrorCode, Message, Str, Timestamp, Uuid};
 pub(crate) use node::*;
+pub(crate) use reader::*;
 pub(crate) use topic::*;
 pub(crate) use transactions::*;
 
