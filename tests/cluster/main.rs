@@ -5,6 +5,7 @@
 
 mod bad_input;
 mod commands;
+mod compaction;
 mod disks;
 mod elections;
 mod failover;

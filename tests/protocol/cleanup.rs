@@ -1,5 +1,7 @@
 //! Retention and compaction.
 
+use std::time::{Duration, Instant};
+
 use crate::support::*;
 
 const EAGER: [&str; 3] = [
@@ -175,4 +177,54 @@ fn min_compaction_lag_protects_recent_records() {
     }
     wait_until("compaction", || offsets(&mut client, &topic)[0] != 0);
     assert_eq!(offsets(&mut client, &topic), [1, 2, 3, 4, 5]);
+}
+
+#[test]
+fn the_cleaners_rest_rate_and_memory_change_while_it_runs() {
+    const VALUE_BYTES: usize = 10_000;
+    const RATE: usize = 1_000_000;
+    let node = Node::start(&["log.cleaner.backoff.ms=3600000"]);
+    let mut client = node.connect();
+    let topic = client.topic(&COMPACTED);
+    let (keys, value) =
+        (Vec::from_iter((0..30).map(|key| key.to_string())), "v".repeat(VALUE_BYTES));
+    let mut batch = BatchBuilder::new(Compression::None);
+    for key in keys.iter().chain(&keys) {
+        batch.push(Timestamp(1000), Some(key.as_bytes()), Some(value.as_bytes()), &[]);
+    }
+    client.append(&topic, &batch.build().to_bytes());
+    put(&mut client, &topic, 2, &[("active", Some(""))]);
+
+    let mut set = |name, value: &str| {
+        assert_eq!(client.edit((BROKER_RESOURCE, ""), Edit::Set, name, value), ErrorCode::NONE);
+    };
+    set("log.cleaner.dedupe.buffer.size", "256");
+    set("log.cleaner.io.max.bytes.per.second", "0.001");
+    set("log.cleaner.backoff.ms", "20");
+    let began = Instant::now();
+    set("log.cleaner.io.max.bytes.per.second", &RATE.to_string());
+    wait_until("compaction", || offsets(&mut client, &topic) == Vec::from_iter(30..=60));
+    // One round reads each record twice and writes half. With room for 14 keys it takes five.
+    let one_round_bytes = 5 * keys.len() * VALUE_BYTES;
+    assert!(began.elapsed().as_secs_f64() > (2 * one_round_bytes) as f64 / RATE as f64);
+}
+
+#[test]
+fn a_partition_that_cannot_be_compacted_says_so_once_and_is_still_read() {
+    let mut node = Node::start(&["log.cleaner.backoff.ms=3600000"]);
+    let mut client = node.connect();
+    let topic = client.topic(&COMPACTED);
+    put(&mut client, &topic, 1, &[("a", Some("1")), ("a", Some("2"))]);
+    put(&mut client, &topic, 2, &[("b", Some("1"))]);
+    node.stop();
+
+    node.settings = vec![EAGER[2].into(), format!("klamm.disk.reserve.bytes={}", 1_u64 << 60)];
+    node.resume();
+    let complaint = format!("partition 0 of {:?} is not being compacted", &*topic.name);
+    wait_until("the complaint", || node.log().contains(&complaint));
+    // Past the first retry.
+    std::thread::sleep(Duration::from_secs(6));
+    assert_eq!(node.log().matches(" ERROR ").count(), 1, "{}", node.log());
+    assert!(node.log().contains("add space"));
+    assert_eq!(offsets(&mut node.connect(), &topic), [0, 1, 2]);
 }
