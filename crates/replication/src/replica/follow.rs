@@ -142,6 +142,11 @@ impl Replica {
         let all_cleaned_to = Offset::from_wire(answer.all_cleaned_to);
         if let Some(all_cleaned_to) = all_cleaned_to {
             if log.was_left_behind(all_cleaned_to) {
+                let (index, topic) = (log.partition().index, log.topic());
+                tracing::warn!(
+                    "partition {index} of {topic:?} is being copied afresh from its leader, since \
+                     tombstones that it lacks may have been removed there"
+                );
                 return blocked(Cut::Restart { start: leader_start.max(Offset(0)), records: None });
             }
             log.note_all_cleaned_to(all_cleaned_to);
