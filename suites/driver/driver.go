@@ -48,6 +48,8 @@ type Job struct {
 	Cooperative bool               `json:"cooperative"`
 	Instance    string             `json:"instance"`
 	Timestamp   int64              `json:"timestamp"`
+
+	ReadCommitted bool `json:"read_committed"`
 }
 
 // A Client does the tasks with one library. The context ends when standard input does.

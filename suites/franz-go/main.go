@@ -113,6 +113,9 @@ func (franz) Consume(ctx context.Context, job driver.Job) error {
 	if !job.Cooperative {
 		options = append(options, kgo.Balancers(kgo.RangeBalancer()))
 	}
+	if job.ReadCommitted {
+		options = append(options, kgo.FetchIsolationLevel(kgo.ReadCommitted()))
+	}
 	if job.Instance != "" {
 		options = append(options, kgo.InstanceID(job.Instance))
 	}

@@ -29,6 +29,11 @@ class Record(TypedDict):
     headers: list[tuple[str, str]]
 
 
+class Transaction(TypedDict):
+    commits: bool
+    records: list[Record]
+
+
 class Job(TypedDict):
     """The fields of all tasks; a job has only those of its own."""
 
@@ -44,6 +49,8 @@ class Job(TypedDict):
     pattern: bool
     cooperative: bool
     instance: str | None
+    read_committed: bool
+    transactions: list[Transaction]
     timestamp: int
     replicas: list[int]
     count: int

@@ -93,6 +93,7 @@ def consume(job: Job) -> None:
         metadata_max_age_ms=driver.METADATA_MAX_AGE_MS,
         auto_offset_reset="earliest",
         enable_auto_commit=False,
+        isolation_level="read_committed" if job["read_committed"] else "read_uncommitted",
     )
     if job["pattern"]:
         consumer.subscribe(pattern=job["topic"], listener=Listener())

@@ -87,6 +87,7 @@ def consume(job: Job) -> None:
             "session.timeout.ms": driver.SESSION_TIMEOUT_MS,
             "auto.offset.reset": "earliest",
             "enable.auto.commit": False,
+            "isolation.level": "read_committed" if job["read_committed"] else "read_uncommitted",
             "check.crcs": True,
         }
     )
@@ -145,6 +146,20 @@ def read(job: Job) -> None:
     driver.answer({"records": records, "bytes_from": bytes_from})
 
 
+def transact(job: Job) -> None:
+    producer = Producer(configure(job) | {"transactional.id": "suites", "log_level": 3})
+    producer.init_transactions()
+    offsets = []
+    for transaction in job["transactions"]:
+        producer.begin_transaction()
+        offsets.append(send(producer, transaction["records"]))
+        if transaction["commits"]:
+            producer.commit_transaction()
+        else:
+            producer.abort_transaction()
+    driver.answer(offsets)
+
+
 def sound(message: Message) -> Message:
     if message.error():
         raise KafkaException(message.error())
@@ -166,4 +181,4 @@ def convert(message: Message) -> Record:
 
 
 if __name__ == "__main__":
-    driver.main(create, produce, seek, consume, place, locate, read)
+    driver.main(create, produce, seek, consume, place, locate, read, transact)

@@ -107,6 +107,9 @@ func (client) Consume(ctx context.Context, job driver.Job) error {
 	config.Consumer.Group.Heartbeat.Interval = driver.HeartbeatInterval
 	config.Consumer.Group.Session.Timeout = driver.SessionTimeout
 	config.Consumer.Group.InstanceId = job.Instance
+	if job.ReadCommitted {
+		config.Consumer.IsolationLevel = sarama.ReadCommitted
+	}
 	if job.Cooperative {
 		config.Consumer.Group.Rebalance.GroupStrategies = []sarama.BalanceStrategy{
 			sarama.NewBalanceStrategyCooperativeSticky(),

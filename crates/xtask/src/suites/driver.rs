@@ -133,6 +133,7 @@ pub(super) struct Subscription<'a> {
     pub(super) cooperative: bool,
     /// The instance id of a static member.
     pub(super) instance: Option<&'a str>,
+    pub(super) read_committed: bool,
 }
 
 impl<'a> Subscription<'a> {
@@ -140,6 +141,13 @@ impl<'a> Subscription<'a> {
     pub(super) fn to(topic: &'a str) -> Self {
         Self { group: topic, topic, ..Self::default() }
     }
+}
+
+#[derive(Serialize)]
+pub(super) struct Transaction {
+    /// Otherwise it is aborted, once its records are written.
+    pub(super) commits: bool,
+    pub(super) records: Vec<Record>,
 }
 
 /// Where a partition lives.
@@ -176,6 +184,8 @@ enum Task<'a> {
     Locate { topic: &'a str },
     /// Reads the first records of partition 0 with `client.rack`. Answered with a [`Reading`].
     Read { topic: &'a str, count: usize, rack: &'a str },
+    /// Runs the transactions in turn. Answered with the offsets of each one's records.
+    Transact { transactions: &'a [Transaction] },
 }
 
 #[derive(Serialize)]
@@ -241,6 +251,15 @@ impl<'a> Driver<'a> {
         let records = topic.records(count);
         self.produce(&records, Acks::ALL, "none")?;
         Ok(records)
+    }
+
+    /// Returns the records that were committed, at their offsets.
+    pub(super) fn transact(&self, transactions: Vec<Transaction>) -> Result<Vec<Record>> {
+        let offsets: Vec<Vec<i64>> =
+            self.ask(Task::Transact { transactions: &transactions }).context("transacting")?;
+        let committed = transactions.into_iter().zip(offsets).filter(|(it, _)| it.commits);
+        let placed = committed.flat_map(|(it, offsets)| it.records.into_iter().zip(offsets));
+        Ok(placed.map(|(record, offset)| Record { offset, ..record }).collect())
     }
 
     pub(super) fn seek(&self, topic: &Topic, timestamp: i64) -> Result<Option<Record>> {

@@ -2,6 +2,7 @@
 
 mod clients;
 mod cluster;
+mod compaction;
 mod driver;
 mod ecosystem;
 mod group;
@@ -96,6 +97,7 @@ fn suites() -> Vec<Box<dyn Judge>> {
     let mut suites = vec![
         suite("tools", Library::FranzGo, tools::CHECKS),
         suite("segments", Library::FranzGo, segments::CHECKS),
+        suite("compaction", Library::Librdkafka, compaction::CHECKS),
     ];
     suites.extend(Library::ALL.map(|it| suite(it.name(), it, &clients::checks(it))));
     suites.push(suite("cluster", Library::Librdkafka, cluster::CHECKS));
