@@ -149,3 +149,14 @@ fn a_session_outlives_its_connection() {
     session.append(0, "a");
     assert_eq!(session.poll(&[]), just(0, "a"));
 }
+
+#[test]
+fn a_session_may_start_with_no_partitions() {
+    let broker = Broker::any();
+    let mut client = broker.connect();
+    let session_id = client.ask(&FetchRequest { session_epoch: 0, ..default() }).session_id;
+    assert_ne!(session_id, 0);
+    // One that is still empty after its next request ends.
+    let response = client.ask(&FetchRequest { session_id, session_epoch: 1, ..default() });
+    assert_eq!((response.error_code, response.session_id), (ErrorCode::NONE, 0));
+}

@@ -158,6 +158,7 @@ fn the_current_epoch_ends_at_the_logs_end_and_a_later_one_is_unknown() {
         assert_eq!(end(epoch, epoch), (ErrorCode::NONE, epoch, 2));
         assert_eq!(end(-1, epoch + 1), (ErrorCode::NONE, -1, -1));
         assert_eq!(end(epoch + 1, epoch), (ErrorCode::UNKNOWN_LEADER_EPOCH, -1, -1));
+        assert_eq!(end(-2, epoch), (ErrorCode::FENCED_LEADER_EPOCH, -1, -1));
     }
 }
 

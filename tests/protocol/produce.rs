@@ -102,6 +102,38 @@ fn skipping_offsets_and_data_that_does_not_decompress_are_invalid() {
 }
 
 #[test]
+fn an_impossible_format_or_a_transaction_with_no_id_fails_every_partition() {
+    let broker = Broker::any();
+    let mut client = broker.connect();
+    let topic = client.create_topic(&unique_name(), 2, &[]);
+    let sound = batch(&["a"]);
+    for (bad, code) in [
+        (forged(&sound, 16, &[3]), ErrorCode::CORRUPT_MESSAGE),
+        (
+            forged(&sound, ATTRIBUTES_AT, &[0, 0x10]),
+            ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
+        ),
+    ] {
+        let request = produce_request(&topic, &[(0, sound.clone()), (1, bad)]);
+        let partitions = only(client.ask(&request).responses).partition_responses;
+        assert_eq!(Vec::from_iter(partitions.iter().map(|it| it.error_code)), [code, code]);
+    }
+    assert_eq!(client.offset_at(&topic, LATEST), 0);
+}
+
+#[test]
+fn a_gap_in_a_sequence_is_refused_with_the_logs_start() {
+    let broker = Broker::any();
+    let mut client = broker.connect();
+    let (topic, producer) = (client.topic(&[]), client.producer());
+    client.append(&topic, &producer.batch(0, &["a", "b"]));
+    client.delete_records(&topic, 1).unwrap();
+    let response = client.produce(&topic, &producer.batch(5, &["c"]));
+    assert_eq!(response.error_code, ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER);
+    assert_eq!(response.log_start_offset, 1);
+}
+
+#[test]
 fn partitions_of_one_request_fail_separately() {
     let broker = Broker::any();
     let mut client = broker.connect();

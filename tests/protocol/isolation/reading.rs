@@ -30,6 +30,18 @@ fn a_committed_read_stops_at_the_first_open_transaction() {
 }
 
 #[test]
+fn a_session_that_stops_reading_committed_gets_what_was_held_back() {
+    let broker = Broker::any();
+    let (mut client, mut writer) = (broker.connect(), Writer::new(broker.connect()));
+    let topic = client.topic(&[]);
+    writer.write(IMPLICIT, &topic, 0).unwrap();
+    let opened = client.ask(&FetchRequest { session_epoch: 0, ..committed_fetch(&topic, 0) });
+    let next = FetchRequest { session_id: opened.session_id, session_epoch: 1, ..default() };
+    assert_eq!(headers_of(&fetched(opened)).len(), 0);
+    assert_eq!(headers_of(&fetched(client.ask(&next))).len(), 1);
+}
+
+#[test]
 fn a_waiting_fetch_is_woken_by_the_marker() {
     let broker = Broker::any();
     let (mut client, mut writer) = (broker.connect(), Writer::new(broker.connect()));

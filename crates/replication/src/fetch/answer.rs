@@ -101,7 +101,12 @@ impl Answer {
             Answer::Failed { code, log_start } => PartitionData {
                 error_code: code,
                 log_start_offset: Offset::to_wire(log_start),
-                aborted_transactions: None,
+                // Kafka's list is null once it has found the partition.
+                aborted_transactions: matches!(
+                    code,
+                    ErrorCode::UNKNOWN_TOPIC_OR_PARTITION | ErrorCode::UNKNOWN_TOPIC_ID
+                )
+                .then(Vec::new),
                 ..blank
             },
         }

@@ -108,10 +108,11 @@ impl FetchSessions {
     ) -> Result<PendingFetch, ErrorCode> {
         let fetcher = self.fetcher(request, version);
         let share = self.share(&fetcher);
-        let session = match request.session_epoch {
+        let mut session = match request.session_epoch {
             OPENING_EPOCH | CLOSING_EPOCH => share.open(request, version, now),
             _ => share.resume(request, version, now)?,
         };
+        session.1.set_isolation(fetcher.reads_committed());
         let max_bytes =
             usize::try_from(request.max_bytes).unwrap_or(0).min(self.response_bytes_max);
         let reader = Reader::new(fetcher, max_bytes, share.files.clone(), self.board.clone());
@@ -156,7 +157,7 @@ impl Share {
         let mut session = Session::default();
         session.add(&request.topics, version);
         let partitions = session.len();
-        let wants_session = request.session_epoch == OPENING_EPOCH && partitions > 0;
+        let wants_session = request.session_epoch == OPENING_EPOCH;
         if request.session_id == NO_SESSION && !wants_session {
             return (NO_SESSION, session);
         }
@@ -194,7 +195,7 @@ impl Share {
         let before = session.len();
         session.add(&request.topics, version);
         session.forget(&request.forgotten_topics_data, version);
-        if session.len() == before {
+        if session.len() == before && before > 0 {
             return Ok((id, session));
         }
 

@@ -32,6 +32,7 @@ pub(super) struct Session {
     /// Empty between uses; kept for its memory.
     changed: Vec<(usize, Notice)>,
     pub(super) turn: Turn,
+    reads_committed: bool,
 }
 
 /// One partition of a session.
@@ -83,6 +84,13 @@ impl Session {
         // A vacant slot will be reused, and must not inherit a turn or a change.
         self.take_changes();
         self.queue.retain(|number| self.slots[*number].is_some());
+    }
+
+    /// A partition that had nothing to read at one isolation level may have at the other.
+    pub(super) fn set_isolation(&mut self, reads_committed: bool) {
+        if std::mem::replace(&mut self.reads_committed, reads_committed) != reads_committed {
+            (0..self.slots.len()).for_each(|number| self.enqueue(number));
+        }
     }
 
     fn set(&mut self, topic: &TopicKey, asked: &FetchPartition) {

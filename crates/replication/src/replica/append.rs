@@ -29,6 +29,8 @@ pub struct Ticket {
     pub max_timestamp: Timestamp,
     /// The epoch in which this replica led when it took the batch.
     pub leader_epoch: LeaderEpoch,
+    /// Whether it was there already, from an earlier try of the same producer.
+    pub duplicate: bool,
 }
 
 impl Replica {
@@ -72,8 +74,8 @@ impl Replica {
             leadership.handle_append(appended.base, now.monotonic);
             self.watch_lag(leadership, now.monotonic);
         }
-        let (base, end, max_timestamp) = (appended.base, appended.end, appended.max_timestamp);
-        Ticket { base, end, max_timestamp, leader_epoch }
+        let Appended { base, end, max_timestamp, duplicate } = appended;
+        Ticket { base, end, max_timestamp, leader_epoch, duplicate }
     }
 
     /// Whether the records below `end`, appended in `epoch`, may be acknowledged.

@@ -92,7 +92,7 @@ impl Replica {
         let log = &self.0.log;
         let state = &mut *self.0.state.lock();
         let leader_epoch = state.check_epoch(position.leader_epoch)?;
-        self.check_serves(state, fetcher)?;
+        self.check_serves(state, fetcher, position)?;
         check_online(log)?;
         let offsets = log.offsets();
         let (mut detour, mut lane) = (check_position(log, offsets, position)?, Lane::Live);
@@ -147,10 +147,19 @@ impl Replica {
 
     /// A follower that is out of sync serves nobody: it could keep a consumer waiting for hours,
     /// or call its offset out of range.
-    fn check_serves(&self, state: &mut State, fetcher: &Fetcher) -> Result<(), ReplicaError> {
+    fn check_serves(
+        &self,
+        state: &mut State,
+        fetcher: &Fetcher,
+        position: Position,
+    ) -> Result<(), ReplicaError> {
         match (&mut state.role, fetcher) {
             (Role::Leader(_), Fetcher::Consumer { .. }) => Ok(()),
             (Role::Leader(it), Fetcher::Follower { node, .. }) if it.has_follower(*node) => Ok(()),
+            // It may have heard before this node that it is a replica, and so should try again.
+            (Role::Leader(_), Fetcher::Follower { .. }) if position.leader_epoch.is_some() => {
+                Err(ReplicaError::UnknownEpoch)
+            }
             (Role::Follower(following), Fetcher::Consumer { accepts_followers: true, .. })
                 if following.distance == Distance::InSync && !state.is_cutting =>
             {

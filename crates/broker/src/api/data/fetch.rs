@@ -32,6 +32,7 @@ pub(crate) struct Fetch {
 /// A fetch that no longer needs its request's frame.
 pub(crate) struct StartedFetch {
     version: i16,
+    is_followers: bool,
     pending: Result<PendingFetch, ErrorCode>,
 }
 
@@ -44,6 +45,7 @@ impl Fetch {
     pub(crate) fn start(&self, _: &Caller, version: i16, request: FetchRequest) -> StartedFetch {
         StartedFetch {
             version,
+            is_followers: FetchSessions::follower(&request).is_some(),
             pending: self.sessions.begin(&request, version, clock::monotonic()),
         }
     }
@@ -92,6 +94,10 @@ impl Fetch {
             self.confirm_ends(&mut response).await;
         }
         self.explain_refusals(&mut response, caller, started.version);
+        if started.is_followers {
+            // It has the addresses from the metadata log.
+            response.node_endpoints.clear();
+        }
         response
     }
 

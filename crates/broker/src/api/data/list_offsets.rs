@@ -13,6 +13,7 @@ use klamm_wire::messages::list_offsets::{
 };
 use klamm_wire::{ErrorCode, LeaderEpoch, Timestamp};
 
+use super::claimed_epoch;
 use crate::api::{Api, Caller};
 use crate::blocking;
 use crate::replicas::{Replicas, TopicRef};
@@ -102,7 +103,7 @@ fn find(
 ) -> Result<Option<TimedOffset>, ErrorCode> {
     let query = query(asked.timestamp, version)?;
     let replica = replicas.find(TopicRef::Name(topic), asked.partition_index)?;
-    let epoch = LeaderEpoch::from_wire(asked.current_leader_epoch);
+    let epoch = claimed_epoch(asked.current_leader_epoch);
     // A question about tiered storage is still subject to the checks on leadership.
     let found = replica.find_offset(query.unwrap_or(OffsetQuery::Earliest), asker, epoch);
     Ok(query.and(found.map_err(|error| error.code())?))

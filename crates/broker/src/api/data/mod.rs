@@ -13,6 +13,7 @@ mod produce;
 mod write_txn_markers;
 
 use klamm_replication::FetchLimits;
+use klamm_wire::LeaderEpoch;
 use klamm_wire::messages::fetch::FetchRequest;
 use klamm_wire::messages::produce::ProduceRequest;
 
@@ -55,4 +56,9 @@ pub(crate) fn register(
         replicas: replicas(),
         directories: directories(),
     });
+}
+
+/// The epoch that a request takes the leader to be in. Unlike in Fetch, only -1 is none.
+fn claimed_epoch(raw: i32) -> Option<LeaderEpoch> {
+    (raw != -1).then_some(LeaderEpoch(raw))
 }

@@ -7,6 +7,7 @@ use klamm_wire::messages::offset_for_leader_epoch::{
     OffsetForLeaderPartition, OffsetForLeaderTopicResult,
 };
 
+use super::claimed_epoch;
 use crate::api::{Api, Caller};
 use crate::replicas::{Replicas, TopicRef};
 
@@ -37,7 +38,7 @@ impl Api for OffsetForLeaderEpoch {
 
 impl OffsetForLeaderEpoch {
     fn end(&self, topic: &str, asked: &OffsetForLeaderPartition) -> EpochEndOffset {
-        let current = LeaderEpoch::from_wire(asked.current_leader_epoch);
+        let current = claimed_epoch(asked.current_leader_epoch);
         let found =
             self.replicas.find(TopicRef::Name(topic), asked.partition).and_then(|replica| {
                 replica
@@ -46,7 +47,7 @@ impl OffsetForLeaderEpoch {
             });
         let blank = EpochEndOffset { partition: asked.partition, ..Default::default() };
         match found {
-            Ok(Some((epoch, end))) if asked.leader_epoch >= 0 => {
+            Ok(Some((epoch, end))) if asked.leader_epoch != -1 => {
                 EpochEndOffset { leader_epoch: epoch.0, end_offset: end.0, ..blank }
             }
             Ok(_) => blank,

@@ -1,9 +1,10 @@
-//! Produce. Each partition carries one batch and fails on its own.
+//! Produce. Each partition carries one batch and, but for two faults, fails on its own.
 //!
 //! v4: KAFKA_STORAGE_ERROR. v7: zstd. v8: errors name records. v10: refusals name the leader.
 //! v11: TRANSACTION_ABORTABLE. v12: a batch adds its partition to its transaction. v13: topics by id.
 
 mod pending;
+mod refusal;
 mod transactional;
 
 use std::num::NonZero;
@@ -15,13 +16,14 @@ use klamm_metadata::is_internal_topic;
 use klamm_records::{Batch, HEADER_BYTES, InvalidBatch, Rules, TimestampType};
 use klamm_replication::{Acks, Replica, ReplicaError, Ticket};
 use klamm_wire::messages::produce::{
-    BatchIndexAndErrorMessage, PartitionProduceData, PartitionProduceResponse, ProduceRequest,
-    ProduceResponse, TopicProduceData, TopicProduceResponse,
+    PartitionProduceData, PartitionProduceResponse, ProduceRequest, ProduceResponse,
+    TopicProduceData, TopicProduceResponse,
 };
-use klamm_wire::{ErrorCode, Now, Str, TopicId};
+use klamm_wire::{ErrorCode, Now, Offset, Str, TopicId};
 use tokio::sync::Semaphore;
 
 pub(crate) use pending::PendingProduce;
+use refusal::Refusal;
 
 use super::confirmation::Confirmation;
 use super::hints::LeaderHints;
@@ -51,34 +53,13 @@ pub(crate) struct Produce {
     log_limit: LogLimit,
 }
 
-/// Why one partition's batch was not appended.
-#[derive(Debug, thiserror::Error)]
-enum Refusal {
-    /// The client's metadata is stale or its request is wrong as a whole; the code says it all.
-    #[error("{0}")]
-    Code(ErrorCode),
-    #[error("only a coordinator may write to an internal topic")]
-    InternalTopic,
-    #[error("the batch is transactional, but the request names no transactional id")]
-    NoTransactionalId,
-    #[error("the partition was not added to the transaction")]
-    NotInTransaction,
-    /// Clients are told NOT_ENOUGH_REPLICAS, on which even old ones try the same leader again.
-    #[error("cannot verify now that the partition is in the transaction: {0}")]
-    Unverifiable(ErrorCode),
-    #[error(transparent)]
-    Invalid(#[from] InvalidBatch),
-    #[error(transparent)]
-    Replica(ReplicaError),
-}
-
 /// What all partitions of one request share.
 struct Terms<'a> {
     caller: &'a Caller,
     version: i16,
     /// `None` if the request's value is none of 0, 1 and -1.
     acks: Option<Acks>,
-    has_transactional_id: bool,
+
     now: Now,
 }
 
@@ -144,13 +125,15 @@ impl Produce {
             -1 => Some(Acks::InSync),
             _ => None,
         };
-        let mut denied = match &request.transactional_id {
-            // This future is large, and every request would otherwise carry it.
-            Some(id) => Box::pin(self.verify(id, version, &request)).await,
-            None => transactional::Denied::new(),
-        };
-        let has_transactional_id = request.transactional_id.is_some();
-        let terms = Terms { caller, version, acks, has_transactional_id, now: clock::now() };
+        let refusal_of_whole = Refusal::of_whole(&request);
+        let mut denied =
+            match request.transactional_id.as_ref().filter(|_| refusal_of_whole.is_none()) {
+                // This future is large, and every request would otherwise carry it.
+                Some(id) => Box::pin(self.verify(id, version, &request)).await,
+                None => transactional::Denied::new(),
+            };
+
+        let terms = Terms { caller, version, acks, now: clock::now() };
         let deadline =
             terms.now.monotonic + Duration::from_millis(request.timeout_ms.max(0) as u64);
         let mut pending = PendingProduce::new(version, acks.unwrap_or(Acks::Leader), deadline);
@@ -167,14 +150,21 @@ impl Produce {
             let topic = topic_of(&data, version);
             for (partition, place) in partitions.into_iter().zip(&mut places) {
                 let index = partition.index;
-                let replica = match self.replicas.find(topic, index) {
-                    Ok(replica) => replica,
-                    Err(code) => {
+                let replica = match (refusal_of_whole, self.replicas.find(topic, index)) {
+                    (None, Ok(replica)) => replica,
+                    (Some(refusal), replica) => {
+                        has_logged =
+                            has_logged || replica.is_ok_and(|it| self.log(&refusal(), &it, &terms));
+                        pending.push_refused(refusal().into_response(index));
+                        continue;
+                    }
+                    (None, Err(code)) => {
                         pending.push_refused(Refusal::Code(code).into_response(index));
                         continue;
                     }
                 };
                 let bytes = partition.records.unwrap_or_default();
+                let is_denied = denied.contains_key(&place);
                 let outcome = match denied.remove(&place) {
                     Some(refusal) => Err(refusal),
                     None => self.append_batch(&replica, bytes, &terms).await,
@@ -184,7 +174,12 @@ impl Produce {
                     Err(refusal) => {
                         let refusal = self.confirm(refusal, &replica, &mut confirmation).await;
                         has_logged = has_logged || self.log(&refusal, &replica, &terms);
-                        pending.push_refused(refusal.into_response(index));
+                        let start = (!is_denied && refusal.tells_log_start())
+                            .then(|| replica.log().offsets().start);
+                        pending.push_refused(PartitionProduceResponse {
+                            log_start_offset: Offset::to_wire(start),
+                            ..refusal.into_response(index)
+                        });
                     }
                 }
                 if clock::monotonic().since(turn_began) > TURN {
@@ -221,15 +216,15 @@ impl Produce {
             Some(outcome) => outcome?,
             None => Box::pin(self.validate_elsewhere(bytes, rules)).await?,
         };
-        if batch.header().attributes.is_transactional() && !terms.has_transactional_id {
-            return Err(Refusal::NoTransactionalId);
-        }
+
         let ticket = replica.append(batch, acks, Origin::Client, None, terms.now)?;
         let response = PartitionProduceResponse {
             index: replica.log().partition().index,
             base_offset: ticket.base.0,
             log_append_time_ms: match rules.timestamp_type {
                 TimestampType::LogAppendTime => ticket.max_timestamp.0,
+                // Kafka gives a resend the time of the original, whoever stamped it.
+                TimestampType::CreateTime if ticket.duplicate => ticket.max_timestamp.0,
                 TimestampType::CreateTime => -1,
             },
             log_start_offset: replica.log().offsets().start.0,
@@ -283,27 +278,5 @@ fn topic_of(data: &TopicProduceData, version: i16) -> TopicRef<'_> {
     match version {
         TOPIC_IDS_FROM.. => TopicRef::Id(TopicId(data.topic_id)),
         _ => TopicRef::Name(&data.name),
-    }
-}
-
-impl Refusal {
-    fn into_response(self, index: i32) -> PartitionProduceResponse {
-        let (error_code, records) = match &self {
-            Refusal::Code(code) => return pending::failed(index, *code, None),
-            Refusal::InternalTopic => (ErrorCode::INVALID_TOPIC_EXCEPTION, &[][..]),
-            Refusal::NoTransactionalId => {
-                (ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED, &[][..])
-            }
-            Refusal::NotInTransaction => (ErrorCode::INVALID_TXN_STATE, &[][..]),
-            Refusal::Unverifiable(_) => (ErrorCode::NOT_ENOUGH_REPLICAS, &[][..]),
-            Refusal::Invalid(invalid) => (invalid.code(), invalid.record_errors()),
-            Refusal::Replica(error) => (error.code(), &[][..]),
-        };
-        let record_errors = records.iter().map(|record| BatchIndexAndErrorMessage {
-            batch_index: record.index,
-            batch_index_error_message: Some(record.fault.to_string().into()),
-        });
-        let failed = pending::failed(index, error_code, Some(self.to_string()));
-        PartitionProduceResponse { record_errors: record_errors.collect(), ..failed }
     }
 }

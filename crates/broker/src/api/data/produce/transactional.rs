@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use klamm_coordinator::Producer;
-use klamm_records::BatchHeader;
+use klamm_records::{BatchHeader, Compression};
 use klamm_replication::{Replica, ReplicaError};
 use klamm_wire::ErrorCode;
 use klamm_wire::messages::produce::ProduceRequest;
 
-use super::{Produce, Refusal, topic_of};
+use super::{Produce, Refusal, ZSTD_FROM, topic_of};
 use crate::clock;
 use crate::verifier::{Denial, Generation, Writer};
 
@@ -64,7 +64,11 @@ impl Produce {
             data.partition_data.iter().map(move |partition| (topic_of(data, version), partition))
         });
         let found = batches.enumerate().filter_map(|(place, (topic, partition))| {
-            let header = BatchHeader::parse(partition.records.as_deref()?).ok()?;
+            let mut batches = klamm_records::batches(partition.records.as_deref()?);
+            let header = *batches.next()?.ok().filter(|_| batches.next().is_none())?.header();
+            if header.attributes.compression() == Compression::Zstd && version < ZSTD_FROM {
+                return None;
+            }
             header.producer_id.filter(|_| header.attributes.is_transactional())?;
             Some(((place, header), self.replicas.find(topic, partition.index).ok()?))
         });
