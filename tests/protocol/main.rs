@@ -17,6 +17,7 @@ mod configs;
 mod connections;
 mod consumer_group_migration;
 mod consumer_groups;
+mod differential;
 mod durability;
 mod features;
 mod fetch;

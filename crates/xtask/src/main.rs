@@ -5,6 +5,7 @@ mod chaos;
 mod cluster;
 mod codegen;
 mod crash;
+mod differential;
 mod fuzz;
 mod kafka;
 mod node;
@@ -28,6 +29,8 @@ enum Task {
     Codegen(codegen::Args),
     /// Kill a node again and again under a producer, and read everything back
     Crash(crash::Args),
+    /// Send the same seeded requests to Apache Kafka and to Klamm, and compare the answers
+    Differential(differential::Args),
     /// Fuzz the frame, request and batch decoders
     Fuzz(fuzz::Args),
     /// Run the cores through seeded faults on a fake disk, network and clock
@@ -42,6 +45,7 @@ fn main() -> anyhow::Result<()> {
         Task::Chaos(args) => chaos::run(&args),
         Task::Codegen(args) => codegen::run(&args),
         Task::Crash(args) => crash::run(&args),
+        Task::Differential(args) => differential::run(&args),
         Task::Fuzz(args) => fuzz::run(&args),
         Task::Simulate(args) => simulate::run(&args),
         Task::Suites(args) => suites::run(&args),

@@ -1,0 +1,72 @@
+//! Starts one Kafka and one Klamm, and has `klamm-differential` compare them.
+
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use crate::node::{Broker, Kind, Node};
+use crate::toolchain::Binary;
+use crate::{process, project_root};
+
+/// What both brokers are given. Most of it keeps their timers from firing during a run.
+const SETTINGS: &[&str] = &[
+    "node.id=1",
+    "offsets.topic.num.partitions=3",
+    "offsets.topic.replication.factor=1",
+    "transaction.state.log.num.partitions=3",
+    "transaction.state.log.replication.factor=1",
+    "transaction.state.log.min.isr=1",
+    "group.initial.rebalance.delay.ms=0",
+    "group.consumer.session.timeout.ms=600000",
+    "group.consumer.max.session.timeout.ms=600000",
+    "log.initial.task.delay.ms=86400000",
+    "log.retention.check.interval.ms=86400000",
+    "log.cleaner.backoff.ms=86400000",
+    "offsets.retention.check.interval.ms=86400000",
+    "producer.id.expiration.check.interval.ms=86400000",
+    "offsets.commit.timeout.ms=60000",
+    // Kafka keeps a deleted topic's files for this long, and a run deletes thousands.
+    "log.segment.delete.delay.ms=1000",
+];
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// How many seeds to run
+    #[arg(long, value_name = "COUNT", default_value_t = 40, value_parser = clap::value_parser!(u64).range(1..))]
+    seeds: u64,
+    /// The first of them
+    #[arg(long, value_name = "SEED", default_value_t = 0)]
+    from: u64,
+    /// Run only this seed
+    #[arg(long, conflicts_with_all = ["seeds", "from"])]
+    seed: Option<u64>,
+    /// Print each of its requests and answers
+    #[arg(long, requires = "seed")]
+    trace: bool,
+    #[command(flatten)]
+    binary: Binary,
+}
+
+pub(crate) fn run(args: &Args) -> Result<()> {
+    let (first, count) = args.seed.map_or((args.from, args.seeds), |seed| (seed, 1));
+    // Selecting the workspace gives dependencies the features that its tests were built with.
+    let build = ["build", "--locked", "--workspace", "--example", "differential"];
+    process::run(Command::new(env!("CARGO")).args(build).current_dir(project_root()))?;
+    let program = std::env::current_exe()?.with_file_name("differential");
+
+    let mut nodes = Vec::new();
+    for kind in [Kind::Kafka, Kind::Klamm] {
+        nodes.push(Node::new(&Broker::prepare(kind, &args.binary)?, SETTINGS)?);
+    }
+    nodes.iter_mut().try_for_each(Node::launch)?;
+    nodes.iter_mut().try_for_each(Node::await_serving)?;
+
+    let mut command = Command::new(program);
+    command.args(nodes.iter().map(Node::address)).args([first.to_string(), count.to_string()]);
+    let compared = process::run(command.args(args.trace.then_some("trace")));
+    if compared.is_err() {
+        nodes.iter_mut().for_each(Node::keep_evidence);
+    }
+    nodes.iter_mut().try_for_each(Node::ensure_running)?;
+    compared.context("the differential test failed: replay a seed with --seed N --trace")
+}
