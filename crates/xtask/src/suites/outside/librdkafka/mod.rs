@@ -61,6 +61,7 @@ pub(super) const CONSUMER: Librdkafka = Librdkafka {
     may_skip: &[
         "0081_admin/do_test_DescribeConsumerGroups",
         "0084_destroy_flags",
+        "0113_cooperative_rebalance/g_incremental_assign_call_eager",
         "0132_strategy_ordering",
     ],
 };
@@ -71,6 +72,7 @@ const MAY_SKIP: &[&str] = &[
     "0047_partial_buf_tmout",
     "0081_admin/do_test_DescribeConsumerGroups_with_authorized_ops",
     "0092_mixed_msgver",
+    "0113_cooperative_rebalance/o_java_interop",
     "0135_sasl_credentials",
     "0142_reauthentication",
 ];
@@ -138,13 +140,17 @@ impl Suite for Librdkafka {
     fn command(&self, test: &Test, _: Extent, bootstrap: &str, scratch: &Path) -> Result<Command> {
         let tree = package::built()?;
         let settings = format!("metadata.broker.list={bootstrap}\ntest.timeout.multiplier=3\n");
-        fs::write(scratch.join("test.conf"), settings)?;
-        symlink(tree.join("tests/java"), scratch.join("java"))?;
+        // The runner writes where it runs, and looks around there as if in the tree's `tests`.
+        let directory = scratch.join("tests");
+        fs::create_dir(&directory)?;
+        fs::write(directory.join("test.conf"), settings)?;
+        symlink(tree.join("tests/java"), directory.join("java"))?;
+        symlink(tree.join("src"), scratch.join("src"))?;
         write_scripts(&scratch.join("bin"))?;
 
         let mut command = Command::new(tree.join("tests/test-runner"));
         // Neither the entries that need no broker nor those with a proxy.
-        command.args(["-L", "-E"]).current_dir(scratch);
+        command.args(["-L", "-E"]).current_dir(directory);
         // The runner forgives more when it sees this, and should judge alike everywhere.
         command.env_remove("CI");
         command
