@@ -30,6 +30,8 @@ pub(super) const FRANZ_GO: Module = Module {
         "TestSCRAMAuth",
         "TestSCRAMAuthBadCredentials",
     ],
+    // It skips the consumer protocol unless an earlier test has asked the broker for its versions.
+    preludes: &[("TestGroupSimple", "TestPauseIssueOct2023")],
     setup: Setup::Three,
     // The two ETL tests each keep a core busy.
     abreast: 2,
@@ -79,6 +81,7 @@ pub(super) const KAFKA_GO: Module = Module {
         "TestConsumerGroupWithMissingTopic",
         "TestReadTruncatedMessages",
     ],
+    preludes: &[],
     setup: Setup::One,
     abreast: 3,
     configure: |command, _, _| {
@@ -105,6 +108,8 @@ pub(super) struct Module {
     files: Option<&'static [&'static str]>,
     short: &'static [&'static str],
     may_skip: &'static [&'static str],
+    /// A test, and another that must run before it in the same process.
+    preludes: &'static [(&'static str, &'static str)],
     setup: Setup,
     abreast: usize,
     /// Tells the tests how much to do and where the brokers are.
@@ -196,7 +201,9 @@ impl Suite for Module {
         let (package, name) = self.locate(test);
         let directory = self.source()?.join(package);
         let mut command = Command::new(directory.join(PROGRAM));
-        command.current_dir(directory).args(["-test.v", "-test.run", &format!("^{name}$")]);
+        let preludes = self.preludes.iter().filter(|it| it.0 == name).map(|it| it.1);
+        let names = Vec::from_iter(preludes.chain([name])).join("|");
+        command.current_dir(directory).args(["-test.v", "-test.run", &format!("^({names})$")]);
         // Go runs as many parts at once as there are cores, and they too mostly wait.
         command.args(["-test.parallel", "8", "-test.timeout", "10m"]);
         let parts = exceptions::within(self.client, &test.name);

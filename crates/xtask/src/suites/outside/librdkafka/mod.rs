@@ -23,7 +23,6 @@ pub(super) const CLASSIC: Librdkafka = Librdkafka {
         "0102_static_group_rebalance",
         "0030_offset_commit",
         "0103_transactions",
-        "0001_multiobj",
         "0005_order",
         "0008_reqacks",
         "0012_produce_consume",
@@ -42,6 +41,8 @@ pub(super) const CLASSIC: Librdkafka = Librdkafka {
         "0099_commit_metadata",
         "0101_fetch_from_follower",
         "0129_fetch_aborted_msgs",
+        // Last, because it times itself and the other suites are over by then.
+        "0001_multiobj",
     ],
     may_skip: &[],
 };
@@ -83,6 +84,8 @@ const LONG: &[&str] = &[
     "u_multiple_subscription_changes",
     "0077_",
     "0089_",
+    "0098_",
+    "0103_",
     "0033_",
     "0091_",
     "0026_",
