@@ -1,6 +1,7 @@
 //! Creating, growing and deleting topics, and the other administrative APIs.
 
 use klamm_wire::messages::add_raft_voter::AddRaftVoterRequest;
+use klamm_wire::messages::alter_partition_reassignments::AlterPartitionReassignmentsRequest;
 use klamm_wire::messages::create_acls::{AclCreation, CreateAclsRequest};
 use klamm_wire::messages::create_partitions::*;
 use klamm_wire::messages::create_topics::*;
@@ -200,4 +201,13 @@ fn a_voter_must_be_named_in_full() {
         };
         assert_eq!(client.ask(&request).error_code, ErrorCode::INVALID_REQUEST);
     }
+}
+
+#[test]
+fn an_empty_reassignment_gets_an_empty_answer() {
+    let request =
+        AlterPartitionReassignmentsRequest { allow_replication_factor_change: false, ..default() };
+    let response = Broker::any().connect().ask(&request);
+    assert_eq!((response.error_code, response.responses), (ErrorCode::NONE, vec![]));
+    assert!(response.allow_replication_factor_change);
 }

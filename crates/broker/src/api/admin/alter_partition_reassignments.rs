@@ -22,6 +22,9 @@ impl Api for AlterPartitionReassignments {
     type Request = Request;
 
     async fn handle(&self, caller: &Caller, _: i16, request: Request) -> Response {
+        if request.topics.is_empty() {
+            return Response::default();
+        }
         let outcome = self.reassign(caller, &request).await;
         let (error_code, error_message) = error_fields(&outcome);
         // When the whole request fails, each partition has its code.
