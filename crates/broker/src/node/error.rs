@@ -38,7 +38,7 @@ pub enum StartError {
     Threads(io::Error),
     /// The start was abandoned, and what it had opened did not close cleanly.
     #[error(transparent)]
-    Abandoned(StopError),
+    Abandoned(Box<StopError>),
 }
 
 fn bind_remedy(cause: &io::Error) -> &'static str {

@@ -56,7 +56,7 @@ impl Node {
         let mut node =
             Node { endpoints: Vec::new(), is_in_sync, stop: Some(stop), thread: Some(thread) };
         let Ok(endpoints) = start.recv() else {
-            return node.stop().map(|()| None).map_err(StartError::Abandoned);
+            return node.stop().map(|()| None).map_err(|error| StartError::Abandoned(error.into()));
         };
         node.endpoints = endpoints?;
         Ok(Some(node))
