@@ -1,6 +1,7 @@
 //! The last offset of each key, in 16 bytes a key however long the keys are.
 
 use std::cmp::Reverse;
+use std::hint::black_box;
 use std::mem;
 use std::ops::Range;
 
@@ -8,6 +9,11 @@ use klamm_wire::Offset;
 use siphasher::sip128::SipHasher13;
 
 const SLOTS_MIN: usize = 16;
+/// How many keys are inserted together. Waiting for a slot to come from memory takes longer than
+/// all else that is done for a record, and a processor can wait for many at once.
+const QUEUED_MAX: usize = 64;
+
+type Hash = (u64, u32);
 
 /// Keys are known only by 96 bits of a keyed hash. Two that collided would count as one, which a
 /// producer cannot arrange without the seed.
@@ -20,7 +26,12 @@ pub(super) struct OffsetMap {
     len: usize,
     /// The first offset that was inserted.
     base: Offset,
+    queued: Vec<(Hash, Offset)>,
 }
+
+/// The map had no room for the record at this offset, and has none of the later ones.
+#[derive(Debug, PartialEq)]
+pub(super) struct Full(pub Offset);
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Slot {
@@ -38,16 +49,31 @@ impl OffsetMap {
             slots_max: memory_bytes / size_of::<Slot>(),
             len: 0,
             base: Offset(0),
+            queued: Vec::with_capacity(QUEUED_MAX),
         }
     }
 
-    /// Offsets must rise from call to call. Says whether there was room.
-    pub(super) fn insert(&mut self, key: &[u8], offset: Offset) -> bool {
+    /// Offsets must rise from call to call. Call [`OffsetMap::flush`] after the last.
+    pub(super) fn insert(&mut self, key: &[u8], offset: Offset) -> Result<(), Full> {
+        self.queued.push((self.hash(key), offset));
+        if self.queued.len() < QUEUED_MAX { Ok(()) } else { self.flush() }
+    }
+
+    pub(super) fn flush(&mut self) -> Result<(), Full> {
+        let mut queued = mem::take(&mut self.queued);
+        let homes = queued.iter().map(|&(hash, _)| self.slots[self.home(hash)].distance);
+        black_box(homes.fold(0, u32::wrapping_add));
+        let left_out = queued.drain(..).find(|&(hash, offset)| !self.place(hash, offset));
+        self.queued = queued;
+        left_out.map_or(Ok(()), |(_, offset)| Err(Full(offset)))
+    }
+
+    /// Says whether there was room.
+    fn place(&mut self, hash: Hash, offset: Offset) -> bool {
         if self.len == 0 {
             self.base = offset;
         }
         let Ok(distance) = u32::try_from(offset - self.base + 1) else { return false };
-        let hash = self.hash(key);
         let mut at = self.probe(hash);
         if self.slots[at].distance == 0 {
             if self.len >= self.slots.len() / 4 * 3 && self.grow() {
@@ -65,14 +91,18 @@ impl OffsetMap {
         self.slots[self.probe(self.hash(key))].offset(self.base)
     }
 
-    fn hash(&self, key: &[u8]) -> (u64, u32) {
+    fn hash(&self, key: &[u8]) -> Hash {
         let hash = self.hasher.hash(key);
         (hash.h1, hash.h2 as u32)
     }
 
+    fn home(&self, hash: Hash) -> usize {
+        ((u128::from(hash.0) * self.slots.len() as u128) >> 64) as usize
+    }
+
     /// The slot that holds `hash`, or else the empty one where it belongs.
-    fn probe(&self, hash: (u64, u32)) -> usize {
-        let mut at = ((u128::from(hash.0) * self.slots.len() as u128) >> 64) as usize;
+    fn probe(&self, hash: Hash) -> usize {
+        let mut at = self.home(hash);
         while self.slots[at].distance != 0 && self.slots[at].hash() != hash {
             at = if at + 1 == self.slots.len() { 0 } else { at + 1 };
         }
@@ -97,7 +127,7 @@ impl OffsetMap {
 }
 
 impl Slot {
-    fn hash(&self) -> (u64, u32) {
+    fn hash(&self) -> Hash {
         (self.hash_high, self.hash_low)
     }
 
@@ -151,12 +181,14 @@ mod tests {
     fn fills_most_of_its_memory_and_no_more() {
         const MEMORY: usize = 100_000;
         let mut map = OffsetMap::new(MEMORY, [1, 2]);
-        let keys = (0_i64..).take_while(|&key| map.insert(&key.to_be_bytes(), Offset(key))).count();
+        let Full(Offset(keys)) =
+            (0_i64..).find_map(|key| map.insert(&key.to_be_bytes(), Offset(key)).err()).unwrap();
         assert!(size_of_val(&map.slots[..]) <= MEMORY);
-        assert!(keys > MEMORY / 32, "only {keys} keys fit");
-        assert!(map.insert(&0_i64.to_be_bytes(), Offset(1 << 20)), "a known key needs no room");
+        assert!(keys as usize > MEMORY / 32, "only {keys} keys fit");
+        map.insert(&0_i64.to_be_bytes(), Offset(1 << 20)).unwrap();
+        assert_eq!(map.flush(), Ok(()), "a known key needs no room");
         assert_eq!(map.get(&0_i64.to_be_bytes()), Some(Offset(1 << 20)));
-        assert!((1..keys as i64).all(|key| map.get(&key.to_be_bytes()) == Some(Offset(key))));
-        assert_eq!(map.get(b"absent"), None);
+        assert!((1..keys).all(|key| map.get(&key.to_be_bytes()) == Some(Offset(key))));
+        assert_eq!(map.get(&keys.to_be_bytes()), None);
     }
 }

@@ -6,8 +6,7 @@ use std::ops::Range;
 use klamm_records::{Batch, BatchHeader, BatchView, CorruptBatch, Retained};
 use klamm_wire::{Offset, ProducerId, Timestamp};
 
-use super::OffsetMap;
-use super::offset_map::Latest;
+use super::offset_map::{Latest, OffsetMap};
 use super::progress::Expiry;
 use super::round::Source;
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use klamm_records::{BatchView, CorruptBatch};
 use klamm_wire::Offset;
 
-use super::offset_map::OffsetMap;
+use super::offset_map::{Full, OffsetMap};
 use super::round::{Interrupted, Round, Source};
 use crate::disk::Window;
 use crate::error::Fault;
@@ -51,22 +51,21 @@ impl Round<'_> {
         if has_transactions {
             self.log.dir().sync_log(self.log)?;
         }
-        Ok(unmapped.unwrap_or(dirty.end))
+        Ok(unmapped.or_else(|| map.flush().err()).map_or(dirty.end, |Full(offset)| offset))
     }
 }
 
-/// Gives the offset of the first record that the map has no room for.
 fn map_batch(
     map: &mut OffsetMap,
     batch: &BatchView<'_>,
     from: Offset,
-) -> Result<Option<Offset>, CorruptBatch> {
+) -> Result<Option<Full>, CorruptBatch> {
     let mut records = batch.records();
     while let Some(record) = records.next_record()? {
         if let Some(key) = record.key.filter(|_| record.offset >= from)
-            && !map.insert(key, record.offset)
+            && let Err(full) = map.insert(key, record.offset)
         {
-            return Ok(Some(record.offset));
+            return Ok(Some(full));
         }
     }
     Ok(None)
