@@ -41,6 +41,10 @@ impl ClassicGroup {
         self.state == State::Stable
     }
 
+    pub(crate) fn protocol(&self) -> Option<&str> {
+        self.protocol.as_deref()
+    }
+
     pub(crate) fn generation(&self) -> i32 {
         self.generation
     }

@@ -10,6 +10,10 @@ use super::{ConsumerGroup, Context, FIRST_EPOCH, Partitions};
 use crate::classic::{self, ClassicGroup};
 use crate::embedded;
 
+/// librdkafka's leader sends each member's own data back to it under this assignor, and no client
+/// reads what comes back. Any other assignor's data may matter, and the broker would drop it.
+const ECHOING_ASSIGNOR: &str = "cooperative-sticky";
+
 const MALFORMED: &str = "the embedded consumer protocol is malformed.";
 const CUSTOM_ASSIGNOR: &str = "an unsupported custom assignor is in use. Please refer to the \
     documentation or switch to a default assignor before re-attempting the upgrade.";
@@ -25,7 +29,8 @@ impl ConsumerGroup {
         let mut group = ConsumerGroup::new(classic.id().clone());
         (group.epoch, group.assignment_epoch) = (epoch, epoch);
         for member in classic.members() {
-            group.members.insert(member.id.clone(), convert(member, context, epoch)?);
+            let converted = convert(member, classic.protocol(), context, epoch)?;
+            group.members.insert(member.id.clone(), converted);
         }
         // Without the hash, the group's first heartbeat has the targets worked out again.
         if classic.is_stable() && group.targets_cover_topics(context) {
@@ -76,6 +81,7 @@ impl ConsumerGroup {
 
 fn convert(
     member: &classic::Member,
+    assignor: Option<&str>,
     context: Context<'_>,
     epoch: i32,
 ) -> Result<Member, &'static str> {
@@ -90,7 +96,8 @@ fn convert(
     if !member.assignment.is_empty() {
         let assignment: ConsumerProtocolAssignment =
             embedded::read(&member.assignment).ok_or(MALFORMED)?;
-        if assignment.user_data.is_some_and(|data| !data.is_empty()) {
+        let has_data = assignment.user_data.is_some_and(|data| !data.is_empty());
+        if has_data && assignor != Some(ECHOING_ASSIGNOR) {
             return Err(CUSTOM_ASSIGNOR);
         }
         target = embedded::partitions(context.image(), &assignment.assigned_partitions);

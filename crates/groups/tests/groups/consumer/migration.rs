@@ -192,6 +192,14 @@ fn a_classic_group_that_cannot_be_upgraded_is_left_as_it_was() {
 }
 
 #[test]
+fn the_data_that_librdkafkas_cooperative_leader_echoes_is_no_obstacle() {
+    let (mut node, mut ada) = (Node::new(), Consumer::new().using(&["cooperative-sticky"]));
+    let echo = ConsumerProtocolAssignment { user_data: Some("owned".into()), ..Default::default() };
+    node.lead(&mut ada, &[], embed(&echo));
+    assert_eq!(node.beat(&mut Reader::new("bob")), ErrorCode::NONE);
+}
+
+#[test]
 fn a_consumer_group_stays_one_if_the_policy_or_its_size_forbid_a_downgrade() {
     let small = Node::with(GroupSettings { members_max: 1, ..settings() });
     for mut node in [under_policy("upgrade"), small] {
