@@ -77,14 +77,18 @@ def seek(job: Job) -> None:
 
 def consume(job: Job) -> None:
     assignor = "cooperative-sticky" if job["cooperative"] else "range"
+    classic = {
+        "partition.assignment.strategy": assignor,
+        "heartbeat.interval.ms": driver.HEARTBEAT_INTERVAL_MS,
+        "session.timeout.ms": driver.SESSION_TIMEOUT_MS,
+    }
+    protocol: dict[str, Any] = {"group.protocol": "consumer"} if job["broker_assigns"] else classic
     consumer = Consumer(
         configure(job)
+        | protocol
         | {
             "group.id": job["group"],
             "group.instance.id": job["instance"],
-            "partition.assignment.strategy": assignor,
-            "heartbeat.interval.ms": driver.HEARTBEAT_INTERVAL_MS,
-            "session.timeout.ms": driver.SESSION_TIMEOUT_MS,
             "auto.offset.reset": "earliest",
             "enable.auto.commit": False,
             "isolation.level": "read_committed" if job["read_committed"] else "read_uncommitted",

@@ -131,6 +131,8 @@ pub(super) struct Subscription<'a> {
     pub(super) pattern: bool,
     /// The cooperative sticky assignor instead of the eager range assignor.
     pub(super) cooperative: bool,
+    /// The consumer protocol instead of the classic one, which only librdkafka's driver offers.
+    pub(super) broker_assigns: bool,
     /// The instance id of a static member.
     pub(super) instance: Option<&'a str>,
     pub(super) read_committed: bool,

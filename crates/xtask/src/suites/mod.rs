@@ -3,6 +3,7 @@
 mod clients;
 mod cluster;
 mod compaction;
+mod consumer_protocol;
 mod driver;
 mod ecosystem;
 mod group;
@@ -100,6 +101,7 @@ fn suites() -> Vec<Box<dyn Judge>> {
         suite("compaction", Library::Librdkafka, compaction::CHECKS),
     ];
     suites.extend(Library::ALL.map(|it| suite(it.name(), it, &clients::checks(it))));
+    suites.push(suite("consumer protocol", Library::Librdkafka, consumer_protocol::CHECKS));
     suites.push(suite("cluster", Library::Librdkafka, cluster::CHECKS));
     suites.push(suite("ecosystem", Library::Librdkafka, ecosystem::CHECKS));
     suites.push(suite("applications", Library::Librdkafka, ecosystem::applications::CHECKS));
