@@ -21,16 +21,28 @@ impl Writer {
     }
 
     fn commit(&mut self, version: i16, group: &Str, topic: &Topic, offset: i64) -> ErrorCode {
+        self.commit_for(version, &Member::of(group), topic, offset)
+    }
+
+    fn commit_for(
+        &mut self,
+        version: i16,
+        member: &Member,
+        topic: &Topic,
+        offset: i64,
+    ) -> ErrorCode {
         let partitions =
             vec![TxnOffsetCommitRequestPartition { committed_offset: offset, ..default() }];
         let (name, topic_id) = (topic.name.clone(), topic.id);
         let request = TxnOffsetCommitRequest {
             transactional_id: self.id.clone(),
-            group_id: group.clone(),
+            group_id: member.group.clone(),
             producer_id: self.producer.id,
             producer_epoch: self.producer.epoch,
+            generation_id_or_member_epoch: member.generation,
+            member_id: member.id.clone(),
+            group_instance_id: member.instance.clone(),
             topics: vec![TxnOffsetCommitRequestTopic { name, topic_id, partitions }],
-            ..default()
         };
         wait_for("the last transaction to end", || {
             let response = self.client.ask_at(version, &request);
@@ -97,6 +109,39 @@ fn a_commit_outside_a_transaction_or_by_a_fenced_producer_is_refused() {
         assert_eq!(writer.commit(version, &group, &Topic::unknown(), 2), unknown);
     }
     assert_eq!(client.stable_offset(&group, &topic), Some(-1));
+}
+
+#[test]
+fn a_commit_for_a_member_is_fenced_by_its_generation_or_epoch() {
+    use ErrorCode as E;
+    let broker = Broker::hastened_by(&["group.initial.rebalance.delay.ms=0"]);
+    let (mut client, mut writer) = (broker.connect(), Writer::new(broker.connect()));
+    let (topic, classic_group, consumer_group) =
+        (client.topic(&[]), client.group(), client.group());
+    let mut codes = |member: Member| [5, 6].map(|it| writer.commit_for(it, &member, &topic, 1));
+    let stranger = Member { id: "stranger".into(), generation: 1, ..Member::of(&classic_group) };
+    assert_eq!(codes(stranger.clone()), [E::ILLEGAL_GENERATION, E::GROUP_ID_NOT_FOUND]);
+
+    let instance = Some("ada".into());
+    let ada = client.join_alone(Member { instance, ..Member::of(&classic_group) });
+    assert_eq!(codes(ada.clone()), [E::NONE; 2]);
+    assert_eq!(codes(Member { generation: 2, ..ada.clone() }), [E::ILLEGAL_GENERATION; 2]);
+    assert_eq!(codes(Member { id: "earlier".into(), ..ada }), [E::FENCED_INSTANCE_ID; 2]);
+    assert_eq!(codes(stranger), [E::UNKNOWN_MEMBER_ID; 2]);
+
+    let mut reader = Reader::of(&consumer_group, &topic);
+    client.await_partitions(&mut reader, 1);
+    let bob = reader.committer();
+    assert_eq!(codes(bob.clone()), [E::NONE; 2]);
+    for generation in [bob.generation - 1, bob.generation + 1] {
+        let stale = Member { generation, ..bob.clone() };
+        assert_eq!(codes(stale), [E::ILLEGAL_GENERATION, E::STALE_MEMBER_EPOCH]);
+    }
+    assert_eq!(codes(Member { id: "stranger".into(), ..bob }), [E::UNKNOWN_MEMBER_ID; 2]);
+    for group in [classic_group, consumer_group] {
+        assert_eq!(codes(Member::of(&group)), [E::NONE; 2], "the producer names no member");
+    }
+    writer.end(IMPLICIT, false);
 }
 
 #[test]
