@@ -68,6 +68,38 @@ fn a_frozen_broker_holds_up_only_the_markers_that_no_other_can_take() {
     assert_eq!(aborted_once_stable(&cluster, &lone, 0), NOBODY);
 }
 
+#[test]
+fn writes_that_pile_up_for_one_coordinator_each_get_their_own_answer() {
+    let mut cluster = Cluster::start(3, SETTINGS);
+    let producers = Vec::from_iter((0..24).map(|_| start(&cluster)));
+    let coordinator = coordinator_of(&cluster, &producers[0]).id;
+    let leader = coordinator % 3 + 1;
+    let topic = cluster.create_on("lone", &[&[leader]], &[]);
+    // Every third is in an epoch that it was never given.
+    let writes = producers.iter().enumerate().map(|(number, who)| {
+        let who = who.with(who.producer.id, (number % 3 == 0).into());
+        (who.producer.epoch == 0, who.produce_request(&topic, &[(0, who.batch(0, "x"))]))
+    });
+
+    cluster[coordinator].freeze();
+    let sent = Vec::from_iter(writes.map(|(is_valid, request)| {
+        let mut client = cluster[leader].connect();
+        client.assert_open();
+        (is_valid, Some(client.send(&request)), request, client)
+    }));
+    cluster[coordinator].thaw();
+    for (is_valid, mut sent, request, mut client) in sent {
+        let code = wait_for("a lasting answer", || {
+            let sent = sent.take().unwrap_or_else(|| client.send(&request));
+            Some(produced(client.receive(sent)).error_code).filter(|code| !code.is_retriable())
+        });
+        assert_eq!(
+            code,
+            if is_valid { ErrorCode::NONE } else { ErrorCode::INVALID_PRODUCER_EPOCH }
+        );
+    }
+}
+
 #[track_caller]
 fn coordinator_of<'a>(cluster: &'a Cluster, who: &Transactor) -> &'a Node {
     cluster.serving_coordinator(&who.find_request())

@@ -4,7 +4,8 @@
 //! [`Shard`], which is active on the partition's leader and holds a [`StateMachine`]. An operation
 //! runs on the machine with a [`Step`], through which it writes records and answers requests that
 //! were waiting. The shard appends the records and hands out every reply as a [`Held`], which opens
-//! only once the log is committed up to the point that the operation saw.
+//! only once the log is committed up to the point that the operation saw. Messages to other nodes
+//! are held in the same way, by [`Shard::poll_effect`].
 //!
 //! The machine changes before its records are committed, and there is no undo. If an append fails
 //! or leadership moves, the shard drops the machine, and a [`Loader`] builds another from the log.

@@ -134,9 +134,12 @@ pub(crate) enum Program {
     LogCompactionTester,
     LogDirs,
     MetadataQuorum,
+    ProducerPerformance,
     ReassignPartitions,
     Storage,
     Topics,
+    TransactionalMessageCopier,
+    Transactions,
 }
 
 impl Program {
@@ -154,9 +157,12 @@ impl Program {
             Self::LogCompactionTester => "org.apache.kafka.tools.LogCompactionTester",
             Self::LogDirs => "org.apache.kafka.tools.LogDirsCommand",
             Self::MetadataQuorum => "org.apache.kafka.tools.MetadataQuorumCommand",
+            Self::ProducerPerformance => "org.apache.kafka.tools.ProducerPerformance",
             Self::ReassignPartitions => "org.apache.kafka.tools.reassign.ReassignPartitionsCommand",
             Self::Storage => "kafka.tools.StorageTool",
             Self::Topics => "org.apache.kafka.tools.TopicCommand",
+            Self::TransactionalMessageCopier => "org.apache.kafka.tools.TransactionalMessageCopier",
+            Self::Transactions => "org.apache.kafka.tools.TransactionsCommand",
         }
     }
 

@@ -1,5 +1,7 @@
 //! EndTxn, and the markers that follow it.
 
+use std::time::{Duration, Instant};
+
 use klamm_wire::messages::end_txn::EndTxnRequest;
 
 use super::*;
@@ -65,6 +67,23 @@ fn a_transaction_ends_although_one_of_its_topics_is_deleted() {
     client.end(4, &who, true).unwrap();
     client.await_state(&who, "CompleteCommit");
     assert_eq!(client.markers(&kept), [(0, true)]);
+}
+
+#[test]
+fn the_next_transaction_is_turned_back_only_after_waiting_for_the_markers() {
+    let node = Node::start(&[]);
+    let mut client = node.connect();
+    let (topic, who) = (client.topic(&[]), client.transactor());
+    for _ in 0..10 {
+        client.begin(&who, &topic);
+        let began = Instant::now();
+        let end = client.send_at(4, &who.end_request(true));
+        let add = client.send_at(3, &who.add_request(&topic, &[0]));
+        assert_eq!(client.receive(end).error_code, ErrorCode::NONE);
+        let added = only(client.receive(add).results_by_topic_v3_and_below);
+        let code = only(added.results_by_partition).partition_error_code;
+        assert!(code == ErrorCode::NONE || began.elapsed() >= Duration::from_millis(500), "{code}");
+    }
 }
 
 #[test]

@@ -191,7 +191,7 @@ impl Node {
     }
 
     fn change_image(&mut self, changes: &[Change]) {
-        changes.iter().for_each(|it| _ = Arc::make_mut(&mut self.image).apply(it).unwrap());
+        changes.iter().for_each(|it| Arc::make_mut(&mut self.image).apply(it).unwrap());
         let image = self.image.clone();
         self.run(|machine, step| machine.adopt(step, &image));
     }

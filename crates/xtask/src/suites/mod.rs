@@ -12,6 +12,7 @@ mod report;
 mod segments;
 mod tool;
 mod tools;
+mod transactions;
 
 use std::fmt::Debug;
 use std::thread;
@@ -99,6 +100,7 @@ fn suites() -> Vec<Box<dyn Judge>> {
         suite("tools", Library::FranzGo, tools::CHECKS),
         suite("segments", Library::FranzGo, segments::CHECKS),
         suite("compaction", Library::Librdkafka, compaction::CHECKS),
+        suite("transactions", Library::FranzGo, transactions::CHECKS),
     ];
     suites.extend(Library::ALL.map(|it| suite(it.name(), it, &clients::checks(it))));
     suites.push(suite("consumer protocol", Library::Librdkafka, consumer_protocol::CHECKS));
