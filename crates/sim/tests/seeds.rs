@@ -35,6 +35,7 @@ const WITNESSED: &[&str] = &[
     "transactions aborted by their producer",
     "transactions committed",
     "truncations",
+    "writes that were still on their way at an abort",
 ];
 
 fn pass(seeds: Range<u64>) {

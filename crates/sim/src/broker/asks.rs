@@ -9,6 +9,7 @@ use klamm_wire::{ErrorCode, NodeId, PartitionId};
 
 use super::BrokerEvent;
 use crate::clients::TellerEvent;
+use crate::faults::Moment;
 use crate::network::Place;
 use crate::stage::{Event, Stage};
 
@@ -51,8 +52,17 @@ impl Ask {
         let index = partition_for(&id, topic.partition_count());
         let Some(node) = topic.partition(index).and_then(|state| state.leader) else { return };
         let shard = PartitionId { topic: topic.id, index };
+        let is_end = matches!(call, Call::End(..));
         let ask = Ask { id, shard, call, sent: stage.time(), from, exchange };
-        stage.send(from.place(), Place::Broker(node), Event::Broker(node, BrokerEvent::Ask(ask)));
+        let message = Event::Broker(node, BrokerEvent::Ask(ask));
+        if is_end {
+            stage.moments.push(Moment::Ending(shard));
+        }
+        // This stands for an earlier try, which turns up after the one that was answered.
+        if is_end && stage.one_in(4) {
+            stage.within(0..60, message.clone());
+        }
+        stage.send(from.place(), Place::Broker(node), message);
     }
 
     /// A success says what the producer is called from now on.

@@ -8,7 +8,7 @@ use klamm_metadata::Image;
 use klamm_records::{Batch, BatchBuilder, BatchHeader, Compression, Verdict};
 use klamm_replication::Acks;
 use klamm_transactions::{Enlistment, Protocol};
-use klamm_wire::{ErrorCode, Offset, PartitionId};
+use klamm_wire::{ErrorCode, NodeId, Offset, PartitionId};
 
 use super::{Produce, REQUEST_TIMEOUT, keys};
 use crate::broker::{Ask, Asker, BrokerEvent, Call, Transactional};
@@ -119,7 +119,7 @@ impl Teller {
         let phase = std::mem::replace(&mut self.phase, Phase::Finished);
         let (phase, has_failed) = match event {
             TellerEvent::Send { .. } => {
-                self.phase = self.prepare(phase, checker, stage);
+                self.phase = self.prepare(phase, image, checker, stage);
                 self.send(image, stage);
                 return stage.after(REQUEST_TIMEOUT, self.next_send());
             }
@@ -145,7 +145,13 @@ impl Teller {
     }
 
     /// Decides what to send. It may lose patience with a transfer, or crash and start again.
-    fn prepare(&mut self, phase: Phase, checker: &mut Checker, stage: &mut Stage) -> Phase {
+    fn prepare(
+        &mut self,
+        phase: Phase,
+        image: &Image,
+        checker: &mut Checker,
+        stage: &mut Stage,
+    ) -> Phase {
         match phase {
             _ if !self.is_finishing && stage.one_in(60) => Phase::Starting(None),
             Phase::Between(producer) => match (self.begin(producer, stage), self.protocol) {
@@ -159,7 +165,14 @@ impl Teller {
                 checker.transfers.note_asked_to_commit(transfer.number, transfer.legs.len());
                 Phase::Ending(transfer, Verdict::Commit)
             }
-            Phase::Writing(transfer) if stage.one_in(12) => self.give_up(transfer),
+            Phase::Writing(transfer) if stage.one_in(12) => {
+                if let Some((_, write)) = self.next_write(&transfer, image, stage) {
+                    stage.count("writes that were still on their way at an abort");
+                    stage.within(0..40, write);
+                    self.exchange += 1;
+                }
+                Phase::Ending(transfer, Verdict::Abort)
+            }
             other => other,
         }
     }
@@ -180,14 +193,6 @@ impl Teller {
         Transfer { number, producer, legs, written: 0 }
     }
 
-    /// A write may still be on its way, so only a new epoch is safe.
-    fn give_up(&self, transfer: Transfer) -> Phase {
-        match self.protocol {
-            Protocol::Classic => Phase::Starting(Some(transfer.producer)),
-            Protocol::EpochPerTransaction => Phase::Ending(transfer, Verdict::Abort),
-        }
-    }
-
     fn send(&self, image: &Image, stage: &mut Stage) {
         let (protocol, exchange) = (self.protocol, self.exchange);
         let call = match &self.phase {
@@ -197,25 +202,30 @@ impl Teller {
             }
             Phase::Ending(transfer, verdict) => Call::End(transfer.producer, *verdict, protocol),
             Phase::Writing(transfer) => {
-                let (partition, batch) = transfer.legs[transfer.written].clone();
-                let Some(leader) = image.partition(partition).and_then(|it| it.leader) else {
-                    return;
-                };
-                let request = Produce {
-                    producer: self.number,
-                    attempt: exchange,
-                    partition,
-                    acks: Acks::InSync,
-                    batch,
-                    transaction: Some(Transactional { id: self.id, protocol, sent: stage.time() }),
-                };
-                let message = Event::Broker(leader, BrokerEvent::Produce(request));
-                return stage.send(Place::Clients, Place::Broker(leader), message);
+                if let Some((leader, write)) = self.next_write(transfer, image, stage) {
+                    stage.send(Place::Clients, Place::Broker(leader), write);
+                }
+                return;
             }
             Phase::Between(_) | Phase::Finished => unreachable!("there is nothing to send"),
         };
         note!(stage, "teller {} asks {call:?}", self.number);
         Ask::send(self.id, call, Asker::Teller(self.number), exchange, image, stage);
+    }
+
+    fn next_write(
+        &self,
+        transfer: &Transfer,
+        image: &Image,
+        stage: &Stage,
+    ) -> Option<(NodeId, Event)> {
+        let (partition, batch) = transfer.legs[transfer.written].clone();
+        let leader = image.partition(partition)?.leader?;
+        let Teller { number: producer, id, protocol, exchange: attempt, .. } = *self;
+        let transaction = Some(Transactional { id, protocol, sent: stage.time() });
+        let request =
+            Produce { producer, attempt, partition, acks: Acks::InSync, batch, transaction };
+        Some((leader, Event::Broker(leader, BrokerEvent::Produce(request))))
     }
 
     fn take_answer(
@@ -248,7 +258,12 @@ impl Teller {
                 }
                 if verdict == Verdict::Abort {
                     stage.count("transactions aborted by their producer");
-                    return Phase::Between(next);
+                    // With a write in doubt, only a new epoch tells it its sequence numbers.
+                    let is_in_doubt = transfer.written < transfer.legs.len();
+                    return match is_in_doubt && next == transfer.producer {
+                        true => Phase::Starting(Some(next)),
+                        false => Phase::Between(next),
+                    };
                 }
                 stage.count("transactions committed");
                 checker.transfers.note_promised(transfer.number);
@@ -275,7 +290,7 @@ impl Teller {
                 transfer.written += 1;
                 Phase::Writing(transfer)
             }
-            Err(code) if is_final(code) => self.give_up(transfer),
+            Err(code) if is_final(code) => Phase::Ending(transfer, Verdict::Abort),
             Err(_) => Phase::Writing(transfer),
         }
     }

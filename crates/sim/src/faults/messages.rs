@@ -45,6 +45,12 @@ pub(super) fn hold_reports(leader: NodeId, stage: &mut Stage) {
     disturb([route], Effect::Hold, 100..1400, stage);
 }
 
+/// Keeps what a leader appends next from its followers, while clients still hear from it.
+pub(super) fn cut_followers(leader: NodeId, plan: &Plan, stage: &mut Stage) {
+    let routes = plan.nodes().map(|node| (Some(Place::Broker(leader)), Some(Place::Broker(node))));
+    disturb(routes, Effect::Cut, 20..40, stage);
+}
+
 fn disturb(
     routes: impl IntoIterator<Item = (Option<Place>, Option<Place>)>,
     effect: Effect,

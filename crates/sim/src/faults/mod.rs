@@ -86,6 +86,8 @@ pub(crate) enum Moment {
     Admitted(PartitionId),
     BelowMinimum(PartitionId),
     Truncated(PartitionId, NodeId),
+    /// A producer has asked this partition's coordinator to end a transaction.
+    Ending(PartitionId),
     /// A transaction's verdict or marker is in its log, and not yet committed.
     Decided(PartitionId),
     /// A reassignment or a move between directories has begun.
@@ -112,7 +114,8 @@ impl World {
             Moment::Truncated(id, follower) => {
                 (id, stage.random.bool().then_some(follower), 3, 0..3, [Kill, PowerCut])
             }
-            Moment::Decided(id) => (id, None, 60, 0..8, [Kill, Isolate]),
+            Moment::Ending(id) => (id, None, 40, 0..20, [Kill, PowerCut]),
+            Moment::Decided(id) => (id, None, 100, 0..8, [Kill, Isolate]),
             Moment::Moving(id) => (id, None, 2, 0..30, [CancelReassignment, Crash]),
         };
         if !self.is_faulty || !stage.one_in(odds) {
@@ -120,8 +123,10 @@ impl World {
         }
         note!(stage, "a fault is aimed at {}", self.checker.name(id));
         stage.count("faults aimed at a moment");
-        if let (Moment::Proposing(..), Some(leader)) = (moment, self.state(id).leader) {
-            messages::hold_reports(leader, stage);
+        match (moment, self.state(id).leader) {
+            (Moment::Proposing(..), Some(leader)) => messages::hold_reports(leader, stage),
+            (Moment::Ending(_), Some(leader)) => messages::cut_followers(leader, &self.plan, stage),
+            _ => {}
         }
         self.provoke_writes(id, stage);
         let faults = if stage.random.bool() { &worst[..] } else { &self.plan.faults };
