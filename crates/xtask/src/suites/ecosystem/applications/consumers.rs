@@ -82,11 +82,11 @@ pub(super) fn rebalance(deployment: &Deployment, section: &str, assignor: &str) 
 
     // A client that cannot have the protocol it was asked for may use the other without a word.
     let tool = Tool(Program::ConsumerGroups, &deployment.cluster.nodes()[index(1)]);
-    let names = String::from_iter(groups.iter().map(|(_, (group, _))| format!(" --group {group}")));
+    let names = String::from_iter(groups.iter().map(|(group, _)| format!(" --group {group}")));
     let described = tool.run(&format!("--describe --state{names}"))?;
-    for (client, (group, members)) in groups {
+    for (group, members) in groups {
         described.expect(&[&format!("{group} * (*) {assignor} Stable 2")])?;
-        members.into_iter().try_for_each(|member| member.close()).context(client)?;
+        members.into_iter().try_for_each(|member| member.close()).context(group)?;
     }
     Ok(())
 }

@@ -7,7 +7,7 @@ mod producers;
 
 use std::thread;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, ensure};
 
 use super::Deployment;
 use crate::suites::Check;
@@ -42,7 +42,7 @@ fn each_client<T: Send>(
     deployment: &Deployment,
     sections: &[&str],
     act: impl Fn(&Application) -> Result<T> + Sync,
-) -> Result<Vec<(&'static str, T)>> {
+) -> Result<Vec<T>> {
     let page = &Page::read()?;
     let (go_program, act) = (&application::build_go(deployment, page)?, &act);
     thread::scope(|scope| {
@@ -50,8 +50,15 @@ fn each_client<T: Send>(
             let application = Application { deployment, page, go_program, client, sections };
             (client.name(), scope.spawn(move || act(&application)))
         });
-        let outcomes = threads.map(|(name, it)| (name, it.join().expect("it does not panic")));
-        outcomes.into_iter().map(|(name, outcome)| Ok((name, outcome.context(name)?))).collect()
+        let (mut results, mut failures) = (Vec::new(), Vec::new());
+        for (name, thread) in threads {
+            match thread.join().expect("it does not panic") {
+                Ok(result) => results.push(result),
+                Err(error) => failures.push(format!("{name}: {error:#}")),
+            }
+        }
+        ensure!(failures.is_empty(), "{}", failures.join("\n"));
+        Ok(results)
     })
 }
 

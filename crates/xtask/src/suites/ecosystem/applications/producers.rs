@@ -23,13 +23,12 @@ fn warm_writers(
     name: &str,
     replicas: &[i32],
 ) -> Result<Vec<(String, Writer)>> {
-    let writers = each_client(deployment, &[], |application| {
+    each_client(deployment, &[], |application| {
         let topic = driver.place(&application.own(name), replicas)?.name;
         let mut writer = application.writer(&topic)?;
         writer.send(&"warm ".repeat(100), 1)?;
         writer.settle().map(|()| (topic, writer))
-    })?;
-    Ok(writers.into_iter().map(|(_, writer)| writer).collect())
+    })
 }
 
 /// Requires that every record is acknowledged, and stored once and in order.
