@@ -35,6 +35,8 @@ const DEPLOYMENT_SETTINGS: &[&str] = &[
     "auto.leader.rebalance.enable=false",
     // Kafka's default. A check that freezes a node is done with it well before this.
     "broker.session.timeout.ms=9000",
+    // Or Kafka gives up when three JVMs start on a busy machine.
+    "initial.broker.registration.timeout.ms=240000",
     // With one partition each, whoever leads it coordinates every group, or every transaction.
     "offsets.topic.num.partitions=1",
     "transaction.state.log.num.partitions=1",

@@ -93,16 +93,25 @@ pub(super) fn acks_and_retries(deployment: &mut Deployment, driver: &Driver) -> 
 
 pub(super) fn batching(deployment: &mut Deployment, driver: &Driver) -> Result<()> {
     const LINGER: Duration = Duration::from_millis(20);
+    const LONE: usize = 20;
     const LZ4: u8 = 3;
     let mut writers = warm_writers(deployment, driver, "batched", &[1])?;
+    let tick = "tick ".repeat(100);
     let began = Instant::now();
     for _ in 0..500 {
-        writers.iter_mut().try_for_each(|(_, writer)| writer.send(&"tick ".repeat(100), 1))?;
+        writers.iter_mut().try_for_each(|(_, writer)| writer.send(&tick, 1))?;
         thread::sleep(Duration::from_millis(1));
     }
     writers.iter_mut().try_for_each(|(_, writer)| writer.settle())?;
-    // A busy machine only makes this allow more.
-    let most = 3 + (1.5 * began.elapsed().div_duration_f64(LINGER)) as usize;
+    let most = 3 + LONE + (1.5 * began.elapsed().div_duration_f64(LINGER)) as usize;
+    // A busy machine batches by itself, but only a client's linger holds back every lone record.
+    for (topic, writer) in &mut writers {
+        for _ in 0..LONE {
+            let sent = Instant::now();
+            writer.send(&tick, 1).and_then(|()| writer.settle())?;
+            ensure!(sent.elapsed() > LINGER * 9 / 10, "a record of {topic} waited for no other");
+        }
+    }
     deployment.cluster.node(1).stop()?;
     for (topic, writer) in writers {
         let batches = batches(deployment, 1, &topic)?;
