@@ -15,9 +15,10 @@ import (
 )
 
 const (
-	sizePollPause = 250 * time.Millisecond
-	// Compaction counts as over once the partition is small and has kept its size for this long.
-	settleTime = 3 * time.Second
+	// Compaction is over once the partition is small, and for this long has kept its size while
+	// the broker used less than idleCoresMax.
+	settleTime   = 3 * time.Second
+	idleCoresMax = 0.05
 	// More than a record's key, framing and batch header take together.
 	overheadBytesMax = 100
 )
@@ -36,7 +37,6 @@ type compaction struct {
 
 type compactionReport struct {
 	CPUMicros float64 `json:"cpu_micros"` // the broker's, for each record before compaction
-	Seconds   float64 `json:"seconds"`
 	Kept      int     `json:"kept"`
 }
 
@@ -75,15 +75,7 @@ func (j compaction) once(ctx context.Context, c cluster, client *kgo.Client, key
 	unix.Sync()
 	time.Sleep(settleTime)
 
-	before, err := cpuTime(j.BrokerPids...)
-	if err != nil {
-		return r, err
-	}
-	took, err := j.compact(ctx, admin)
-	if err != nil {
-		return r, err
-	}
-	after, err := cpuTime(j.BrokerPids...)
+	used, err := j.compact(ctx, admin)
 	if err != nil {
 		return r, err
 	}
@@ -94,7 +86,7 @@ func (j compaction) once(ctx context.Context, c cluster, client *kgo.Client, key
 	if err := checkCompacted(keys, kept, j.SegmentBytes/j.RecordBytes); err != nil {
 		return r, err
 	}
-	r = compactionReport{(after - before).Seconds() * 1e6 / float64(j.Records), took.Seconds(), len(kept)}
+	r = compactionReport{used.Seconds() * 1e6 / float64(j.Records), len(kept)}
 	return r, j.Topic.delete(ctx, admin)
 }
 
@@ -115,9 +107,12 @@ func (j compaction) fill(ctx context.Context, client *kgo.Client, keys []int32) 
 	return writes.Err()
 }
 
-// compact switches the policy, and gives the time until the partition last changed its size.
+// compact switches the policy, and gives the CPU time that the broker uses until it is done.
 func (j compaction) compact(ctx context.Context, admin *kadm.Client) (time.Duration, error) {
-	began := time.Now()
+	before, err := cpuTime(j.BrokerPids...)
+	if err != nil {
+		return 0, err
+	}
 	policy := []kadm.AlterConfig{{Name: "cleanup.policy", Value: kadm.StringPtr("compact")}}
 	altered, err := admin.AlterTopicConfigs(ctx, policy, j.Topic.Name)
 	if err == nil {
@@ -129,23 +124,23 @@ func (j compaction) compact(ctx context.Context, admin *kadm.Client) (time.Durat
 	small := int64(j.Keys*(j.RecordBytes+overheadBytesMax) + j.SegmentBytes)
 	var partition kadm.TopicsSet
 	partition.Add(j.Topic.Name, 0)
-	size, changed := small+1, began
-	for size > small || time.Since(changed) < settleTime {
-		if time.Since(began) > waitMax {
-			return 0, fmt.Errorf("%q still has %d bytes after %v", j.Topic.Name, size, waitMax)
-		}
-		time.Sleep(sizePollPause)
+	lastSize, lastUsed := int64(-1), before
+	for began := time.Now(); time.Since(began) < waitMax; {
+		time.Sleep(settleTime)
 		directories, err := admin.DescribeAllLogDirs(ctx, partition)
 		if err != nil {
 			return 0, fmt.Errorf("asking the size of %q: %w", j.Topic.Name, err)
 		}
-		var now int64
-		directories.Each(func(directory kadm.DescribedLogDir) { now += directory.Size() })
-		if now != size {
-			size, changed = now, time.Now()
+		var size int64
+		directories.Each(func(directory kadm.DescribedLogDir) { size += directory.Size() })
+		used, err := cpuTime(j.BrokerPids...)
+		isIdle := (used - lastUsed).Seconds() < idleCoresMax*settleTime.Seconds()
+		if err != nil || size <= small && size == lastSize && isIdle {
+			return used - before, err
 		}
+		lastSize, lastUsed = size, used
 	}
-	return changed.Sub(began), nil
+	return 0, fmt.Errorf("compaction of %q has not ended after %v, at %d bytes", j.Topic.Name, waitMax, lastSize)
 }
 
 // read gives the offsets of the records that are left, and checks that each is the one written there.

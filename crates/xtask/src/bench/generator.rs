@@ -119,7 +119,6 @@ pub(super) enum Task<'a> {
 #[derive(Deserialize)]
 pub(super) struct Compacted {
     pub(super) cpu_micros: f64,
-    pub(super) seconds: f64,
     /// How many records were left.
     pub(super) kept: u64,
 }

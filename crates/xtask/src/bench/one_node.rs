@@ -133,9 +133,8 @@ impl<'a> NodeTrial<'a> {
         let (warm_seconds, broker_pids) = (self.window.warm_seconds, &[self.node.pid()?]);
         eprintln!("  processes {broker_pids:?}: warming for at least {warm_seconds} s");
         let task = Task::Compaction { topic, compaction, warm_seconds, broker_pids };
-        let Compacted { cpu_micros, seconds, kept } =
-            self.generator.spawn()?.run(&mut self.node, &task)?;
-        eprintln!("  {kept} records were left after {seconds:.1} s");
+        let Compacted { cpu_micros, kept } = self.generator.spawn()?.run(&mut self.node, &task)?;
+        eprintln!("  {kept} records were left");
         Ok([(Figure::CpuMicros, cpu_micros)].into())
     }
 
