@@ -45,7 +45,7 @@ func newProducers(c cluster, s stream) (*producers, error) {
 	for n := range s.Producers {
 		own := slices.Clip(options)
 		if s.TransactionRecords > 0 {
-			own = append(own, kgo.TransactionalID(fmt.Sprintf("%s-%d", s.Topic.Name, n)))
+			own = append(own, transactional(fmt.Sprintf("%s-%d", s.Topic.Name, n))...)
 		}
 		client, err := c.connect(own...)
 		if err != nil {

@@ -9,6 +9,17 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
+// transactional retries quickly. A write that meets the producer's last transaction still ending is
+// refused, and with the default pauses a producer that once fell behind would never catch up.
+func transactional(id string) []kgo.Opt {
+	const pause = 20 * time.Millisecond
+	return []kgo.Opt{
+		kgo.TransactionalID(id),
+		kgo.MetadataMinAge(pause),
+		kgo.RetryBackoffFn(func(int) time.Duration { return pause }),
+	}
+}
+
 // sendInTransactions hands evenly spaced transactions of size records to the producers in turn.
 // Each first aborts one, so that a consumer that is shown aborted records reads too many.
 func (p *producers) sendInTransactions(ctx context.Context, plan *schedule, rate, size int) error {

@@ -130,7 +130,7 @@ fn a_new_follower_learns_each_active_producer_from_what_stays() {
 fn a_copy_that_changes_leaders_inside_a_transaction_needs_no_marker() {
     let (mut node, mut writer) = (Node::new(), Writer::new(1, EpochPerTransaction));
     let [eager, lazy, new] = [0, 1, 2].map(|index| node.log(index, keeping_tombstones(0)));
-    for (key, verdict) in [("a", Commit), ("b", Abort), ("c", Commit)] {
+    for (key, verdict) in [("a", Commit), ("b", Abort), ("c", Abort)] {
         writer.put(&mut node, &eager, &[(key, Some("v"))]);
         writer.end(&mut node, &eager, verdict);
     }
@@ -146,5 +146,5 @@ fn a_copy_that_changes_leaders_inside_a_transaction_needs_no_marker() {
     follow(&node, &new, &lazy, Offset(1));
     follow(&node, &new, &eager, ALL);
     assert_eq!(new.first_unstable_offset(), None);
-    assert_eq!(committed_offsets(&new), [0, 4, 6, 7]);
+    assert_eq!(committed_offsets(&new), [0, 6, 7]);
 }
