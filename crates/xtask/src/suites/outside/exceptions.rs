@@ -5,13 +5,15 @@ use std::fmt;
 use anyhow::{Result, ensure};
 
 use super::Test;
-use Client::{FranzGo, KafkaGo, Librdkafka};
+use Client::{FranzGo, KafkaGo, Librdkafka, LibrdkafkaConsumer};
 use Reason::{FailsOnKafka, Needs, Strays};
 
 /// Whose tests they are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Client {
     Librdkafka,
+    /// Under the consumer protocol, where the exceptions of [`Client::Librdkafka`] hold too.
+    LibrdkafkaConsumer,
     FranzGo,
     KafkaGo,
 }
@@ -80,6 +82,11 @@ const EXCEPTIONS: &[(Client, &[&str], Reason)] = &[
         ],
         Strays("Runs a proxy that listens on every interface"),
     ),
+    (
+        LibrdkafkaConsumer,
+        &["0045_subscribe_update_topic_remove"],
+        FailsOnKafka("it expects a member to give up all its partitions in a rebalance"),
+    ),
     (FranzGo, &["TestShareGroup", "TestConsumeRegexShareSkipsInternal"], Needs("share groups")),
     (
         KafkaGo,
@@ -140,7 +147,9 @@ pub(super) fn ensure_among<'a>(
 }
 
 fn of(client: Client) -> impl Iterator<Item = (&'static str, Reason)> {
-    let rows = EXCEPTIONS.iter().filter(move |(whose, ..)| *whose == client);
+    let applies =
+        move |whose| whose == client || (whose, client) == (Librdkafka, LibrdkafkaConsumer);
+    let rows = EXCEPTIONS.iter().filter(move |(whose, ..)| applies(*whose));
     rows.flat_map(|&(_, names, reason)| names.iter().map(move |&name| (name, reason)))
 }
 
@@ -171,11 +180,19 @@ mod tests {
     }
 
     #[test]
+    fn an_exception_for_one_protocol_leaves_the_other_alone() {
+        let count = |test| [Librdkafka, LibrdkafkaConsumer].map(|it| within(it, test).count());
+        assert_eq!(count("0045_subscribe_update_topic_remove"), [0, 1]);
+        assert_eq!(count("0097_ssl_verify"), [1, 1]);
+    }
+
+    #[test]
     fn the_manual_has_exactly_these_exceptions() {
         let mut table = "\n\n| Client | Tests | Reason |\n|---|---|---|\n".to_owned();
         for (client, names, reason) in EXCEPTIONS {
             let client = match client {
                 Librdkafka => "librdkafka",
+                LibrdkafkaConsumer => "librdkafka, consumer protocol only",
                 FranzGo => "franz-go",
                 KafkaGo => "kafka-go",
             };

@@ -116,7 +116,10 @@ impl Suite for Librdkafka {
     }
 
     fn client(&self) -> Client {
-        Client::Librdkafka
+        match self.protocol {
+            Protocol::Classic => Client::Librdkafka,
+            Protocol::Consumer => Client::LibrdkafkaConsumer,
+        }
     }
 
     fn abreast(&self) -> usize {
