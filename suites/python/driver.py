@@ -48,6 +48,7 @@ class Job(TypedDict):
     group: str
     pattern: bool
     cooperative: bool
+    broker_assigns: bool
     instance: str | None
     read_committed: bool
     transactions: list[Transaction]
