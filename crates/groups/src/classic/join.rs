@@ -92,10 +92,12 @@ impl GroupCoordinator {
                 Membership::Classic(group) => {
                     return group.join(step, ticket, context.settings, join, fresh_id);
                 }
+                Membership::Consumer(group) if group.is_empty() => {
+                    Ok(join_refusal(&request.member_id, ErrorCode::UNKNOWN_MEMBER_ID))
+                }
                 Membership::Consumer(group) => group.classic_join(step, context, join, fresh_id),
             };
-            let refuse = |code| join_refusal(&request.member_id, code);
-            step.answer(ticket, Reply::Join(joined.unwrap_or_else(refuse)));
+            step.answer(ticket, Reply::Join(joined.unwrap_or_else(|code| join_refusal("", code))));
             None
         });
         if let Some(member) = pending.flatten() {

@@ -93,9 +93,6 @@ impl ConsumerGroup {
 
     /// The classic members must have a protocol in common, for when the group becomes classic.
     fn check_classic_join(&self, context: Context<'_>, join: &Join<'_>) -> Result<(), ErrorCode> {
-        if self.is_empty() {
-            return Err(ErrorCode::UNKNOWN_MEMBER_ID);
-        }
         let mut protocols = join.terms.protocols.iter();
         let fits = *join.request.protocol_type == *CONSUMER
             && protocols.any(|protocol| self.members.all_classic_support(&protocol.name));

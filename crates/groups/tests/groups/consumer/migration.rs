@@ -162,6 +162,7 @@ fn classic_requests_are_checked_in_a_consumer_group() {
         node.leave(&[ada.identity(), impostor.identity(), ada.identity()]),
         [ErrorCode::NONE; 3]
     );
+    assert_eq!(node.join(&mut ada.clone()).error_code, ErrorCode::UNKNOWN_MEMBER_ID);
     assert_eq!(node.standing(), "Empty 0 at 3");
 }
 
