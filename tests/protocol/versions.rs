@@ -36,10 +36,6 @@ fn every_api_is_advertised_over_kafkas_whole_range() {
 
     impl RequestVisitor for Advertised {
         fn visit<R: Request>(&mut self) {
-            // These are declared, and not served yet.
-            if matches!(R::KEY.0, 24..=28 | 61 | 65 | 66 | 68 | 69) {
-                return;
-            }
             // Older librdkafka turns compression off unless it sees Produce v0.
             let oldest = if R::KEY == ProduceRequest::KEY { 0 } else { *R::VERSIONS.start() };
             assert_eq!(self.0.get(&R::KEY.0), Some(&(oldest..=latest::<R>())), "{}", R::NAME);
