@@ -27,7 +27,9 @@ pub(super) const FAMILIES: &[Family] = &[
         names: "background.threads num.io.threads num.network.threads num.replica.fetchers
             num.recovery.threads.per.data.dir num.replica.alter.log.dirs.threads queued.max.requests
             log.cleaner.threads log.cleaner.io.buffer.size log.cleaner.io.buffer.load.factor
-            offsets.load.buffer.size offsets.commit.required.acks group.coordinator.*
+            offsets.load.buffer.size offsets.commit.required.acks group.coordinator.threads
+            group.coordinator.append.linger.ms group.coordinator.background.threads
+            group.coordinator.cached.buffer.max.bytes group.coordinator.new.enable
             group.consumer.assignor.offload.enable transaction.state.log.load.buffer.size
             delete.records.purgatory.purge.interval.requests fetch.purgatory.purge.interval.requests
             producer.purgatory.purge.interval.requests",
