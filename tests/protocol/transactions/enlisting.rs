@@ -15,10 +15,12 @@ fn partitions_are_added_all_or_not_at_all_in_every_version() {
     let topic = client.create_topic(&unique_name(), 3, &[]);
     for version in AddPartitionsToTxnRequest::VERSIONS {
         let who = client.transactor();
-        assert_eq!(
-            client.enlist(version, &who.add_request(&topic, &[1, 3])),
-            [ErrorCode::OPERATION_NOT_ATTEMPTED, ErrorCode::UNKNOWN_TOPIC_OR_PARTITION]
-        );
+        for who in [&who, &Transactor { id: Str::new(), ..who.clone() }] {
+            assert_eq!(
+                client.enlist(version, &who.add_request(&topic, &[1, 3])),
+                [ErrorCode::OPERATION_NOT_ATTEMPTED, ErrorCode::UNKNOWN_TOPIC_OR_PARTITION]
+            );
+        }
         let unmapped = [ErrorCode::INVALID_PRODUCER_ID_MAPPING];
         for stranger in [who.with(who.producer.id + 1, 0), Transactor::new().with(1, 0)] {
             assert_eq!(client.enlist(version, &stranger.add_request(&topic, &[1])), unmapped);

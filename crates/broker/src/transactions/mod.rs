@@ -124,10 +124,10 @@ impl Transactions {
         operation: impl Fn(&mut TransactionCoordinator, &mut Step) -> T,
         is_too_early: impl Fn(&T) -> bool,
     ) -> Result<T, ErrorCode> {
-        if id.is_empty() {
-            return Err(ErrorCode::INVALID_REQUEST);
-        }
-        let (shard, deadline) = (self.0.shards.shard_of(id)?, Instant::now() + MARKER_PATIENCE);
+        // No other broker would take an empty id either.
+        let refusal = |code| if id.is_empty() { ErrorCode::INVALID_REQUEST } else { code };
+        let shard = self.0.shards.shard_of(id).map_err(refusal)?;
+        let deadline = Instant::now() + MARKER_PATIENCE;
         loop {
             let written = shard.effect_ended.notified();
             let outcome = shard.run(|machine, step, _| operation(machine, step)).await?;
