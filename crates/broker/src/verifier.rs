@@ -4,7 +4,7 @@ use std::mem;
 
 use klamm_coordinator::Producer;
 use klamm_replication::{Admission, Replica, ReplicaError, TransactionProtocol};
-use klamm_wire::{ErrorCode, Str};
+use klamm_wire::{ErrorCode, LeaderEpoch, Str};
 
 use crate::clock;
 use crate::transactions::{Enlistment, Transactions};
@@ -51,7 +51,8 @@ impl Writer<'_> {
         let mut outcomes: Vec<_> = replicas.iter().map(|_| overtaken()).collect();
         let mut undecided: Vec<_> = (0..replicas.len()).collect();
         for _ in 0..ROUNDS_MAX {
-            let (mut guards, mut partitions) = (Vec::new(), Vec::new());
+            let (mut guards, mut partitions, mut newest_coordinator) =
+                (Vec::new(), Vec::new(), None);
             for at in mem::take(&mut undecided) {
                 let log = replicas[at].log();
                 match self.admit(&replicas[at]) {
@@ -59,6 +60,9 @@ impl Writer<'_> {
                     Ok(Admission::Verify(guard)) => {
                         guards.push((at, guard));
                         partitions.push((Str::from(log.topic()), log.partition().index));
+                        let known = log.producer(self.producer.id, clock::now());
+                        newest_coordinator =
+                            newest_coordinator.max(known.and_then(|it| it.coordinator_epoch));
                     }
                     Err(error) => outcomes[at] = Err(Denial::Replica(error)),
                 }
@@ -66,12 +70,7 @@ impl Writer<'_> {
             if guards.is_empty() {
                 break;
             }
-            let enlistment = match self.generation {
-                Generation::Implicit => Enlistment::Add,
-                Generation::Classic | Generation::Abortable => Enlistment::Verify,
-            };
-            let answers =
-                transactions.enlist(self.transactional_id, self.producer, &partitions, enlistment);
+            let answers = self.ask(transactions, &partitions, newest_coordinator);
             for ((at, guard), answer) in guards.into_iter().zip(answers.await) {
                 let answer = answer.map_err(|code| Denial::Coordinator(self.translate(code)));
                 outcomes[at] = answer.and_then(|()| {
@@ -83,6 +82,25 @@ impl Writer<'_> {
             }
         }
         outcomes
+    }
+
+    /// Asks a coordinator that is no older than any that has sent these partitions a marker.
+    async fn ask(
+        self,
+        transactions: &Transactions,
+        partitions: &[(Str, i32)],
+        newest_coordinator: Option<LeaderEpoch>,
+    ) -> Vec<Result<(), ErrorCode>> {
+        if let Some(epoch) = newest_coordinator
+            && !transactions.has_heard_of(self.transactional_id, epoch).await
+        {
+            return vec![Err(ErrorCode::COORDINATOR_NOT_AVAILABLE); partitions.len()];
+        }
+        let enlistment = match self.generation {
+            Generation::Implicit => Enlistment::Add,
+            Generation::Classic | Generation::Abortable => Enlistment::Verify,
+        };
+        transactions.enlist(self.transactional_id, self.producer, partitions, enlistment).await
     }
 
     pub(crate) fn admit(self, replica: &Replica) -> Result<Admission, ReplicaError> {

@@ -34,17 +34,17 @@ fn an_operator_finds_an_open_transaction_and_aborts_it() {
     writer.write(IMPLICIT, &topic, 0).unwrap();
     let described = |client: &mut Client| {
         let it = only(client.describe_producers(&topic, 0).active_producers);
-        assert_eq!((it.producer_id, it.producer_epoch), (writer.producer.id, 0));
+        assert_eq!((it.producer_id, it.producer_epoch), (writer.who.producer.id, 0));
         assert!(it.last_timestamp > 0);
         (it.last_sequence, it.coordinator_epoch, it.current_txn_start_offset)
     };
     assert_eq!(described(&mut client), (0, -1, 1));
 
-    assert_eq!(client.write_marker(abort(&topic, writer.producer)), ErrorCode::NONE);
+    assert_eq!(client.write_marker(abort(&topic, writer.who.producer)), ErrorCode::NONE);
     assert_eq!(described(&mut client), (0, 7, -1));
     let partition = fetched(client.ask(&committed_fetch(&topic, 0)));
     assert_eq!(partition.last_stable_offset, 3);
-    assert_eq!(aborted_in(&partition), [(writer.producer.id, 1)]);
+    assert_eq!(aborted_in(&partition), [(writer.who.producer.id, 1)]);
 }
 
 #[test]
@@ -54,7 +54,7 @@ fn markers_from_an_earlier_epoch_or_coordinator_are_refused_and_repeats_are_not(
     let topic = client.topic(&[]);
     writer.write(IMPLICIT, &topic, 0).unwrap();
     let mut send = |producer_epoch, coordinator_epoch, transaction_version| {
-        let marker = abort(&topic, writer.producer);
+        let marker = abort(&topic, writer.who.producer);
         client.write_marker(WritableTxnMarker {
             producer_epoch,
             coordinator_epoch,
@@ -99,4 +99,16 @@ fn a_marker_that_names_no_producer_is_not_written() {
         assert_eq!(client.write_marker(abort(&topic, producer)), ErrorCode::INVALID_REQUEST);
     }
     assert_eq!(client.offset_at(&topic, LATEST), 0);
+}
+
+#[test]
+fn a_coordinator_cannot_vouch_for_a_write_after_its_successors_marker() {
+    let node = Node::start(&[]);
+    let mut writer = Writer::new(node.connect());
+    let topic = writer.client.topic(&[]);
+    writer.add(&topic, 0);
+    let from_successor = abort(&topic, writer.who.producer);
+    assert_eq!(writer.client.write_marker(from_successor), ErrorCode::NONE);
+    assert_eq!(writer.write(CLASSIC, &topic, 0), Err(ErrorCode::NOT_ENOUGH_REPLICAS));
+    assert_eq!(writer.client.committed_offset_at(&topic, LATEST), 1);
 }

@@ -5,6 +5,7 @@ use klamm_wire::messages::offset_fetch::OffsetFetchRequest;
 use klamm_wire::messages::txn_offset_commit::*;
 
 use super::*;
+use crate::transactions::lasting;
 
 /// The first version of TxnOffsetCommit that adds the group to the transaction.
 const ADDS_GROUP: i16 = 5;
@@ -12,12 +13,12 @@ const ADDS_GROUP: i16 = 5;
 impl Writer {
     fn add_group(&mut self, group: &Str) {
         let request = AddOffsetsToTxnRequest {
-            transactional_id: self.id.clone(),
-            producer_id: self.producer.id,
-            producer_epoch: self.producer.epoch,
+            transactional_id: self.who.id.clone(),
+            producer_id: self.who.producer.id,
+            producer_epoch: self.who.producer.epoch,
             group_id: group.clone(),
         };
-        settled(|| (self.client.ask(&request).error_code, ()));
+        lasting(|| self.client.ask(&request).error_code.into_result()).unwrap();
     }
 
     fn commit(&mut self, version: i16, group: &Str, topic: &Topic, offset: i64) -> ErrorCode {
@@ -35,6 +36,7 @@ impl Writer {
             vec![TxnOffsetCommitRequestPartition { committed_offset: offset, ..default() }];
         let (name, topic_id) = (topic.name.clone(), topic.id);
         let request = TxnOffsetCommitRequest {
+<<<<<<< HEAD
             transactional_id: self.id.clone(),
             group_id: member.group.clone(),
             producer_id: self.producer.id,
@@ -42,6 +44,12 @@ impl Writer {
             generation_id_or_member_epoch: member.generation,
             member_id: member.id.clone(),
             group_instance_id: member.instance.clone(),
+=======
+            transactional_id: self.who.id.clone(),
+            group_id: group.clone(),
+            producer_id: self.who.producer.id,
+            producer_epoch: self.who.producer.epoch,
+>>>>>>> db3d2b9 (Believe no coordinator older than a partition's last marker)
             topics: vec![TxnOffsetCommitRequestTopic { name, topic_id, partitions }],
         };
         wait_for("the last transaction to end", || {
@@ -99,7 +107,7 @@ fn a_commit_outside_a_transaction_or_by_a_fenced_producer_is_refused() {
     assert_eq!(writer.commit(ADDS_GROUP, &"".into(), &topic, 1), ErrorCode::INVALID_GROUP_ID);
 
     assert_eq!(writer.commit(ADDS_GROUP, &group, &topic, 1), ErrorCode::NONE);
-    writer.init();
+    writer.be_fenced();
     for version in TxnOffsetCommitRequest::VERSIONS {
         assert_eq!(writer.commit(version, &group, &topic, 2), ErrorCode::INVALID_PRODUCER_EPOCH);
         let unknown = match version {

@@ -56,12 +56,15 @@ fn a_waiting_fetch_is_woken_by_the_marker() {
     assert_eq!((partition.last_stable_offset, aborted_in(&partition)), (2, vec![]));
     let bytes = bytes_of(&partition);
     let marker = Marker::of(batches(&bytes).last().unwrap().unwrap()).unwrap();
-    assert_eq!((marker.verdict, marker.producer_epoch.0), (Verdict::Commit, writer.producer.epoch));
+    assert_eq!(
+        (marker.verdict, marker.producer_epoch.0),
+        (Verdict::Commit, writer.who.producer.epoch)
+    );
 }
 
 /// Leaves `long` aborted from 0 to 7, and `short` aborted at 1 and 5 and committed at 3.
 fn interleave(topic: &Topic, long: &mut Writer, short: &mut Writer) {
-    long.add(topic, &[0]);
+    long.add(topic, 0);
     long.write(CLASSIC, topic, 0).unwrap();
     for committed in [false, true, false] {
         short.write(IMPLICIT, topic, 0).unwrap();
@@ -80,7 +83,7 @@ fn a_fetch_lists_the_aborted_transactions_that_reach_into_it() {
     let topic = client.topic(&[]);
     interleave(&topic, &mut long, &mut short);
 
-    let (long, short) = (long.producer.id, short.producer.id);
+    let (long, short) = (long.who.producer.id, short.who.producer.id);
     let mut aborted_from = |offset| {
         let mut aborted = aborted_in(&fetched(client.ask(&committed_fetch(&topic, offset))));
         // Clients need only each producer's own in order, and this sort is stable.
@@ -119,7 +122,7 @@ fn open_and_aborted_transactions_outlive_a_crash_and_a_clean_stop() {
     interleave(&topic, &mut long, &mut short);
     short.write(IMPLICIT, &topic, 0).unwrap();
 
-    let (long, short) = (long.producer.id, short.producer.id);
+    let (long, short) = (long.who.producer.id, short.who.producer.id);
     let check = |mut client: Client| {
         let partition = fetched(client.ask(&committed_fetch(&topic, 0)));
         assert_eq!((partition.last_stable_offset, partition.high_watermark), (8, 9));

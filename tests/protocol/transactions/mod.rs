@@ -21,7 +21,9 @@ fn named(code: ErrorCode, id: i64, epoch: i16) -> Named {
 }
 
 /// Repeats a request for as long as a client would.
-fn lasting<T>(mut attempt: impl FnMut() -> Result<T, ErrorCode>) -> Result<T, ErrorCode> {
+pub(crate) fn lasting<T>(
+    mut attempt: impl FnMut() -> Result<T, ErrorCode>,
+) -> Result<T, ErrorCode> {
     let passes = |outcome: &Result<T, ErrorCode>| matches!(outcome, Err(it) if it.is_retriable());
     wait_for("the coordinator", || Some(attempt()).filter(|outcome| !passes(outcome)))
 }
@@ -33,7 +35,7 @@ fn fence(is_known: bool) -> ErrorCode {
 
 impl Client {
     /// A new transactional id with its first producer.
-    fn transactor(&mut self) -> Transactor {
+    pub(crate) fn transactor(&mut self) -> Transactor {
         let new = Transactor::new();
         lasting(|| only(self.ask(&new.find_request()).coordinators).error_code.into_result())
             .unwrap();
@@ -41,7 +43,7 @@ impl Client {
     }
 
     /// Starts another producer under the same id.
-    fn take_over(&mut self, old: &Transactor) -> Transactor {
+    pub(crate) fn take_over(&mut self, old: &Transactor) -> Transactor {
         let (id, epoch) = self.init(5, &old.with(-1, -1).init_request()).unwrap();
         old.with(id, epoch)
     }
@@ -54,7 +56,11 @@ impl Client {
     }
 
     /// The codes for a request's one topic, in order of partition.
-    fn enlist(&mut self, version: i16, request: &AddPartitionsToTxnRequest) -> Vec<ErrorCode> {
+    pub(crate) fn enlist(
+        &mut self,
+        version: i16,
+        request: &AddPartitionsToTxnRequest,
+    ) -> Vec<ErrorCode> {
         wait_for("the last transaction's markers", || {
             let response = self.ask_at(version, request);
             let topics = match version {
@@ -74,7 +80,7 @@ impl Client {
         assert_eq!(self.enlist(3, &who.add_request(topic, &[0])), [ErrorCode::NONE]);
     }
 
-    fn end(&mut self, version: i16, who: &Transactor, committed: bool) -> Named {
+    pub(crate) fn end(&mut self, version: i16, who: &Transactor, committed: bool) -> Named {
         lasting(|| {
             let response = self.ask_at(version, &who.end_request(committed));
             named(response.error_code, response.producer_id, response.producer_epoch)

@@ -4,6 +4,7 @@
 mod courier;
 mod enlist;
 mod role;
+mod succession;
 
 use std::sync::Arc;
 use std::time::Duration;
