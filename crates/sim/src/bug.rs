@@ -40,6 +40,8 @@ pub enum Bug {
     HideAbortedTransactions,
     /// A coordinator answers and sends markers before its own records are committed.
     DecideBeforeCommitting,
+    /// A coordinator on a lone broker does not wait for its records to be synced.
+    SkipCoordinatorSyncs,
     /// A coordinator is told that every marker was written.
     ForgetFailedMarkers,
     /// A leader takes a classic producer's word that it is in a transaction (before KIP-890).

@@ -84,12 +84,16 @@ pub(crate) struct TopicPlan {
 
 impl Plan {
     pub(crate) fn choose(workload: Workload, random: &mut Rng) -> Plan {
-        let brokers = pick(random, &[3, 3, 4, 5]);
+        let is_alone = workload.protocol().is_some() && random.u8(..6) == 0;
+        let brokers = if is_alone { 1 } else { pick(random, &[3, 3, 4, 5]) };
         let names = &["a", "b"][..pick(random, &[1, 1, 2])];
         let share_of_faults = pick(random, &[0.25, 0.5, 1.0]);
         let mut faults = Fault::ALL.to_vec();
         faults.retain(|_| random.f64() < share_of_faults);
         faults.push(pick(random, &[Fault::Kill, Fault::PowerCut, Fault::Wipe, Fault::Isolate]));
+        if is_alone {
+            faults.extend([Fault::PowerCut, Fault::PowerCut, Fault::Crash]);
+        }
         let topics = names.iter().map(|name| TopicPlan::choose(name, brokers, workload, random));
         let topics = topics.collect();
         Plan {
@@ -108,6 +112,12 @@ impl Plan {
             catch_up_bytes_per_second: pick(random, &[10_000, 100 << 20]),
             fetch_bytes: pick(random, &[300, 1 << 20, 1 << 20]),
         }
+    }
+
+    /// Whether there is one broker. Only tellers write to it, and it must keep their transactions
+    /// through power cuts.
+    pub(crate) fn is_alone(&self) -> bool {
+        self.brokers == 1
     }
 
     pub(crate) fn nodes(&self) -> impl Iterator<Item = NodeId> + use<> {

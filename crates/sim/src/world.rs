@@ -109,7 +109,7 @@ impl World {
                 continue;
             };
             let second = [Some(Acks::InSync), Some(Acks::Leader), None][stage.random.usize(..3)];
-            for acks in [Acks::InSync].into_iter().chain(second) {
+            for acks in [Acks::InSync].into_iter().chain(second).filter(|_| !self.plan.is_alone()) {
                 self.producers.push(Producer::start(self.producers.len(), id, acks, plan, stage));
             }
             let is_isolated = self.checker.follows_contents(id);

@@ -159,3 +159,8 @@ fn a_late_request_under_the_classic_protocol_is_caught() {
 fn dropping_tombstones_on_a_timer_is_caught() {
     catch(Bug::DropTombstonesOnATimer, Workload::Compacted, Invariant::NoDeletedKeyComesBack);
 }
+
+#[test]
+fn skipping_a_lone_coordinators_syncs_is_caught() {
+    catch(Bug::SkipCoordinatorSyncs, Workload::Transfers, Invariant::NoTransactionIsLost);
+}

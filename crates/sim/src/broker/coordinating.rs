@@ -48,7 +48,20 @@ struct Led {
     sent: BTreeMap<u64, (Errand, Monotonic)>,
 }
 
-struct ShardLog<'a>(&'a Replica, Now);
+struct ShardLog<'a> {
+    replica: &'a Replica,
+    now: Now,
+    /// Of the records that the coordinator cannot do without.
+    origin: Origin,
+}
+
+impl ShardLog<'_> {
+    fn of<'a>(replica: &'a Replica, stage: &Stage) -> ShardLog<'a> {
+        let is_careless = stage.bug == Some(Bug::SkipCoordinatorSyncs);
+        let origin = if is_careless { Origin::Bookkeeping } else { Origin::Coordinator };
+        ShardLog { replica, now: stage.now(), origin }
+    }
+}
 
 impl Log for ShardLog<'_> {
     fn rules(&self) -> BatchRules {
@@ -56,8 +69,16 @@ impl Log for ShardLog<'_> {
     }
 
     fn append(&mut self, batch: Batch, epoch: LeaderEpoch) -> Result<Offset, ErrorCode> {
-        let ticket = self.0.append(batch, Acks::InSync, Origin::Coordinator, Some(epoch), self.1);
+        let ticket = self.replica.append(batch, Acks::InSync, self.origin, Some(epoch), self.now);
         ticket.map(|ticket| ticket.end).map_err(|error| error.code())
+    }
+
+    fn append_dispensable(
+        &mut self,
+        batch: Batch,
+        epoch: LeaderEpoch,
+    ) -> Result<Offset, ErrorCode> {
+        ShardLog { origin: Origin::Bookkeeping, ..*self }.append(batch, epoch)
     }
 }
 
@@ -155,7 +176,7 @@ impl Led {
         stage: &Stage,
         operation: impl FnOnce(&mut TransactionCoordinator, &mut Step) -> T,
     ) -> Outcome<T> {
-        self.shard.run(stage.now(), &mut ShardLog(&self.replica, stage.now()), operation)
+        self.shard.run(stage.now(), &mut ShardLog::of(&self.replica, stage), operation)
     }
 
     fn take_back(&mut self, errand: &Errand, got: Option<&WriteTxnMarkersResponse>, stage: &Stage) {
@@ -179,7 +200,7 @@ impl Led {
         for (_, (errand, _)) in given_up.collect::<Vec<_>>() {
             self.take_back(&errand, None, stage);
         }
-        self.shard.handle_timeout(now, &mut ShardLog(&self.replica, now));
+        self.shard.handle_timeout(now, &mut ShardLog::of(&self.replica, stage));
     }
 
     fn load(&mut self, empty: TransactionCoordinator, stage: &mut Stage) {
@@ -189,7 +210,7 @@ impl Led {
         note!(stage, "{} loads {:?} in epoch {}", self.node, self.replica.log(), self.epoch);
         let mut loader = self.shard.begin_load(self.epoch, empty);
         loader.replay(&bytes).expect("a coordinator can read its own records");
-        self.shard.finish_load(stage.now(), &mut ShardLog(&self.replica, stage.now()), loader);
+        self.shard.finish_load(stage.now(), &mut ShardLog::of(&self.replica, stage), loader);
         if let Some(errands) = self.shard.poll_effect(TransactionCoordinator::take_errands) {
             stage.count("prepared transactions that a new coordinator took over");
             self.unsent.push(errands);

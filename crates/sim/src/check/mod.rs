@@ -60,11 +60,16 @@ impl Checker {
         for topic in image.topics() {
             let planned = plan.topics.iter().find(|planned| *planned.name == *topic.name);
             let is_compacted = planned.is_none_or(|planned| planned.is_compacted);
-            let follows_contents = is_compacted || plan.workload.protocol().is_some();
+            // A lone coordinator does not sync its record that a transaction is complete.
+            let follows_contents = match planned {
+                Some(_) => is_compacted || plan.workload.protocol().is_some(),
+                None => !plan.is_alone(),
+            };
             for (index, state) in topic.partitions() {
                 let account = Account {
                     name: format!("{}-{index}", topic.name),
-                    syncs_every_record: planned.is_some_and(|it| it.syncs_every_record),
+                    syncs_every_record: plan.is_alone()
+                        || planned.is_some_and(|it| it.syncs_every_record),
                     elects_uncleanly: planned.is_some_and(|it| it.elects_uncleanly),
                     is_compacted,
                     committed: follows_contents.then(Committed::default),

@@ -15,7 +15,7 @@ pub(super) fn isolate(victim: NodeId, plan: &Plan, stage: &mut Stage) {
     match stage.random.u8(..5) {
         0 => others = vec![None],
         1 => others = vec![Some(Place::Controller)],
-        2 => others = vec![pick(&mut stage.random, &others)],
+        2 if !plan.is_alone() => others = vec![pick(&mut stage.random, &others)],
         3 => others.push(Some(Place::Controller)),
         _ => {}
     }
