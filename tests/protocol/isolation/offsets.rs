@@ -36,20 +36,13 @@ impl Writer {
             vec![TxnOffsetCommitRequestPartition { committed_offset: offset, ..default() }];
         let (name, topic_id) = (topic.name.clone(), topic.id);
         let request = TxnOffsetCommitRequest {
-<<<<<<< HEAD
-            transactional_id: self.id.clone(),
+            transactional_id: self.who.id.clone(),
             group_id: member.group.clone(),
-            producer_id: self.producer.id,
-            producer_epoch: self.producer.epoch,
+            producer_id: self.who.producer.id,
+            producer_epoch: self.who.producer.epoch,
             generation_id_or_member_epoch: member.generation,
             member_id: member.id.clone(),
             group_instance_id: member.instance.clone(),
-=======
-            transactional_id: self.who.id.clone(),
-            group_id: group.clone(),
-            producer_id: self.who.producer.id,
-            producer_epoch: self.who.producer.epoch,
->>>>>>> db3d2b9 (Believe no coordinator older than a partition's last marker)
             topics: vec![TxnOffsetCommitRequestTopic { name, topic_id, partitions }],
         };
         wait_for("the last transaction to end", || {
