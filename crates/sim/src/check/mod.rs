@@ -170,6 +170,10 @@ impl Checker {
 
     /// A client has been told that this batch is committed.
     pub(crate) fn enter(&mut self, id: PartitionId, header: &BatchHeader, stage: &mut Stage) {
+        // A coordinator that has lost records gives an epoch twice, and new batches pass for resends.
+        if header.attributes.is_transactional() && self.is_any_excused() {
+            return;
+        }
         let account = self.account(id);
         if let Err(broken) = account.ledger.enter(header) {
             account.break_promise(broken, stage);
