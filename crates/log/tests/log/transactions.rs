@@ -202,6 +202,16 @@ fn a_reader_at_the_end_of_the_log_needs_no_disk_for_its_aborts() {
 }
 
 #[test]
+fn a_checkpoint_makes_the_aborts_that_its_snapshot_counts_durable() {
+    let mut node = Node::new();
+    let log = node.log(0, LogConfig::default());
+    abort_many(&node, &log, 20);
+    node.checkpoint();
+    node.disk.lose_power();
+    assert_eq!(node.read_file(&part(0, "txnindex")).len(), 20 * 34);
+}
+
+#[test]
 fn lost_lists_of_aborts_are_rebuilt_with_or_without_snapshots() {
     for lost in [&[".txnindex"][..], &[".txnindex", ".state"]] {
         let mut node = Node::new();

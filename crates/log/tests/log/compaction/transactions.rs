@@ -148,3 +148,27 @@ fn a_copy_that_changes_leaders_inside_a_transaction_needs_no_marker() {
     assert_eq!(new.first_unstable_offset(), None);
     assert_eq!(committed_offsets(&new), [0, 6, 7]);
 }
+
+#[test]
+fn a_snapshot_does_not_reopen_a_transaction_that_compaction_has_removed() {
+    let (mut node, mut writer) = (Node::new(), Writer::new(1, Classic));
+    // No two segments are small enough to be joined, so each keeps the snapshot at its base.
+    let unjoined = LogConfig { segment_bytes: 1000, segment_ms: i64::MAX, ..keeping_tombstones(0) };
+    let log = node.log(0, LogConfig { producer_id_expiration_ms: 1, ..unjoined });
+    let large = "x".repeat(700);
+    writer.put(&mut node, &log, &[("aborted", Some("0"))]);
+    put(&mut node, &log, &[("a", Some(&large))]);
+    put(&mut node, &log, &[("b", Some(&large))]);
+    writer.end(&mut node, &log, Abort);
+    for (key, value) in [("c", "4"), ("d", "5"), ("e", &large), ("f", &large)] {
+        put(&mut node, &log, &[(key, Some(value))]);
+    }
+    log.expire_producers(node.now);
+    (0..3).for_each(|_| _ = compact(&node, &log, ALL, ROOMY));
+    assert_eq!(offsets(&log), [1, 2, 4, 5, 6, 7]);
+
+    assert_eq!(log.truncate_to(Offset(5), node.now), Ok(Offset(5)));
+    assert!(node.names("t-0", ".state").contains(&format!("{:020}.state", 2)));
+    assert_eq!(log.first_unstable_offset(), None);
+    assert_eq!(node.restart().first_unstable_offset(), None);
+}
