@@ -32,7 +32,7 @@ const (
 )
 
 var topicSettings = map[string]map[string]*string{
-	LedgerTopic: {"min.insync.replicas": new("2"), "segment.ms": new("5000")},
+	LedgerTopic: {"min.insync.replicas": new("2"), "segment.ms": new("20000")},
 	// A tombstone is due to go well before the shortest fault ends.
 	RegistryTopic: {
 		"min.insync.replicas": new("2"), "cleanup.policy": new("compact"), "min.cleanable.dirty.ratio": new("0.01"),

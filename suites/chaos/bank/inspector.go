@@ -111,22 +111,22 @@ func (i inspector) watchRegistry(ctx context.Context, p stream.Partition) {
 }
 
 // settled scans until the replica has no transaction open and judge is content, or the time is up.
-func (i inspector) settled(ctx context.Context, p stream.Partition, judge func(scan) []string) (last scan) {
-	faults := []string{"there was no time left to read it"}
-	for ; ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
-		s, err := i.scan(ctx, p)
+// It scans once even then, so that one faulty replica does not hide the state of the others.
+func (i inspector) settled(ctx context.Context, p stream.Partition, judge func(scan) []string) scan {
+	for ; ; time.Sleep(100 * time.Millisecond) {
+		s, err := i.scan(context.WithoutCancel(ctx), p)
+		var faults []string
 		switch {
-		case ctx.Err() != nil:
 		case err != nil:
 			faults = []string{err.Error()}
 		case s.stable < s.highWatermark:
 			faults = []string{fmt.Sprint("the last stable offset is stuck at ", s.stable)}
 		default:
-			if last, faults = s, judge(s); faults == nil {
-				return last
-			}
+			faults = judge(s)
+		}
+		if faults == nil || ctx.Err() != nil {
+			i.accuseOf(fmt.Sprintf("%v on node %d", p, i.id), faults)
+			return s
 		}
 	}
-	i.accuseOf(fmt.Sprintf("%v on node %d", p, i.id), faults)
-	return last
 }
