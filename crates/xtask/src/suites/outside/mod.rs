@@ -24,8 +24,10 @@ use crate::toolchain;
 use brokers::{Brokers, Setup};
 use exceptions::Client;
 
-const SUITES: [&dyn Suite; 4] =
-    [&librdkafka::CLASSIC, &librdkafka::CONSUMER, &go::FRANZ_GO, &go::KAFKA_GO];
+/// The suites of one lane run in turn: franz-go's take all the processor that they can get, and
+/// kafka-go's have the shortest deadlines.
+const LANES: [&[&dyn Suite]; 3] =
+    [&[&librdkafka::CLASSIC], &[&librdkafka::CONSUMER], &[&go::FRANZ_GO, &go::KAFKA_GO]];
 
 /// The tests have deadlines of their own, so this only ends one that hangs.
 const PATIENCE: Duration = Duration::from_secs(20 * 60);
@@ -75,6 +77,7 @@ trait Suite: Sync {
 /// The tests of one suite that are to run, and those that would but for an exception.
 struct Plan {
     suite: &'static dyn Suite,
+    lane: usize,
     extent: Extent,
     tests: Vec<Test>,
     excepted: Vec<(String, String)>,
@@ -87,8 +90,11 @@ impl Selection {
     /// The tests whose "suite: name" contains `filter`.
     pub(super) fn new(extent: Extent, filter: &str) -> Result<Self> {
         let mut plans = Vec::new();
-        for suite in SUITES {
-            let mut plan = Plan { suite, extent, tests: Vec::new(), excepted: Vec::new() };
+        let lanes = LANES.into_iter().enumerate();
+        for (lane, suite) in
+            lanes.flat_map(|(lane, suites)| suites.iter().map(move |&it| (lane, it)))
+        {
+            let mut plan = Plan { suite, lane, extent, tests: Vec::new(), excepted: Vec::new() };
             let mut tests = suite.tests(extent)?;
             tests.retain(|test| format!("{}: {}", suite.name(), test.name).contains(filter));
             for test in tests {
@@ -115,18 +121,16 @@ impl Selection {
         needed.try_for_each(|plan| plan.suite.build(&plan.tests))
     }
 
-    /// Each suite has brokers of its own. Klamm's idle at no cost, so its suites run side by side.
+    /// Each suite has brokers of its own. Klamm's idle at no cost, so its lanes run side by side.
     pub(super) fn run(&self, broker: &Broker, report: &mut Report) -> Result<()> {
-        let tallies: Vec<_> = match broker {
+        let in_turn = |plans: &[Plan]| Vec::from_iter(plans.iter().map(|plan| plan.run(broker)));
+        let tallies = match broker {
             Broker::Klamm(_) => thread::scope(|scope| {
-                let running =
-                    Vec::from_iter(self.0.iter().map(|it| scope.spawn(|| it.run(broker))));
-                running
-                    .into_iter()
-                    .map(|thread| thread.join().expect("it does not panic"))
-                    .collect()
+                let lanes = self.0.chunk_by(|a, b| a.lane == b.lane);
+                let running = Vec::from_iter(lanes.map(|lane| scope.spawn(|| in_turn(lane))));
+                running.into_iter().flat_map(|it| it.join().expect("it does not panic")).collect()
             }),
-            Broker::Kafka => self.0.iter().map(|plan| plan.run(broker)).collect(),
+            Broker::Kafka => in_turn(&self.0),
         };
         for (plan, tally) in self.0.iter().zip(tallies) {
             report.add(plan.suite.name(), tally?);
@@ -223,7 +227,7 @@ mod tests {
         };
         assert_eq!(chosen("classic: 0103"), [("outside librdkafka classic", 1)]);
         assert_eq!(chosen("outside franz-go"), [("outside franz-go", 2)]);
-        assert_eq!(chosen("outside").len(), SUITES.len());
+        assert_eq!(chosen("outside").len(), LANES.concat().len());
         assert_eq!(chosen("sarama"), []);
     }
 

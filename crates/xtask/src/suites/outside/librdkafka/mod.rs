@@ -41,7 +41,7 @@ pub(super) const CLASSIC: Librdkafka = Librdkafka {
         "0099_commit_metadata",
         "0101_fetch_from_follower",
         "0129_fetch_aborted_msgs",
-        // Last, because it times itself and the other suites are over by then.
+        // Last, because it times itself and the rush of the start is over by then.
         "0001_multiobj",
     ],
     may_skip: &[],
