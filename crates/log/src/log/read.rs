@@ -234,14 +234,36 @@ impl Log {
                         continue;
                     };
                     let mut fetched = Fetched::empty(next);
+                    let is_at_tail = positions.end == stored;
                     if !positions.is_empty() {
                         let range = FileRange { log: self.clone(), generation, file, positions };
                         fetched.bytes = range.len();
                         fetched.chunks.push(Chunk::File(range));
                     }
+                    if is_at_tail {
+                        self.add_tail(
+                            &mut fetched,
+                            generation,
+                            ReadLimits { upto: after, ..limits },
+                        );
+                    }
                     return Ok(fetched);
                 }
             }
+        }
+    }
+
+    /// Adds what fits of the batches that follow in the segment, but were not yet in its file.
+    fn add_tail(&self, fetched: &mut Fetched, generation: u32, limits: ReadLimits) {
+        let max_bytes = limits.max_bytes.saturating_sub(fetched.bytes);
+        let limits = ReadLimits { max_bytes, at_least_one: false, ..limits };
+        let state = self.state();
+        if state.generation == generation
+            && let Ok(Plan::Done(tail)) = self.plan(&state, fetched.next, limits)
+            && tail.bytes > 0
+        {
+            fetched.chunks.extend(tail.chunks);
+            (fetched.bytes, fetched.next) = (fetched.bytes + tail.bytes, tail.next);
         }
     }
 

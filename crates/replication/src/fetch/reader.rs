@@ -8,7 +8,7 @@ use klamm_wire::{Chunk, Monotonic, Records};
 use super::answer::{Answer, Rest};
 use super::files::OpenFiles;
 use super::session::Slot;
-use super::{DiskAccess, ReplicaLookup};
+use super::{DiskAccess, ReplicaLookup, TopicKey};
 use crate::replica::{Fetcher, Window};
 use crate::throttle::Turn;
 use crate::watcher::Watcher;
@@ -78,6 +78,7 @@ impl Reader {
             (self.bytes, self.memory_bytes) =
                 (self.bytes - bytes, self.memory_bytes - memory_bytes);
         }
+        let was_cached = slot.replica.is_some();
         let replica = match &slot.replica {
             Some(replica) => replica,
             None => match replicas.find(&slot.topic, slot.partition) {
@@ -112,6 +113,12 @@ impl Reader {
             }
             Err(error) => {
                 slot.release_replica(watcher);
+                // The name may belong to a new topic by now.
+                if was_cached
+                    && matches!((&slot.topic, &error), (TopicKey::Name(_), ReplicaError::NotLeader))
+                {
+                    return self.read(slot, (watcher, number), turn, replicas, disk, now);
+                }
                 // A deleted topic is better reported as that than as a change of leader.
                 let code = replicas.find(&slot.topic, slot.partition).err().unwrap_or(error.code());
                 // Only a consumer that is past the end is refused as out of range with no start.

@@ -150,12 +150,14 @@ impl Produce {
             let topic = topic_of(&data, version);
             for (partition, place) in partitions.into_iter().zip(&mut places) {
                 let index = partition.index;
-                let replica = match (refusal_of_whole, self.replicas.find(topic, index)) {
+                let early =
+                    refusal_of_whole.map(|refusal| refusal()).or_else(|| denied.remove(&place));
+                let replica = match (early, self.replicas.find(topic, index)) {
                     (None, Ok(replica)) => replica,
                     (Some(refusal), replica) => {
                         has_logged =
-                            has_logged || replica.is_ok_and(|it| self.log(&refusal(), &it, &terms));
-                        pending.push_refused(refusal().into_response(index));
+                            has_logged || replica.is_ok_and(|it| self.log(&refusal, &it, &terms));
+                        pending.push_refused(refusal.into_response(index));
                         continue;
                     }
                     (None, Err(code)) => {
@@ -164,18 +166,13 @@ impl Produce {
                     }
                 };
                 let bytes = partition.records.unwrap_or_default();
-                let is_denied = denied.contains_key(&place);
-                let outcome = match denied.remove(&place) {
-                    Some(refusal) => Err(refusal),
-                    None => self.append_batch(&replica, bytes, &terms).await,
-                };
-                match outcome {
+                match self.append_batch(&replica, bytes, &terms).await {
                     Ok((response, ticket)) => pending.push_appended(response, replica, ticket),
                     Err(refusal) => {
                         let refusal = self.confirm(refusal, &replica, &mut confirmation).await;
                         has_logged = has_logged || self.log(&refusal, &replica, &terms);
-                        let start = (!is_denied && refusal.tells_log_start())
-                            .then(|| replica.log().offsets().start);
+                        let start =
+                            refusal.tells_log_start().then(|| replica.log().offsets().start);
                         pending.push_refused(PartitionProduceResponse {
                             log_start_offset: Offset::to_wire(start),
                             ..refusal.into_response(index)
