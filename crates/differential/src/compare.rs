@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 
 use crate::normalise::is_ordered;
-use crate::tolerated::{self, Rule};
+use crate::tolerated::{self, Case, Rule};
 use crate::transcript::{Exchange, Transcript};
 use crate::value::Value;
 
@@ -51,8 +51,12 @@ impl Outcome {
     pub(crate) fn new(seed: u64, kafka: Transcript, klamm: Transcript) -> Outcome {
         let (mut differences, mut tolerated) = (Vec::new(), Vec::new());
         for (index, (ours, theirs)) in kafka.exchanges.iter().zip(&klamm.exchanges).enumerate() {
-            let mut walk =
-                Walk { index, exchange: ours, found: &mut differences, tolerated: &mut tolerated };
+            let mut walk = Walk {
+                exchange: ours,
+                earlier: &kafka.exchanges[..index],
+                found: &mut differences,
+                tolerated: &mut tolerated,
+            };
             let [asked, also_asked] = [ours, theirs].map(|it| Value::word(title(it)));
             if (&asked, &ours.request) != (&also_asked, &theirs.request) {
                 // The players have learned different things, so nothing later can be compared.
@@ -135,8 +139,8 @@ fn title(exchange: &Exchange) -> String {
 
 /// A descent through the two answers to one request.
 struct Walk<'a> {
-    index: usize,
     exchange: &'a Exchange,
+    earlier: &'a [Exchange],
     found: &'a mut Vec<Difference>,
     tolerated: &'a mut Vec<&'static Rule>,
 }
@@ -148,7 +152,8 @@ impl Walk<'_> {
         if kafka == klamm {
             return;
         }
-        if let Some(rule) = tolerated::rule_for(self.exchange, place, [kafka, klamm, around]) {
+        let case = Case { kafka, klamm, around, exchange: self.exchange, earlier: self.earlier };
+        if let Some(rule) = tolerated::rule_for(place, &case) {
             return self.tolerated.push(rule);
         }
         match (kafka, klamm) {
@@ -175,7 +180,7 @@ impl Walk<'_> {
                 }
             }
             _ => self.found.push(Difference {
-                exchange: self.index,
+                exchange: self.earlier.len(),
                 path: if path.is_empty() { "the answer".into() } else { path.into() },
                 kafka: kafka.clone(),
                 klamm: klamm.clone(),

@@ -34,6 +34,9 @@ const LISTINGS: &[(&str, &str, &str)] = &[
     ("Metadata", "topics", "name"),
 ];
 
+/// What stands for the rest of a batch whose records cannot be read.
+pub(crate) const UNREADABLE: &str = "<unreadable>";
+
 const UUID_BYTES: usize = 36;
 const TOPIC_FIELDS: &[&str] = &["name", "topic", "topic_id", "topic_name"];
 
@@ -173,7 +176,7 @@ impl Normaliser<'_> {
                 Ok(Some(record)) => record,
                 Ok(None) => break,
                 Err(_) => {
-                    records.push(Value::word("<unreadable>"));
+                    records.push(Value::word(UNREADABLE));
                     break;
                 }
             };

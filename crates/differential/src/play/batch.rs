@@ -67,8 +67,10 @@ pub(super) fn spoiled(dice: &Dice, batch: &[u8], is_alone: bool) -> Bytes {
         8 => forged(batch, LEADER_EPOCH, &7_i32.to_be_bytes()),
         9 => forged(batch, MAGIC, &[dice.pick(&[3, 255])]),
         10 if is_alone => forged(batch, ATTRIBUTES + 1, &[flags | 0b111]),
-        // The flags for the broker's time, a transaction and a marker.
-        11 | 12 => forged(batch, ATTRIBUTES + 1, &[flags ^ dice.pick(&[1 << 3, 1 << 4, 1 << 5])]),
+        // The flags for the broker's time, a transaction, a marker and compaction's deadline.
+        11 | 12 => {
+            forged(batch, ATTRIBUTES + 1, &[flags ^ dice.pick(&[1 << 3, 1 << 4, 1 << 5, 1 << 6])])
+        }
         13 => forged(batch, LAST_OFFSET_DELTA, &dice.pick(&[count, -1]).to_be_bytes()),
         14 => forged(batch, RECORD_COUNT, &dice.pick(&[count + 1, 0, -1]).to_be_bytes()),
         15 => forged(batch, MAX_TIMESTAMP, &dice.pick(&[-1, i64::MAX]).to_be_bytes()),

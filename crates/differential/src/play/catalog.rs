@@ -31,6 +31,11 @@ impl Topic {
         Topic { name: name.into(), id, partitions: 0 }
     }
 
+    /// A coordinator's topic, by its name alone.
+    pub(super) fn internal() -> Topic {
+        Topic::absent("__consumer_offsets", UNKNOWN_ID)
+    }
+
     pub(super) fn is_recompressed(&self) -> bool {
         self.name.ends_with(RECOMPRESSED_TOPIC)
     }

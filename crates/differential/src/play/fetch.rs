@@ -1,5 +1,6 @@
 //! Fetch, with and without a session.
 
+use klamm_wire::Uuid;
 use klamm_wire::messages::fetch::*;
 
 use super::*;
@@ -25,8 +26,8 @@ fn request(play: &mut Play<'_>, tightest: Option<i32>) -> io::Result<FetchReques
     };
     let mut topics = Vec::new();
     for (topic, indexes) in produce::targets(play) {
-        // Its sizes differ between brokers.
-        if topic.is_recompressed() && tightest.is_some() {
+        // The one's sizes differ between brokers, and the other makes Kafka fail at times.
+        if topic.is_recompressed() && tightest.is_some() || topic.id == Uuid::ZERO {
             continue;
         }
         let mut partitions = Vec::new();

@@ -1,6 +1,6 @@
 //! Produce, by plain and idempotent producers, and for the transactional ones.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
 use klamm_records::{BatchHeader, sequence_after};
@@ -14,6 +14,7 @@ use crate::dice::without_repeats;
 pub(super) const STEPS: &[Step] = &[
     step::<ProduceRequest>(9, plain),
     step::<ProduceRequest>(12, idempotent),
+    step::<ProduceRequest>(1, to_internal_topic),
     step::<InitProducerIdRequest>(1, init),
 ];
 
@@ -26,18 +27,23 @@ pub(super) struct Producer {
     pub(super) epoch: i16,
     /// The batches that each partition has accepted.
     accepted: BTreeMap<(Uuid, i32), Vec<Bytes>>,
+    /// The partitions that surely have its transaction open.
+    pub(super) open: BTreeSet<(Uuid, i32)>,
 }
 
 impl Producer {
     pub(super) fn new(id: i64, epoch: i16) -> Producer {
-        Producer { id, epoch, accepted: BTreeMap::new() }
+        Producer { id, epoch, accepted: BTreeMap::new(), open: BTreeSet::new() }
     }
 
     /// Its next batch, mostly, or else a resend or one out of line.
     fn batch(&self, play: &Play<'_>, partition: (Uuid, i32), is_transactional: bool) -> Bytes {
         let dice = &play.dice;
         let accepted = self.accepted.get(&partition).map_or(&[][..], Vec::as_slice);
-        if !accepted.is_empty() && dice.percent(15) {
+        // Kafka would await for ever a stale batch that came first in a later transaction.
+        let must_be_next =
+            is_transactional && !accepted.is_empty() && !self.open.contains(&partition);
+        if !accepted.is_empty() && !must_be_next && dice.percent(15) {
             // A broker remembers five.
             return dice.pick(&accepted[accepted.len().saturating_sub(6)..]);
         }
@@ -48,11 +54,17 @@ impl Producer {
             }
             _ => (self.epoch, 0),
         };
+        // Kafka compares a refused transactional batch with later ones as if sequences did not wrap.
+        let (steps, leaps): (&[_], &[_]) = match is_transactional {
+            true => (&[1, 5], &[0]),
+            false => (&[1, 5, -1], &[0, -1, i32::MAX - 1]),
+        };
         let (epoch, sequence) = match dice.below(if is_transactional { 50 } else { 25 }) {
-            0 => (epoch, sequence_after(next, dice.pick(&[1, 5, -1]))),
-            1 => (epoch - 1, dice.pick(&[next, 0])),
+            _ if must_be_next => (epoch, next),
+            0 => (epoch, sequence_after(next, dice.pick(steps))),
+            1 => (0.max(epoch - 1), dice.pick(&[next, 0])),
             2 => (epoch + 1, dice.pick(&[next, 0, 0])),
-            3 => (epoch, dice.pick(&[0, -1, i32::MAX - 1])),
+            3 => (epoch, dice.pick(leaps)),
             _ => (epoch, next),
         };
         let mut builder = batch::records(play);
@@ -67,6 +79,7 @@ impl Producer {
         let accepted = self.accepted.entry(partition).or_default();
         if !accepted.contains(&batch) {
             accepted.push(batch);
+            self.open.insert(partition);
         }
     }
 }
@@ -96,6 +109,18 @@ fn plain(play: &mut Play<'_>) -> Played {
     let version = play.version_in::<ProduceRequest>(oldest..);
     let targets = targets(play);
     send(play, version, &targets, None, None)
+}
+
+fn to_internal_topic(play: &mut Play<'_>) -> Played {
+    let records = Some(batch::records(play).build().to_bytes());
+    let partition_data = vec![PartitionProduceData { index: 0, records }];
+    let topic_data = vec![TopicProduceData {
+        name: catalog::Topic::internal().name,
+        partition_data,
+        ..default()
+    }];
+    let request = ProduceRequest { acks: -1, timeout_ms: LONG_MS, topic_data, ..default() };
+    play.client.ask(play.version_in::<ProduceRequest>(7..13), &request).map(drop)
 }
 
 fn idempotent(play: &mut Play<'_>) -> Played {

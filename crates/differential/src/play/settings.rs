@@ -180,10 +180,16 @@ fn alter_some(play: &mut Play<'_>) -> Played {
             let usual = dice.pick(if is_list { &[0, 1, 2, 3] } else { &[0, 0, 0, 1] });
             // Never an unknown operation, on which Kafka's controller resigns under every play.
             let config_operation = dice.mostly(usual, &[2, 3]);
+            // Appending nothing is taken by Klamm alone, and which of two faults is named is of no account.
+            let is_moot = value.as_deref() == Some("") || resource.name.is_empty();
+            let config_operation = if is_moot { config_operation % 2 } else { config_operation };
             alter::AlterableConfig { name, config_operation, value }
         });
-        let Resource { kind: resource_type, name: resource_name, .. } = resource;
-        alter::AlterConfigsResource { resource_type, resource_name, configs: configs.collect() }
+        alter::AlterConfigsResource {
+            configs: configs.collect(),
+            resource_type: resource.kind,
+            resource_name: resource.name,
+        }
     });
     let request =
         alter::IncrementalAlterConfigsRequest { resources: resources.collect(), validate_only };

@@ -98,8 +98,10 @@ fn delete(play: &mut Play<'_>) -> Played {
     let (dice, mut topics) = (&play.dice, any_topics(play));
     // The topic that most steps build on is seldom lost.
     topics.retain(|topic| topic.name != play.catalog.topics[0].name || dice.percent(20));
+    // A topic that is named twice is so in one way.
+    let by_id: Vec<_> = topics.iter().map(|topic| &topic.name).filter(|_| dice.flip()).collect();
     let states = topics.iter().map(|topic| {
-        let (name, topic_id) = name_and_id(dice, topic, dice.flip());
+        let (name, topic_id) = name_and_id(dice, topic, by_id.contains(&&topic.name));
         DeleteTopicState { name, topic_id }
     });
     let request = DeleteTopicsRequest {
@@ -114,7 +116,8 @@ fn delete(play: &mut Play<'_>) -> Played {
 
 fn metadata(play: &mut Play<'_>) -> Played {
     let (dice, version) = (&play.dice, play.version::<MetadataRequest>());
-    let (chosen, is_by_id) = (any_topics(play), version >= 10 && dice.percent(30));
+    let (mut chosen, is_by_id) = (any_topics(play), version >= 10 && dice.percent(30));
+    chosen.extend(dice.rarely().then(Topic::internal));
     let topics = chosen.iter().map(|topic| {
         let (name, topic_id) = match version {
             10.. => name_and_id(dice, topic, is_by_id),
@@ -141,8 +144,13 @@ fn metadata(play: &mut Play<'_>) -> Played {
     let coming = [ErrorCode::NONE, ErrorCode::UNKNOWN_TOPIC_OR_PARTITION];
     let names =
         shown.into_iter().filter(|it| coming.contains(&it.error_code)).filter_map(|it| it.name);
-    let names: Vec<_> =
-        names.filter(|name| chosen.iter().any(|it| it.name == *name) && !exists(name)).collect();
+    let names: Vec<_> = names
+        .filter(|name| {
+            play.catalog.topics.iter().any(|it| it.name == *name)
+                && chosen.iter().any(|it| it.name == *name)
+                && !exists(name)
+        })
+        .collect();
     if !names.is_empty() {
         play.client.probe_until(&metadata_of(names.clone()), |response| {
             response.topics.iter().all(|topic| topic.error_code == ErrorCode::NONE)

@@ -96,9 +96,27 @@ fn settle(play: &mut Play<'_>, name: &Str) -> Played {
     settled.map(drop)
 }
 
+fn is_open(play: &mut Play<'_>, name: Str) -> io::Result<bool> {
+    let described =
+        play.client.probe(&DescribeTransactionsRequest { transactional_ids: vec![name] })?;
+    Ok(described.transaction_states[0].transaction_state == "Ongoing")
+}
+
+/// The name to write under. Klamm does not verify a partition twice, so would take a wrong one
+/// in an open transaction.
+fn name_for_write(play: &mut Play<'_>, transactor: &Transactor) -> io::Result<Str> {
+    let is_open = is_open(play, transactor.name.clone())?;
+    Ok(if is_open { transactor.name.clone() } else { transactor.claim(play).0 })
+}
+
 fn init(play: &mut Play<'_>, index: usize) -> Played {
+    let is_open = is_open(play, play.transactors[index].name.clone())?;
     let (dice, transactor) = (&play.dice, &play.transactors[index]);
-    let (name, id, epoch) = transactor.claim(play);
+    // Kafka would let a fenced producer abort its successor's transaction.
+    let (name, id, epoch) = match is_open {
+        true => (transactor.name.clone(), transactor.producer.id, transactor.producer.epoch),
+        false => transactor.claim(play),
+    };
     let is_bump = dice.percent(40) && transactor.producer.id >= 0;
     let request = InitProducerIdRequest {
         transactional_id: Some(if name.is_empty() { name } else { transactor.name.clone() }),
@@ -107,6 +125,7 @@ fn init(play: &mut Play<'_>, index: usize) -> Played {
         producer_epoch: if is_bump { epoch } else { -1 },
     };
     let (name, version) = (transactor.name.clone(), play.version::<InitProducerIdRequest>());
+    play.transactors[index].producer.open.clear();
     let mut response = play.client.ask(version, &request)?;
     settle(play, &name)?;
     // While it aborts the open transaction, Kafka has the client wait, and Klamm the request.
@@ -139,6 +158,7 @@ fn add_partitions(
     });
     let (topics, (name, producer_id, producer_epoch)) =
         (Vec::from_iter(topics), transactor.claim(play));
+
     let request = AddPartitionsToTxnRequest {
         transactions: vec![AddPartitionsToTxnTransaction {
             transactional_id: name.clone(),
@@ -166,7 +186,7 @@ fn write(play: &mut Play<'_>, transactor: &mut Transactor) -> Played {
             &targets,
         )?;
     }
-    let name = transactor.claim(play).0;
+    let name = name_for_write(play, transactor)?;
     let _turn = VERIFYING.lock();
     produce::send(play, version, &targets, Some(&mut transactor.producer), Some(name))
 }
@@ -207,9 +227,9 @@ fn commit_offsets(play: &mut Play<'_>, transactor: &mut Transactor) -> Played {
             topic_id: topic.id,
         }
     });
-    let (transactional_id, producer_id, producer_epoch) = transactor.claim(play);
+    let (_, producer_id, producer_epoch) = transactor.claim(play);
     let request = TxnOffsetCommitRequest {
-        transactional_id,
+        transactional_id: name_for_write(play, transactor)?,
         group_id: identity.group_id,
         producer_id,
         producer_epoch,
@@ -232,6 +252,7 @@ fn end(play: &mut Play<'_>, transactor: &mut Transactor) -> Played {
         committed: play.dice.flip(),
     };
     let version = transactor.version::<EndTxnRequest>(play, 5);
+    transactor.producer.open.clear();
     // At times again, as if the answer was lost, and perhaps with the other outcome.
     for _ in 0..play.dice.pick(&[1, 1, 1, 2]) {
         let response = play.client.ask(version, &request)?.unwrap_or_default();
@@ -247,24 +268,25 @@ fn end(play: &mut Play<'_>, transactor: &mut Transactor) -> Played {
 /// As an administrator ends a hung transaction. A higher epoch of the producer or the coordinator
 /// would fence the real coordinator's marker, so only a producer without one gets those.
 fn write_markers(play: &mut Play<'_>) -> Played {
-    let Play { dice, catalog, .. } = &*play;
+    let dice = &play.dice;
     let producer = &play.transactors[dice.below(play.transactors.len())].producer;
     let (producer_id, producer_epoch, coordinator_epoch) = if producer.id < 0 || dice.flip() {
         (STRANGER, dice.pick(&[0, 1, 2, 5]), dice.pick(&[-1, 0, 3]))
     } else {
         (producer.id, producer.epoch - dice.pick(&[0, 0, 1]), dice.pick(&[0, 0, -1]))
     };
+    let topics = produce::targets(play).into_iter().map(|(topic, partition_indexes)| {
+        WritableTxnMarkerTopic { name: topic.name, partition_indexes }
+    });
     let marker = WritableTxnMarker {
         producer_id,
         producer_epoch,
         transaction_result: dice.percent(25),
-        topics: catalog.several(dice, |topic| WritableTxnMarkerTopic {
-            partition_indexes: topic.several_partitions(dice),
-            name: topic.name,
-        }),
+        topics: topics.collect(),
         coordinator_epoch,
         transaction_version: dice.pick(&[0, 1, 2]),
     };
+    play.transactors.iter_mut().for_each(|transactor| transactor.producer.open.clear());
     play.compare(&WriteTxnMarkersRequest { markers: vec![marker] })
 }
 

@@ -117,6 +117,16 @@ fn join_once(
     Ok(response)
 }
 
+/// Has the member of a group that has become classic replace the assignment that the broker left
+/// it, in which the brokers differ.
+pub(super) fn take_over(play: &mut Play<'_>, index: usize) -> Played {
+    let Some(at) = taken_places(&play.groups[index]).next() else { return Ok(()) };
+    let request = play.groups[index].classic[at].join.clone();
+    join_once(play, (index, at), play.version::<JoinGroupRequest>(), &request)?;
+    let request = sync_request(play, (index, at), false);
+    play.client.ask(play.version_in::<SyncGroupRequest>(..5), &request).map(drop)
+}
+
 fn taken_places(group: &Group) -> impl Iterator<Item = usize> {
     (0..group.classic.len()).filter(|&at| !group.classic[at].id.is_empty())
 }

@@ -81,7 +81,10 @@ fn heartbeat(play: &mut Play<'_>) -> Played {
     let group = &mut play.groups[index];
     let member = &mut group.consumers[at];
     match (response.error_code, response.member_epoch) {
-        (ErrorCode::NONE, LEAVE) => group.former_ids.push(std::mem::take(member).id),
+        (ErrorCode::NONE, LEAVE) => {
+            group.former_ids.push(std::mem::take(member).id);
+            classic::take_over(play, index)?;
+        }
         (ErrorCode::NONE, epoch) => {
             if request.member_epoch == JOIN && member.id != member_id {
                 group.former_ids.push(std::mem::replace(&mut member.id, member_id));

@@ -125,7 +125,10 @@ fn look_at(play: &mut Play<'_>, group: usize) -> io::Result<DescribedGroup> {
 /// Deletes a group that has nothing. Kafka makes one for a request that it then refuses.
 pub(super) fn sweep(play: &mut Play<'_>, group: &Str) -> Played {
     let described = play.client.probe(&description_of(group))?.groups.remove(0);
-    if described.group_state != "Empty" || !described.protocol_type.is_empty() || group.is_empty() {
+    // Kafka shows it as dead until the coordinator next writes.
+    let is_bare =
+        ["Empty", "Dead"].contains(&&*described.group_state) && described.protocol_type.is_empty();
+    if !is_bare || group.is_empty() {
         return Ok(());
     }
     let mut request = stable_offsets_of([group.clone()]);
