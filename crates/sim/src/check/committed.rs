@@ -156,8 +156,8 @@ pub(super) fn read_committed(
 
 fn changes_in(batch: BatchView<'_>) -> Changes {
     let (mut records, mut changes) = (batch.records(), Changes::new());
-    while let Some(record) = records.next_record().expect("a replica holds sound batches") {
-        let label = record.headers.into_iter().next().and_then(|header| header.value);
+    while let Some(mut record) = records.next_record().expect("a replica holds sound batches") {
+        let label = record.headers.next().and_then(|header| header.value);
         let change = Change {
             key: record.key.unwrap_or_default().to_vec(),
             value: record.value.map(<[u8]>::to_vec),
