@@ -204,11 +204,16 @@ fn a_reader_at_the_end_of_the_log_needs_no_disk_for_its_aborts() {
 #[test]
 fn a_checkpoint_makes_the_aborts_that_its_snapshot_counts_durable() {
     let mut node = Node::new();
-    let log = node.log(0, LogConfig::default());
-    abort_many(&node, &log, 20);
-    node.checkpoint();
-    node.disk.lose_power();
-    assert_eq!(node.read_file(&part(0, "txnindex")).len(), 20 * 34);
+    let mut log = node.log(0, LogConfig::default());
+    // A power cut may happen to keep a write that was not synced.
+    for round in 0..10 {
+        node.append(&log, transactional(9, 0, round));
+        end(&node, &log, 9, Abort);
+        node.checkpoint();
+        node.disk.lose_power();
+        assert_eq!(node.read_file(&part(0, "txnindex")).len(), 34 * (round as usize + 1));
+        log = node.restart();
+    }
 }
 
 #[test]
