@@ -94,6 +94,11 @@ pub(super) fn is_zero(id: &Value) -> bool {
     id.as_str() == Uuid::ZERO.to_string()
 }
 
+pub(super) fn has_name_too_long_to_move(case: &Case<'_>) -> bool {
+    case.kafka.get("topic_name").as_str().len() > 210
+        && case.has_codes("INVALID_TOPIC_EXCEPTION", "UNKNOWN_TOPIC_OR_PARTITION")
+}
+
 pub(super) fn closes_on_acl_code(case: &Case<'_>) -> bool {
     case.kafka.as_str() == "<connection closed>"
         && ["type", "type_filter", "operation"].iter().any(|field| case.asks(field, 0))

@@ -66,6 +66,8 @@ pub(crate) const RULES: &[Rule] = &[
         ("RemoveRaftVoter", "error_code", |it| it.has_codes("UNSUPPORTED_VERSION", "VOTER_NOT_FOUND")),
         ("DescribeQuorum", "topics[].partitions[].current_voters[].replica_directory_id",
             |it| is_zero(it.kafka))]),
+    rule("AlterReplicaLogDirs for an unknown topic with a very long name", &[
+        ("AlterReplicaLogDirs", "results[]", has_name_too_long_to_move)]),
     rule("A node without a controller's listener", &[
         ("DescribeQuorum", "nodes[].listeners[]", |it| it.lacking("name").as_str() == "CONTROLLER")]),
     rule("Klamm's own APIs", &[
