@@ -134,7 +134,7 @@ fn a_producers_last_batch_stays_as_an_empty_one() {
     put(&mut client, &topic, second + 1, &[("active", Some(""))]);
     wait_until("compaction", || offsets(&mut client, &topic) == [3, 4]);
 
-    let empty = headers_of(&client.fetch(&topic, 0))[0];
+    let empty = headers_of(&client.fetch(&topic, 1))[0];
     assert_eq!((empty.base_offset.0, empty.record_count, empty.last_sequence()), (1, 0, 2));
 }
 

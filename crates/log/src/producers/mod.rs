@@ -116,7 +116,8 @@ impl Producers {
     }
 
     /// The base offsets of the batches from which a new replica would learn each producer's epoch,
-    /// sequence and coordinator: its last records in that epoch, and its last marker.
+    /// sequence and coordinator: its last few in that epoch, and its last marker. The very last
+    /// would not do, since that may be taken back, and any of the others may be sent again.
     pub(crate) fn last_batches(&self) -> impl Iterator<Item = Offset> {
         self.by_id.values().flat_map(|producer| producer.last_batches())
     }

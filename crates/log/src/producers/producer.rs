@@ -61,6 +61,8 @@ pub(super) struct Producer {
     last_timestamp: Timestamp,
     /// Oldest first, all from `epoch`.
     batches: SmallVec<[Sent; BATCHES_REMEMBERED]>,
+    /// The batch before those. It is the last that is committed, if all of those are in flight.
+    before_batches: Option<Offset>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -83,6 +85,7 @@ impl Producer {
             last_seen: Timestamp::NONE,
             last_timestamp: Timestamp::NONE,
             batches: SmallVec::new(),
+            before_batches: None,
         }
     }
 
@@ -102,7 +105,8 @@ impl Producer {
     }
 
     pub(super) fn last_batches(&self) -> impl Iterator<Item = Offset> {
-        self.batches.last().map(|sent| sent.base_offset).into_iter().chain(self.last_marker)
+        let batches = self.batches.iter().map(|sent| sent.base_offset);
+        batches.chain(self.before_batches).chain(self.last_marker)
     }
 
     fn last_sequence(&self) -> Option<i32> {
@@ -184,11 +188,11 @@ impl Producer {
     pub(super) fn record(&mut self, header: &BatchHeader, now: Timestamp) {
         // After a jump in sequence the producer had expired, and its old batches are no resends.
         if header.base_sequence != self.next_sequence(header.producer_epoch) {
-            self.batches.clear();
+            self.forget_batches();
         }
         self.see(header, now);
         if self.batches.len() == BATCHES_REMEMBERED {
-            self.batches.remove(0);
+            self.before_batches = Some(self.batches.remove(0).base_offset);
         }
         self.batches.push(Sent {
             base_sequence: header.base_sequence,
@@ -214,9 +218,14 @@ impl Producer {
         }
     }
 
+    fn forget_batches(&mut self) {
+        self.batches.clear();
+        self.before_batches = None;
+    }
+
     fn see(&mut self, header: &BatchHeader, now: Timestamp) {
         if header.producer_epoch != self.epoch {
-            self.batches.clear();
+            self.forget_batches();
         }
         self.epoch = header.producer_epoch;
         (self.last_seen, self.last_timestamp) = (now, header.max_timestamp);
@@ -231,6 +240,7 @@ impl Producer {
         out.put_i64(self.aborted_below.0);
         out.put_i64(self.last_seen.0);
         out.put_i64(self.last_timestamp.0);
+        out.put_i64(Offset::to_wire(self.before_batches));
         out.put_u8(self.batches.len() as u8);
         for sent in &self.batches {
             out.put_i32(sent.base_sequence);
@@ -258,6 +268,7 @@ impl Producer {
             aborted_below: fields.offset()?,
             last_seen: fields.timestamp()?,
             last_timestamp: fields.timestamp()?,
+            before_batches: Offset::from_wire(fields.i64()?),
             batches: (0..fields.u8()?).map(|_| decode_sent(fields)).collect::<Option<_>>()?,
         })
     }

@@ -50,16 +50,26 @@ fn a_tombstone_stays_for_its_time_from_the_first_cleaning_and_an_empty_value_for
 }
 
 #[test]
-fn a_producers_last_batch_stays_even_when_it_is_empty() {
+fn a_copy_knows_a_producer_whose_last_five_batches_are_taken_back_or_sent_again() {
     let mut node = Node::new();
     let log = node.log(0, compacted());
-    node.append(&log, idempotent(9, 0, 0, 2));
-    node.append(&log, idempotent(9, 0, 2, 3));
+    for sequence in 0..8 {
+        node.append(&log, idempotent(9, 0, sequence, 1));
+    }
     put(&mut node, &log, &[("key", Some("later"))]);
     put(&mut node, &log, &[("z", Some("v"))]);
     compact(&node, &log, ALL, ROOMY);
-    let first = try_read_all(&log).unwrap()[0].header;
-    assert_eq!((first.base_offset.0, first.last_sequence(), first.record_count), (2, 4, 0));
+    let headers = try_read_all(&log).unwrap().into_iter().map(|batch| batch.header);
+    let emptied = headers.filter(|header| header.record_count == 0);
+    assert_eq!(emptied.map(|header| header.base_sequence).collect::<Vec<_>>(), [2, 3, 4, 5, 6, 7]);
+
+    for (upto, is_resend) in [(Offset(3), false), (Offset(10), true)] {
+        let other = Node::new();
+        let copy = other.log(0, compacted());
+        follow(&other, &copy, &log, upto);
+        let appended = other.append(&copy, idempotent(9, 0, 3, 1));
+        assert_eq!((appended.base, appended.duplicate), (Offset(3), is_resend));
+    }
 }
 
 #[test]
