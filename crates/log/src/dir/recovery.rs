@@ -34,6 +34,7 @@ struct History {
     declared: BTreeMap<LogId, (Label, Offset)>,
     deleted: BTreeSet<LogId>,
     starts: BTreeMap<LogId, Offset>,
+    all_cleaned_to: BTreeMap<LogId, Offset>,
     /// The position of each void entry, and its offset.
     voids: BTreeMap<LogId, Vec<(u64, Offset)>>,
 }
@@ -48,7 +49,11 @@ impl History {
                 self.deleted.extend(replaces);
             }
             Entry::Start { log, start } => drop(self.starts.insert(log, start)),
-            Entry::Void { log, from } => self.voids.entry(log).or_default().push((position, from)),
+            Entry::Void { log, from } => {
+                self.voids.entry(log).or_default().push((position, from));
+                self.all_cleaned_to.entry(log).and_modify(|offset| *offset = from.min(*offset));
+            }
+            Entry::AllCleaned { log, offset } => drop(self.all_cleaned_to.insert(log, offset)),
             Entry::Delete { log } => drop(self.deleted.insert(log)),
             Entry::Mark { .. } | Entry::Batch { .. } => {}
         }
@@ -110,8 +115,8 @@ impl Recovery {
             logs.insert(found.label.id, Log::recover(dir, found, now.wall)?);
         }
         self.replay_batches(dir, &logs, &mut files, now)?;
-        for log in logs.values() {
-            log.finish_recovery(&mut files);
+        for (id, log) in &logs {
+            log.finish_recovery(self.history.all_cleaned_to.get(id).copied(), &mut files);
         }
         if !self.replay.was_clean() {
             dir.sync_files(&files)?;

@@ -44,6 +44,11 @@ pub(crate) enum Entry<'a> {
     Delete {
         log: LogId,
     },
+    /// Every replica has compacted up to `offset`.
+    AllCleaned {
+        log: LogId,
+        offset: Offset,
+    },
 }
 
 impl<'a> Entry<'a> {
@@ -82,6 +87,10 @@ impl<'a> Entry<'a> {
                 out.put_i64(start.0);
             }
             Entry::Delete { log } => begin(6, log.0),
+            Entry::AllCleaned { log, offset } => {
+                begin(7, log.0);
+                out.put_i64(offset.0);
+            }
         }
         let length = (out.len() - frame - FRAME_BYTES) as u32;
         out[frame + 4..][..4].copy_from_slice(&length.to_be_bytes());
@@ -109,6 +118,7 @@ impl<'a> Entry<'a> {
             4 => Entry::Void { log, from: fields.offset()? },
             5 => Entry::Start { log, start: fields.offset()? },
             6 => Entry::Delete { log },
+            7 => Entry::AllCleaned { log, offset: fields.offset()? },
             _ => return None,
         })
     }

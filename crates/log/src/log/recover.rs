@@ -106,7 +106,8 @@ impl Log {
     }
 
     /// Counts all that the log holds as durable, which it is once `files` and the journal are.
-    pub(crate) fn finish_recovery(&self, files: &mut SyncSet) {
+    /// `all_cleaned_to` is the journal's word, if it has one.
+    pub(crate) fn finish_recovery(&self, all_cleaned_to: Option<Offset>, files: &mut SyncSet) {
         let mut state = self.state();
         let end = state.end;
         state.progress = Progress::durable_to(end);
@@ -126,7 +127,8 @@ impl Log {
         }
         let live = state.segments.last().and_then(|segment| segment.live.as_ref());
         let is_stored = live.is_none_or(|live| live.tail.len() == 0 && live.unindexed.is_empty());
-        if state.checkpointed != Some(end) || !is_stored {
+        let has_risen = all_cleaned_to.is_some_and(|it| state.cleaning.raise_all(it.min(end)));
+        if state.checkpointed != Some(end) || !is_stored || has_risen {
             self.note_change(&mut state);
         }
     }

@@ -100,6 +100,11 @@ impl Log {
         let last_batches = state.derived.producers.last_batches().collect();
         let mut round = Round::begin(self, &state, now, pace);
         drop((state, io));
+        // A log that has dropped a tombstone must know how far that may have gone, even after a
+        // crash, or it could not tell a replica that was left behind.
+        if cleaned.everywhere_to > Offset(0) {
+            self.dir().commit_journal()?;
+        }
 
         let mut map = OffsetMap::new(memory_bytes, [self.dir().random(), self.dir().random()]);
         let outcome =

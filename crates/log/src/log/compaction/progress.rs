@@ -12,13 +12,15 @@ use klamm_wire::{Monotonic, Offset, Timestamp};
 
 use crate::codec::Fields;
 use crate::error::StorageError;
+use crate::journal::Entry;
 use crate::log::{Log, State};
 
 /// A log whose round failed waits this long, and twice as long after each further failure.
 const PAUSE_FIRST: Duration = Duration::from_secs(5);
 const PAUSE_LONGEST: Duration = Duration::from_secs(300);
 
-/// What a checkpoint stores. An older one only makes compaction repeat itself, or wait.
+/// What a checkpoint stores. An older one only makes compaction repeat itself, since
+/// `everywhere_to` is in the journal too.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Cleaned {
     /// Below this there is at most one record for each key, and none that awaits a marker.
@@ -95,6 +97,13 @@ impl Cleaning {
         Cleaning { cleaned: Cleaned { expiry: None, ..self.cleaned }, setback: None, ..self }
     }
 
+    /// Notes that every replica has compacted up to `offset`, and says whether that is news.
+    pub(in crate::log) fn raise_all(&mut self, offset: Offset) -> bool {
+        let is_news = self.cleaned.everywhere_to < offset;
+        self.cleaned.everywhere_to = self.cleaned.everywhere_to.max(offset);
+        is_news
+    }
+
     pub(in crate::log) fn begin_copy(&mut self) {
         self.copied_at = Some(self.reported());
     }
@@ -129,13 +138,13 @@ impl Log {
     /// this both before and after it appends what its leader sent along with that.
     pub fn note_all_cleaned_to(&self, offset: Offset) {
         let mut state = self.state();
-        let (start, end, cleaned) = (state.start, state.end, &mut state.cleaning.cleaned);
-        if start == end {
-            cleaned.begun_under = offset;
+        if state.start == state.end {
+            state.cleaning.cleaned.begun_under = offset;
         }
-        if cleaned.everywhere_to < offset.min(end) {
-            cleaned.everywhere_to = offset.min(end);
-            self.note_cleaning(&mut state);
+        let (log, offset) = (state.id, offset.min(state.end));
+        if state.cleaning.raise_all(offset) && state.declared {
+            self.note_change(&mut state);
+            self.dir().journal.stage(Some(Entry::AllCleaned { log, offset }), None);
         }
     }
 

@@ -48,6 +48,7 @@ fn a_segment_that_loses_all_is_read_once_and_one_that_loses_nothing_is_not_writt
     assert_eq!(offsets(&log), [3, 4, 5]);
     assert_eq!(done.bytes_after as usize / LARGE, 1);
 
+    node.checkpoint();
     let writes = node.disk.count(Operation::Write);
     assert_eq!(compact(&node, &log, ALL, ROOMY).bytes_before, 0);
     assert_eq!(node.disk.count(Operation::Write), writes);

@@ -38,6 +38,17 @@ fn a_tombstone_waits_for_its_time_and_for_every_replica_across_a_restart() {
 }
 
 #[test]
+fn a_log_that_has_dropped_a_tombstone_knows_how_far_all_had_compacted_after_a_power_cut() {
+    let mut node = Node::new();
+    let log = with_tombstone(&mut node);
+    compact(&node, &log, ALL, ROOMY);
+    node.pass(100);
+    compact_alone(&node, &log);
+    let log = node.cut_power();
+    assert_eq!((offsets(&log), log.all_cleaned_to()), (vec![2, 3], Offset(3)));
+}
+
+#[test]
 fn what_was_known_of_offsets_that_are_taken_back_is_forgotten() {
     let mut node = Node::new();
     let log = with_tombstone(&mut node);
