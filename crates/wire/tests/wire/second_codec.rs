@@ -31,9 +31,10 @@ macro_rules! judge {
 fn numbers(message: &impl Debug) -> String {
     /// Names that only one codec has in some message: for a version that the other lacks, or as
     /// Klamm's own tagged fields.
-    const ONE_SIDED: [&str; 7] = [
+    const ONE_SIDED: [&str; 8] = [
         "cleaned_to",
         "all_cleaned_to",
+        "wanted_cleaned_to",
         "node_id",
         "enable2_pc",
         "keep_prepared_txn",
