@@ -42,7 +42,8 @@ fn numbers(message: &impl Debug) -> String {
         "ongoing_txn_producer_epoch",
     ];
     let is_number = |value: &str| value.parse::<i64>().is_ok() || value.parse::<bool>().is_ok();
-    let text = format!("{message:?}");
+    // Kafka 4.4 renamed this in TxnOffsetCommit.
+    let text = format!("{message:?}").replace("generation_id_or_member_epoch", "generation_id");
     let fields = text.split([',', '{', '}']).map(str::trim).filter(|field| {
         // We print error codes by name.
         let skipped = |name: &str| name.ends_with("error_code") || ONE_SIDED.contains(&name);
