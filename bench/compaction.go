@@ -87,6 +87,8 @@ func (j compaction) once(ctx context.Context, c cluster, client *kgo.Client, key
 		return r, err
 	}
 	r = compactionReport{used.Seconds() * 1e6 / float64(j.Records), len(kept)}
+	// A client that still knew the topic would ask after it without end, and keep the broker busy.
+	client.PurgeTopicsFromClient(j.Topic.Name)
 	return r, j.Topic.delete(ctx, admin)
 }
 
