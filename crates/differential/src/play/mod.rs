@@ -68,6 +68,8 @@ struct Play<'a> {
     dice: Dice,
     catalog: Catalog,
     producers: Vec<produce::Producer>,
+    /// The partitions that each producer id has been offered to under the classic protocol.
+    classic_offers: produce::Offers,
     sessions: Vec<fetch::Session>,
     groups: Vec<groups::Group>,
     transactors: Vec<transactions::Transactor>,
@@ -82,6 +84,7 @@ pub(crate) fn run(mut client: Client<'_>, seed: u64, prefix: &str, start_ms: i64
         dice: Dice::new(seed),
         catalog: Catalog::new(prefix),
         producers: Vec::new(),
+        classic_offers: produce::Offers::new(),
         sessions: Vec::new(),
         groups: groups::all(prefix),
         transactors: transactions::all(prefix),

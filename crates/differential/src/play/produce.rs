@@ -21,6 +21,12 @@ pub(super) const STEPS: &[Step] = &[
 /// A producer id that no broker has given out.
 pub(super) const STRANGER: i64 = 1 << 40;
 
+/// From this version, a transactional batch adds its partition to the transaction.
+const IMPLICIT_FROM: i16 = 12;
+
+/// Producer ids, each with a partition.
+pub(super) type Offers = BTreeSet<(i64, (Uuid, i32))>;
+
 #[derive(Clone)]
 pub(super) struct Producer {
     pub(super) id: i64,
@@ -67,6 +73,10 @@ impl Producer {
             3 => (epoch, dice.pick(leaps)),
             _ => (epoch, next),
         };
+        // Kafka keeps the protocol of a refused first batch, and judges the next one by it.
+        let is_judged_as_classic =
+            accepted.is_empty() && play.classic_offers.contains(&(self.id, partition));
+        let sequence = if is_judged_as_classic { 0 } else { sequence };
         let mut builder = batch::records(play);
         builder.set_producer(ProducerId(self.id), ProducerEpoch(epoch), sequence);
         if is_transactional {
@@ -182,6 +192,12 @@ pub(super) fn send(
         topic_data.push(TopicProduceData { name, topic_id: topic.id, partition_data });
     }
 
+    if let Some(producer) = producer.as_ref().filter(|_| transactional_id.is_some())
+        && version < IMPLICIT_FROM
+    {
+        play.classic_offers
+            .extend(offered.iter().map(|(_, partition, _)| (producer.id, *partition)));
+    }
     let request = ProduceRequest { transactional_id, acks, timeout_ms: LONG_MS, topic_data };
     if acks == 0 {
         return play.client.tell(version, &request).map(drop);
