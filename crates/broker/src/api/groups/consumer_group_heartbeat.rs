@@ -1,6 +1,7 @@
 //! ConsumerGroupHeartbeat. v1: patterns, and member ids that the client makes.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use klamm_groups::{Client, check_consumer_heartbeat, consumer_heartbeat_refusal};
 use klamm_metadata::settings::BrokerSettings;
@@ -11,6 +12,11 @@ use klamm_wire::messages::consumer_group_heartbeat::{
 use super::host_of;
 use crate::api::{Api, Caller};
 use crate::groups::Groups;
+
+/// librdkafka never joins again if its application unsubscribes and subscribes while it is revoking.
+/// So a member that has just changed its subscription, and may be about to again, is told of its
+/// new assignment only after a pause.
+const RESUBSCRIPTION_PAUSE: Duration = Duration::from_millis(20);
 
 pub(super) struct ConsumerGroupHeartbeat {
     pub(super) groups: Groups,
@@ -34,6 +40,12 @@ impl Api for ConsumerGroupHeartbeat {
         let beat = self.groups.run(&request.group_id, |groups, step, _| {
             groups.consumer_heartbeat(step, client, &request)
         });
-        beat.await.unwrap_or_else(|code| consumer_heartbeat_refusal(code.into()))
+        let response = beat.await.unwrap_or_else(|code| consumer_heartbeat_refusal(code.into()));
+        let states_subscription =
+            request.subscribed_topic_names.is_some() || request.subscribed_topic_regex.is_some();
+        if request.member_epoch > 0 && states_subscription && response.assignment.is_some() {
+            tokio::time::sleep(RESUBSCRIPTION_PAUSE).await;
+        }
+        response
     }
 }
