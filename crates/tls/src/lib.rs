@@ -1,0 +1,1 @@
+//! Key stores, and the TLS settings of clients and listeners.
