@@ -118,10 +118,19 @@ fn message(declaration: &Declaration) -> Option<TokenStream> {
     let (name, versions) = (&declaration.name, declaration.versions.as_ref()?);
     let flexible_from =
         declaration.flexible_from.as_ref().map_or(quote!(i16::MAX), |first| quote!(#first));
+    let has_throttle = declaration.fields.iter().any(|field| field.name == "throttle_time_ms");
+    let throttle = has_throttle.then(|| {
+        quote! {
+            fn throttle_time_ms(&mut self) -> Option<&mut i32> {
+                Some(&mut self.throttle_time_ms)
+            }
+        }
+    });
     Some(quote! {
         impl crate::Message for #name {
             const VERSIONS: std::ops::RangeInclusive<i16> = #versions;
             const FLEXIBLE_FROM: i16 = #flexible_from;
+            #throttle
         }
     })
 }

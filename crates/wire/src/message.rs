@@ -25,6 +25,11 @@ pub trait Message: Field + Clone + Debug + Default + PartialEq + Send + Sync + '
     /// The first version with compact lengths and tagged fields, or `i16::MAX`.
     const FLEXIBLE_FROM: i16;
 
+    /// Where a response says for how long its client is held back, if it can say that.
+    fn throttle_time_ms(&mut self) -> Option<&mut i32> {
+        None
+    }
+
     /// Encodes the message. Fields that `version` lacks are left out, whatever they hold.
     ///
     /// # Panics

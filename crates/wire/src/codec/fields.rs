@@ -30,6 +30,7 @@ fixed_width! {
     u16: u16::to_be_bytes, u16::from_be_bytes;
     i32: i32::to_be_bytes, i32::from_be_bytes;
     i64: i64::to_be_bytes, i64::from_be_bytes;
+    f64: f64::to_be_bytes, f64::from_be_bytes;
     bool: |value| [u8::from(value)], |[byte]| byte != 0;
     Uuid: |id: Uuid| id.0.to_be_bytes(), |bytes| Uuid(u128::from_be_bytes(bytes));
     ErrorCode: |code: ErrorCode| code.0.to_be_bytes(), |bytes| ErrorCode(i16::from_be_bytes(bytes));

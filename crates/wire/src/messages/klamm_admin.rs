@@ -2,7 +2,7 @@
 
 use klamm_wire_derive::Wire;
 
-use crate::{ErrorCode, Str};
+use crate::{ErrorCode, Str, Uuid};
 
 /// Asks for every registered broker, live or not.
 #[derive(Clone, Debug, PartialEq, Wire)]
@@ -142,4 +142,104 @@ pub struct Rebalance {
     pub event: Str,
     /// Why, in its client's words, or the details of what happened.
     pub reason: Option<Str>,
+}
+
+/// Asks for the deleted topics that can still be restored.
+#[derive(Clone, Debug, PartialEq, Wire)]
+#[wire(key = 10015, versions = 0..=0, flexible_from = 0)]
+pub struct ListDeletedTopicsRequest {}
+
+/// The topics, by name and then latest first.
+#[derive(Clone, Debug, PartialEq, Wire)]
+#[wire(versions = 0..=0, flexible_from = 0)]
+pub struct ListDeletedTopicsResponse {
+    /// Set if they cannot be listed.
+    pub error_code: ErrorCode,
+    /// The topics.
+    pub topics: Vec<RestorableTopic>,
+}
+
+/// A deleted topic that can still be restored.
+#[derive(Clone, Debug, PartialEq, Wire)]
+pub struct RestorableTopic {
+    /// The name that it had.
+    pub name: Str,
+    /// Its id.
+    pub topic_id: Uuid,
+    /// How many partitions it has.
+    pub partitions: i32,
+    /// When it was deleted, in milliseconds since the epoch.
+    pub deleted_at: i64,
+    /// When it will be purged at the latest.
+    pub purge_at: i64,
+    /// Who deleted it.
+    pub deleted_by: Str,
+}
+
+/// Brings back a deleted topic.
+#[derive(Clone, Debug, PartialEq, Wire)]
+#[wire(key = 10016, versions = 0..=0, flexible_from = 0)]
+pub struct RestoreTopicRequest {
+    /// Its id.
+    pub topic_id: Uuid,
+    /// The name to give it.
+    pub name: Str,
+}
+
+/// Whether the topic is back.
+#[derive(Clone, Debug, PartialEq, Wire)]
+#[wire(versions = 0..=0, flexible_from = 0)]
+pub struct RestoreTopicResponse {
+    /// Set if it is not.
+    pub error_code: ErrorCode,
+    /// The cause and the remedy.
+    pub error_message: Option<Str>,
+}
+
+/// Erases a deleted topic before its grace period is over.
+#[derive(Clone, Debug, PartialEq, Wire)]
+#[wire(key = 10017, versions = 0..=0, flexible_from = 0)]
+pub struct PurgeTopicRequest {
+    /// Its id.
+    pub topic_id: Uuid,
+}
+
+/// Whether the topic is gone for good.
+#[derive(Clone, Debug, PartialEq, Wire)]
+#[wire(versions = 0..=0, flexible_from = 0)]
+pub struct PurgeTopicResponse {
+    /// Set if it is not.
+    pub error_code: ErrorCode,
+    /// The cause and the remedy.
+    pub error_message: Option<Str>,
+}
+
+/// Asks a broker which transactions it aborted, in the partitions that it leads, because they were
+/// open when a topic that has now been restored was deleted.
+#[derive(Clone, Debug, PartialEq, Wire)]
+#[wire(key = 10018, versions = 0..=0, flexible_from = 0)]
+pub struct DescribeRestorationRequest {
+    /// The topic.
+    pub topic_id: Uuid,
+}
+
+/// The transactions, once all are aborted.
+#[derive(Clone, Debug, PartialEq, Wire)]
+#[wire(versions = 0..=0, flexible_from = 0)]
+pub struct DescribeRestorationResponse {
+    /// Set if they cannot be described, or not yet.
+    pub error_code: ErrorCode,
+    /// The transactions.
+    pub aborted: Vec<AbortedOnRestore>,
+}
+
+/// A transaction's records in one partition, which `read_committed` consumers will not see.
+#[derive(Clone, Debug, PartialEq, Wire)]
+pub struct AbortedOnRestore {
+    /// The partition.
+    pub partition: i32,
+    /// The transaction's producer.
+    pub producer_id: i64,
+    /// Its first record there.
+    pub first_offset: i64,
 }

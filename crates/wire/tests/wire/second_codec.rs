@@ -101,9 +101,11 @@ fn both_codecs_agree_on_every_api_and_version() {
         add_offsets_to_txn::AddOffsetsToTxnRequest: AddOffsetsToTxnRequestData, AddOffsetsToTxnResponseData;
         add_partitions_to_txn::AddPartitionsToTxnRequest: AddPartitionsToTxnRequestData, AddPartitionsToTxnResponseData;
         add_raft_voter::AddRaftVoterRequest: AddRaftVoterRequestData, AddRaftVoterResponseData;
+        alter_client_quotas::AlterClientQuotasRequest: AlterClientQuotasRequestData, AlterClientQuotasResponseData;
         alter_configs::AlterConfigsRequest: AlterConfigsRequestData, AlterConfigsResponseData;
         alter_partition_reassignments::AlterPartitionReassignmentsRequest: AlterPartitionReassignmentsRequestData, AlterPartitionReassignmentsResponseData;
         alter_replica_log_dirs::AlterReplicaLogDirsRequest: AlterReplicaLogDirsRequestData, AlterReplicaLogDirsResponseData;
+        alter_user_scram_credentials::AlterUserScramCredentialsRequest: AlterUserScramCredentialsRequestData, AlterUserScramCredentialsResponseData;
         api_versions::ApiVersionsRequest: ApiVersionsRequestData, ApiVersionsResponseData;
         consumer_group_describe::ConsumerGroupDescribeRequest: ConsumerGroupDescribeRequestData, ConsumerGroupDescribeResponseData;
         consumer_group_heartbeat::ConsumerGroupHeartbeatRequest: ConsumerGroupHeartbeatRequestData, ConsumerGroupHeartbeatResponseData;
@@ -115,6 +117,7 @@ fn both_codecs_agree_on_every_api_and_version() {
         delete_records::DeleteRecordsRequest: DeleteRecordsRequestData, DeleteRecordsResponseData;
         delete_topics::DeleteTopicsRequest: DeleteTopicsRequestData, DeleteTopicsResponseData;
         describe_acls::DescribeAclsRequest: DescribeAclsRequestData, DescribeAclsResponseData;
+        describe_client_quotas::DescribeClientQuotasRequest: DescribeClientQuotasRequestData, DescribeClientQuotasResponseData;
         describe_cluster::DescribeClusterRequest: DescribeClusterRequestData, DescribeClusterResponseData;
         describe_configs::DescribeConfigsRequest: DescribeConfigsRequestData, DescribeConfigsResponseData;
         describe_groups::DescribeGroupsRequest: DescribeGroupsRequestData, DescribeGroupsResponseData;
@@ -123,6 +126,7 @@ fn both_codecs_agree_on_every_api_and_version() {
         describe_quorum::DescribeQuorumRequest: DescribeQuorumRequestData, DescribeQuorumResponseData;
         describe_topic_partitions::DescribeTopicPartitionsRequest: DescribeTopicPartitionsRequestData, DescribeTopicPartitionsResponseData;
         describe_transactions::DescribeTransactionsRequest: DescribeTransactionsRequestData, DescribeTransactionsResponseData;
+        describe_user_scram_credentials::DescribeUserScramCredentialsRequest: DescribeUserScramCredentialsRequestData, DescribeUserScramCredentialsResponseData;
         elect_leaders::ElectLeadersRequest: ElectLeadersRequestData, ElectLeadersResponseData;
         end_txn::EndTxnRequest: EndTxnRequestData, EndTxnResponseData;
         fetch::FetchRequest: FetchRequestData, FetchResponseData;
@@ -144,6 +148,8 @@ fn both_codecs_agree_on_every_api_and_version() {
         offset_for_leader_epoch::OffsetForLeaderEpochRequest: OffsetForLeaderEpochRequestData, OffsetForLeaderEpochResponseData;
         produce::ProduceRequest: ProduceRequestData, ProduceResponseData;
         remove_raft_voter::RemoveRaftVoterRequest: RemoveRaftVoterRequestData, RemoveRaftVoterResponseData;
+        sasl_authenticate::SaslAuthenticateRequest: SaslAuthenticateRequestData, SaslAuthenticateResponseData;
+        sasl_handshake::SaslHandshakeRequest: SaslHandshakeRequestData, SaslHandshakeResponseData;
         sync_group::SyncGroupRequest: SyncGroupRequestData, SyncGroupResponseData;
         txn_offset_commit::TxnOffsetCommitRequest: TxnOffsetCommitRequestData, TxnOffsetCommitResponseData;
         unregister_broker::UnregisterBrokerRequest: UnregisterBrokerRequestData, UnregisterBrokerResponseData;

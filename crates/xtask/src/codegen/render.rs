@@ -100,7 +100,7 @@ fn field_line(field: &FieldSchema, outer: Versions) -> String {
     let settings = settings.into_iter().flatten().collect::<Vec<_>>().join(", ");
     let attribute = if settings.is_empty() { settings } else { format!("#[wire({settings})] ") };
 
-    let name = field.name.to_snake_case();
+    let name = if field.name == "Match" { "r#match".into() } else { field.name.to_snake_case() };
     let kind =
         if name.ends_with("error_code") { "ErrorCode".into() } else { rust_type(&field.kind) };
     let kind = if nullable.is_some() { format!("Option<{kind}>") } else { kind };
@@ -131,6 +131,7 @@ fn rust_type(kind: &str) -> String {
         return format!("Vec<{}>", rust_type(element));
     }
     match kind {
+        "float64" => "f64".into(),
         "int8" | "int16" | "int32" | "int64" => kind.replace("int", "i"),
         "uint16" => "u16".to_owned(),
         "string" => "Str".to_owned(),

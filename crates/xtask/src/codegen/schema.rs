@@ -13,7 +13,8 @@ const JAR_PREFIXES: [&str; 3] =
 const RECORDS_TYPE: &str = r#""type": "records""#;
 
 /// A request and its response share a module, so these structs of a response take another name.
-const RENAMED: [(&str, &str, &str); 2] = [
+const RENAMED: [(&str, &str, &str); 3] = [
+    ("AlterClientQuotasResponse", "[]EntryData", "[]EntryResult"),
     ("DescribeQuorumResponse", "[]TopicData", "[]TopicQuorum"),
     ("DescribeQuorumResponse", "[]PartitionData", "[]PartitionQuorum"),
 ];
