@@ -9,7 +9,7 @@ use imbl::OrdMap;
 use klamm_wire::{NodeId, PartitionId, ProducerId, TopicId};
 
 use crate::deleted::DeletedTopics;
-use crate::{Broker, Feature, Partition, Topic};
+use crate::{Acls, AuditQueue, Broker, Credentials, Feature, Partition, Quotas, Topic};
 
 /// Settings that were set through the cluster, by name.
 pub type Overrides = BTreeMap<String, String>;
@@ -59,6 +59,10 @@ pub struct Image {
     pub(crate) group_overrides: OrdMap<Arc<str>, Arc<Overrides>>,
     pub(crate) features: OrdMap<Feature, i16>,
     pub(crate) next_producer_id: ProducerId,
+    pub(crate) acls: Acls,
+    pub(crate) credentials: Credentials,
+    pub(crate) quotas: Quotas,
+    pub(crate) audit: AuditQueue,
 }
 
 impl Image {
@@ -167,5 +171,25 @@ impl Image {
     /// The lowest producer id that no broker has been given.
     pub fn next_producer_id(&self) -> ProducerId {
         self.next_producer_id
+    }
+
+    /// The ACLs.
+    pub fn acls(&self) -> &Acls {
+        &self.acls
+    }
+
+    /// The users' SCRAM credentials.
+    pub fn credentials(&self) -> &Credentials {
+        &self.credentials
+    }
+
+    /// The quotas.
+    pub fn quotas(&self) -> &Quotas {
+        &self.quotas
+    }
+
+    /// The audit events that wait to be copied to their topic.
+    pub fn audit_queue(&self) -> &AuditQueue {
+        &self.audit
     }
 }

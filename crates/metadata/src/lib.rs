@@ -3,26 +3,38 @@
 //! The controller decides [`Record`]s, the quorum commits them in an [`Entry`], and every node
 //! replays each entry on its [`Image`] of the cluster, which yields the next image and a [`Delta`].
 
+mod acl;
+mod audit;
 mod broker;
+mod coded;
+mod credential;
 mod deleted;
 mod delta;
 mod feature;
 mod format;
 mod image;
 mod partition;
+mod quota;
 mod record;
 mod replay;
 mod report;
 pub mod settings;
 mod topic;
 
+pub use acl::{
+    Acl, Acls, Action, CLUSTER_RESOURCE, Grant, PatternType, Permission, Resource, ResourcePattern,
+    ResourceType, WILDCARD,
+};
+pub use audit::{AuditEvent, AuditOutcome, AuditQueue};
 pub use broker::{Broker, Drain, Endpoint};
+pub use credential::{CredentialChange, Credentials, ScramCredential, ScramMechanism};
 pub use deleted::{DELETED_TOPICS_MAX, DeletedTopic};
 pub use delta::Delta;
 pub use feature::Feature;
 pub use format::{FORMAT_VERSION, FormatError};
 pub use image::{ConfigScope, Image, ImageVersion, Overrides};
 pub use partition::{LogEnd, Partition, Reassignment, Survivor};
+pub use quota::{QuotaEntity, QuotaLimits, Quotas};
 pub use record::{Change, Entry, Origin, PartitionStates, Record};
 pub use replay::ReplayError;
 pub use report::{Finding, Report};

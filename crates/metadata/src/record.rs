@@ -5,7 +5,10 @@ use std::sync::Arc;
 
 use klamm_wire::{NodeId, ProducerId, Timestamp, TopicId};
 
-use crate::{Broker, ConfigScope, DeletedTopic, Feature, ImageVersion, Overrides, Partition};
+use crate::{
+    Acl, AuditEvent, Broker, ConfigScope, CredentialChange, DeletedTopic, Feature, ImageVersion,
+    Overrides, Partition, QuotaEntity, QuotaLimits,
+};
 
 /// What the quorum commits: changes that take effect together or not at all.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,7 +30,7 @@ pub struct Change {
 }
 
 /// Who asked for a change, from where and when.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Origin {
     /// Such as `User:alice`, or `Node:1` for a node that acts on its own.
     pub principal: String,
@@ -87,6 +90,23 @@ pub enum Record {
     },
     /// Producer ids below this one have been handed out.
     NextProducerId(ProducerId),
+    /// This ACL is in force.
+    Acl(Acl),
+    /// This ACL is no longer in force.
+    AclRemoved(Acl),
+    /// A user's credential is set or deleted.
+    Credential(CredentialChange),
+    /// These are now all the quotas that are set on an entity.
+    Quota {
+        /// Whom they apply to.
+        entity: QuotaEntity,
+        /// The quotas.
+        limits: QuotaLimits,
+    },
+    /// This is the next event of the audit trail.
+    Audit(Arc<AuditEvent>),
+    /// The events whose numbers are below this one are safe in the audit topic.
+    AuditRelayed(u64),
 }
 
 /// Partition numbers grouped by state. A topic's partitions have few distinct states, so each is

@@ -72,6 +72,12 @@ impl Image {
             }
             &Record::Feature { feature, level } => _ = self.features.insert(feature, level),
             Record::NextProducerId(id) => self.next_producer_id = *id,
+            Record::Acl(acl) => self.acls.add(acl),
+            Record::AclRemoved(acl) => self.acls.remove(acl),
+            Record::Credential(change) => self.credentials.apply(change),
+            Record::Quota { entity, limits } => self.quotas.set(entity, limits),
+            Record::Audit(event) => self.audit.push(event.clone()),
+            Record::AuditRelayed(number) => self.audit.drop_below(*number),
         }
         Ok(())
     }
@@ -93,6 +99,14 @@ impl Image {
         }));
         let features = self.features.iter();
         records.extend(features.map(|(&feature, &level)| Record::Feature { feature, level }));
+        records.extend(self.acls.iter().map(Record::Acl));
+        records.extend(self.credentials.iter().map(Record::Credential));
+        records.extend(self.quotas.iter().map(|(entity, limits)| Record::Quota {
+            entity: entity.clone(),
+            limits: limits.clone(),
+        }));
+        records.extend((self.audit.first() > 0).then(|| Record::AuditRelayed(self.audit.first())));
+        records.extend(self.audit.iter().map(|(_, event)| Record::Audit(event.clone())));
         for topic in self.topics() {
             let mut states = PartitionStates::default();
             topic.partitions().for_each(|(index, state)| states.insert(index, state));
@@ -173,7 +187,13 @@ impl Delta {
             Record::ClusterId(_)
             | Record::GroupOverrides { .. }
             | Record::Feature { .. }
-            | Record::NextProducerId(_) => {}
+            | Record::NextProducerId(_)
+            | Record::Acl(_)
+            | Record::AclRemoved(_)
+            | Record::Credential(_)
+            | Record::Quota { .. }
+            | Record::Audit(_)
+            | Record::AuditRelayed(_) => {}
             Record::Broker(broker) => self.changed_brokers.extend([broker.id]),
             Record::BrokerRemoved(id) => self.changed_brokers.extend([*id]),
             Record::Topic { id, .. } => self.created_topics.extend([*id]),

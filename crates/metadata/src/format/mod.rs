@@ -1,5 +1,9 @@
 //! Entries and snapshots as bytes.
 
+mod acl;
+mod audit;
+mod credential;
+mod quota;
 mod records;
 mod schema;
 
@@ -96,4 +100,9 @@ fn decode_versioned<M: Message + Default>(bytes: &[u8]) -> Result<M, FormatError
         1..=FORMAT_VERSION => Ok(M::decode(bytes)?),
         newer => Err(FormatError::Newer(newer)),
     }
+}
+
+/// The variant that a stored number stands for, of an enum that is called `what`.
+fn coded<T>(code: i32, read: fn(i8) -> Option<T>, what: &'static str) -> Result<T, FormatError> {
+    code.try_into().ok().and_then(read).ok_or(FormatError::Invalid(what))
 }

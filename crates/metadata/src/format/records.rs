@@ -6,8 +6,8 @@ use klamm_wire::{
     BrokerEpoch, LeaderEpoch, NodeId, Offset, PartitionEpoch, ProducerId, TopicId, Uuid,
 };
 
-use super::FormatError;
 use super::schema::{self, Kind, Scope};
+use super::{FormatError, acl, audit, coded, credential, quota};
 use crate::{
     Broker, ConfigScope, DeletedTopic, Drain, Endpoint, Feature, LogEnd, Partition,
     PartitionStates, Reassignment, Record, Survivor,
@@ -41,6 +41,12 @@ pub(super) fn encode(record: &Record) -> schema::Record {
             Kind::Feature(schema::Feature { name: feature.name().into(), level: level.into() })
         }
         Record::NextProducerId(id) => Kind::NextProducerId(id.0),
+        Record::Acl(added) => Kind::Acl(acl::encode(added)),
+        Record::AclRemoved(removed) => Kind::AclRemoved(acl::encode(removed)),
+        Record::Credential(change) => Kind::Credential(credential::encode(change)),
+        Record::Quota { entity, limits } => Kind::Quota(quota::encode(entity, limits)),
+        Record::Audit(event) => Kind::Audit(audit::encode(event)),
+        Record::AuditRelayed(number) => Kind::AuditRelayed(*number),
     };
     schema::Record { kind: Some(kind) }
 }
@@ -74,6 +80,12 @@ pub(super) fn decode(record: schema::Record) -> Result<Record, FormatError> {
         }
         Kind::Feature(stored) => decode_feature(stored)?,
         Kind::NextProducerId(next) => Record::NextProducerId(ProducerId(next)),
+        Kind::Acl(stored) => Record::Acl(acl::decode(stored)?),
+        Kind::AclRemoved(stored) => Record::AclRemoved(acl::decode(stored)?),
+        Kind::Credential(stored) => Record::Credential(credential::decode(stored)?),
+        Kind::Quota(stored) => quota::decode(stored)?,
+        Kind::Audit(stored) => Record::Audit(Arc::new(audit::decode(stored)?)),
+        Kind::AuditRelayed(number) => Record::AuditRelayed(number),
     })
 }
 
@@ -111,7 +123,6 @@ fn decode_broker(broker: schema::Broker) -> Result<Broker, FormatError> {
             let port = port.try_into().map_err(|_| FormatError::Invalid("port"))?;
             Ok(Endpoint { listener, host, port })
         });
-    let drain = broker.drain.try_into().ok().and_then(Drain::from_code);
     Ok(Broker {
         id: NodeId(broker.id),
         epoch: BrokerEpoch(broker.epoch),
@@ -122,7 +133,7 @@ fn decode_broker(broker: schema::Broker) -> Result<Broker, FormatError> {
         incarnation: id(broker.incarnation)?,
         tags: broker.tags,
         stopping: broker.stopping,
-        drain: drain.ok_or(FormatError::Invalid("kind of drain"))?,
+        drain: coded(broker.drain, Drain::from_code, "kind of drain")?,
     })
 }
 

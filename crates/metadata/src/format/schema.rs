@@ -7,6 +7,8 @@ use std::collections::BTreeMap;
 
 use prost::{Message, Oneof};
 
+use super::{acl, audit, credential, quota};
+
 /// The one field that every format has, so that a newer one is recognised before it is misread.
 #[derive(Clone, PartialEq, Message)]
 pub(super) struct Versioned {
@@ -50,7 +52,7 @@ pub(super) struct Change {
 
 #[derive(Clone, PartialEq, Message)]
 pub(super) struct Record {
-    #[prost(oneof = "Kind", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10")]
+    #[prost(oneof = "Kind", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16")]
     pub kind: Option<Kind>,
 }
 
@@ -76,6 +78,18 @@ pub(super) enum Kind {
     GroupOverrides(GroupOverrides),
     #[prost(message, tag = "10")]
     Feature(Feature),
+    #[prost(message, tag = "11")]
+    Acl(acl::StoredAcl),
+    #[prost(message, tag = "12")]
+    AclRemoved(acl::StoredAcl),
+    #[prost(message, tag = "13")]
+    Credential(credential::StoredCredential),
+    #[prost(message, tag = "14")]
+    Quota(quota::StoredQuota),
+    #[prost(message, tag = "15")]
+    Audit(audit::StoredEvent),
+    #[prost(uint64, tag = "16")]
+    AuditRelayed(u64),
 }
 
 #[derive(Clone, PartialEq, Message)]

@@ -22,6 +22,7 @@ mod load;
 mod membership;
 #[cfg(test)]
 mod reference;
+mod secrets;
 mod startup_checks;
 mod table;
 #[cfg(test)]
@@ -38,5 +39,6 @@ pub use listeners::{Address, Listener};
 pub use live::LiveSettings;
 pub use load::{LoadError, Notice, Sources};
 pub use membership::{Membership, Seed};
+pub use secrets::is_secret;
 pub use throttles::Throttles;
 pub use topic::{CleanupPolicy, CompressionType, ThrottledReplicas, TimestampType, TopicSettings};
