@@ -2,6 +2,7 @@
 //!
 //! [`Node`] runs them all. `docs/architecture.md` follows a record through it.
 
+mod access;
 mod alarm;
 mod api;
 mod blocking;

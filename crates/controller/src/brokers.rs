@@ -33,6 +33,7 @@ pub struct Registration {
 
 impl Operation for Registration {
     const NAME: &'static str = "Registration";
+    const IS_ADMINISTRATIVE: bool = false;
     type Outcome = Result<BrokerEpoch, Refusal>;
 
     fn decide(self, draft: &mut Draft<'_>) -> Self::Outcome {
@@ -92,6 +93,7 @@ pub struct NameCluster(pub Option<String>);
 
 impl Operation for NameCluster {
     const NAME: &'static str = "NameCluster";
+    const IS_ADMINISTRATIVE: bool = false;
     type Outcome = String;
 
     fn decide(self, draft: &mut Draft<'_>) -> String {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use klamm_metadata::settings::BrokerSettings;
-use klamm_metadata::{Image, Partition, Record};
+use klamm_metadata::{Image, Origin, Partition, Record};
 use klamm_wire::{NodeId, TopicId};
 
 use crate::UncleanElection;
@@ -38,6 +38,7 @@ impl Controller {
         Draft {
             turns: DirectoryTurns::starting_at(self.random.u16(..)),
             controller: self,
+            origin: Origin::default(),
             image: image.clone(),
             records: Vec::new(),
             new_partitions: 0,
@@ -51,6 +52,8 @@ impl Controller {
 /// carrying it out, drop the draft.
 pub struct Draft<'a> {
     pub(crate) controller: &'a mut Controller,
+    /// Who asks, and when.
+    pub(crate) origin: Origin,
     pub(crate) image: Image,
     pub(crate) records: Vec<Record>,
     pub(crate) new_partitions: usize,
@@ -61,6 +64,11 @@ pub struct Draft<'a> {
 }
 
 impl Draft<'_> {
+    /// This draft, as the request of `origin`.
+    pub fn asked_by(self, origin: &Origin) -> Self {
+        Draft { origin: origin.clone(), ..self }
+    }
+
     /// The records to commit, and the image on which to decide the next request.
     pub fn finish(self) -> (Vec<Record>, Image) {
         assert!(self.revised.is_empty(), "an operation left revisions unrecorded");

@@ -7,6 +7,7 @@
 //! What nobody asks for, such as fencing a silent broker, is a [`Duty`] that the [`Supervisor`]
 //! finds and a draft performs.
 
+mod audit;
 mod brokers;
 mod configs;
 mod create_partitions;
@@ -30,6 +31,7 @@ mod replication;
 mod reports;
 mod supervisor;
 
+pub use audit::{Audit, AuditRelayed, WAITING_DENIALS_MAX, cut_to_size};
 pub use brokers::{NameCluster, Registration, UnregisterBroker};
 pub use configs::{AlterConfigs, CONFIGURED_GROUPS_MAX, ConfigChange, ConfigResource};
 pub use create_partitions::{CreatePartitions, NewPartitions};

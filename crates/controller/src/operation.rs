@@ -7,16 +7,14 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::refusal::refuse;
-use crate::{
-    AllocateProducerIds, AlterConfigs, CreatePartitions, CreateTopics, DeleteTopics, Draft,
-    DrainBroker, ElectLeaders, EnsureTopics, MoveDirectories, NameCluster, Reassign, Refusal,
-    Registration, ReportReplicas, SetReplication, UnregisterBroker, UpdateFeatures,
-};
+use crate::{Draft, Refusal};
 
 /// One request to the controller.
 pub trait Operation: Serialize + DeserializeOwned + Send + Sync + 'static {
     /// What it is called between nodes.
     const NAME: &'static str;
+    /// Whether the audit trail tells of it. Only the nodes' own routine is left out.
+    const IS_ADMINISTRATIVE: bool = true;
     /// The answer, which is true once the draft's records are committed.
     type Outcome: Serialize + DeserializeOwned + Send + 'static;
 
@@ -37,26 +35,35 @@ pub trait Operation: Serialize + DeserializeOwned + Send + Sync + 'static {
 type Decide = fn(&mut Draft<'_>, &[u8]) -> Result<Vec<u8>, Refusal>;
 
 const OPERATIONS: &[(&str, Decide)] = &[
-    entry::<AllocateProducerIds>(),
-    entry::<AlterConfigs>(),
-    entry::<CreatePartitions>(),
-    entry::<CreateTopics>(),
-    entry::<DeleteTopics>(),
-    entry::<DrainBroker>(),
-    entry::<ElectLeaders>(),
-    entry::<EnsureTopics>(),
-    entry::<MoveDirectories>(),
-    entry::<NameCluster>(),
-    entry::<Reassign>(),
-    entry::<Registration>(),
-    entry::<ReportReplicas>(),
-    entry::<SetReplication>(),
-    entry::<UnregisterBroker>(),
-    entry::<UpdateFeatures>(),
+    entry::<crate::AllocateProducerIds>(),
+    entry::<crate::AlterConfigs>(),
+    entry::<crate::Audit>(),
+    entry::<crate::AuditRelayed>(),
+    entry::<crate::CreatePartitions>(),
+    entry::<crate::CreateTopics>(),
+    entry::<crate::DeleteTopics>(),
+    entry::<crate::DrainBroker>(),
+    entry::<crate::ElectLeaders>(),
+    entry::<crate::EnsureTopics>(),
+    entry::<crate::MoveDirectories>(),
+    entry::<crate::NameCluster>(),
+    entry::<crate::Reassign>(),
+    entry::<crate::Registration>(),
+    entry::<crate::ReportReplicas>(),
+    entry::<crate::SetReplication>(),
+    entry::<crate::UnregisterBroker>(),
+    entry::<crate::UpdateFeatures>(),
 ];
 
 const fn entry<O: Operation>() -> (&'static str, Decide) {
-    (O::NAME, |draft, bytes| Ok(encode(&decode::<O>(O::NAME, bytes)?.decide(draft))))
+    (O::NAME, |draft, bytes| {
+        let before = draft.image.clone();
+        let outcome = decode::<O>(O::NAME, bytes)?.decide(draft);
+        if O::IS_ADMINISTRATIVE {
+            draft.audit(O::NAME, &before);
+        }
+        Ok(encode(&outcome))
+    })
 }
 
 impl Draft<'_> {

@@ -27,6 +27,7 @@ pub struct AllocateProducerIds {
 
 impl Operation for AllocateProducerIds {
     const NAME: &'static str = "AllocateProducerIds";
+    const IS_ADMINISTRATIVE: bool = false;
     type Outcome = Result<Range<i64>, Refusal>;
 
     fn decide(self, draft: &mut Draft<'_>) -> Self::Outcome {

@@ -26,6 +26,7 @@ pub struct ReportReplicas {
 
 impl Operation for ReportReplicas {
     const NAME: &'static str = "ReportReplicas";
+    const IS_ADMINISTRATIVE: bool = false;
     type Outcome = Vec<Result<(), Refusal>>;
 
     fn decide(self, draft: &mut Draft<'_>) -> Self::Outcome {

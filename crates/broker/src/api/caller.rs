@@ -4,10 +4,15 @@ use std::fmt;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
+use klamm_metadata::Origin;
+
+use crate::access::Gate;
+use crate::clock;
+
 const LOGGED_CLIENT_ID_BYTES: usize = 200;
 
 /// The sender of a request, as every handler receives it.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(crate) struct Caller {
     /// In Kafka's form, such as `User:ANONYMOUS`.
     pub(crate) principal: Arc<str>,
@@ -16,12 +21,24 @@ pub(crate) struct Caller {
     pub(crate) listener: Arc<str>,
     /// From the request's header; empty if that was null. The client chooses this text.
     pub(crate) client_id: String,
+    pub(crate) gate: Arc<Gate>,
 }
 
 impl Caller {
     /// A client that has not logged in.
-    pub(crate) fn anonymous(address: SocketAddr, listener: Arc<str>) -> Caller {
-        Caller { principal: "User:ANONYMOUS".into(), address, listener, client_id: String::new() }
+    pub(crate) fn anonymous(address: SocketAddr, listener: Arc<str>, gate: Arc<Gate>) -> Caller {
+        let (principal, client_id) = ("User:ANONYMOUS".into(), String::new());
+        Caller { principal, address, listener, client_id, gate }
+    }
+
+    /// Who asks for something now, as the metadata keeps it.
+    pub(crate) fn origin(&self) -> Origin {
+        Origin {
+            principal: self.principal.to_string(),
+            address: self.address.to_string(),
+            client_id: self.client_id.clone(),
+            at: clock::now().wall,
+        }
     }
 }
 

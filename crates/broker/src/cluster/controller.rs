@@ -34,12 +34,7 @@ pub(crate) struct Terms {
 impl Terms {
     /// A change that `caller` asks for now.
     pub(crate) fn of(caller: &Caller) -> Terms {
-        let origin = Origin {
-            principal: caller.principal.to_string(),
-            address: caller.address.to_string(),
-            client_id: caller.client_id.clone(),
-            at: clock::now().wall,
-        };
+        let origin = caller.origin();
         Terms { origin, validate_only: false, await_brokers: true, timeout: DEFAULT_TIMEOUT }
     }
 

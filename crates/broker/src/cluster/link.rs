@@ -91,7 +91,7 @@ impl Link {
     }
 
     /// Has `operation` decided and committed. Gives the version from which its outcome is true.
-    pub(super) async fn decide<O: Operation>(
+    pub(crate) async fn decide<O: Operation>(
         &self,
         origin: Origin,
         validate_only: bool,
@@ -112,7 +112,7 @@ impl Link {
     }
 
     /// Waits for a change for no longer than `limit`.
-    pub(super) async fn within<T>(
+    pub(crate) async fn within<T>(
         &self,
         limit: Duration,
         change: impl Future<Output = Result<T, Refusal>>,

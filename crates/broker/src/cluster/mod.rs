@@ -44,6 +44,7 @@ use proposer::Proposer;
 pub(crate) use pulse::Disks;
 pub(crate) use seat::Seat;
 
+use crate::access::{Auditor, Clerk};
 use crate::clock;
 use crate::peers::{self, Peers};
 
@@ -61,6 +62,8 @@ pub(crate) struct Startup {
 /// This node as a member of the quorum.
 pub(crate) struct Cluster {
     pub(crate) link: Link,
+    pub(crate) auditor: Auditor,
+    clerk: Clerk,
     settings: Arc<BrokerSettings>,
     /// The cluster that the directories or the settings name.
     own_id: Option<String>,
@@ -100,7 +103,9 @@ impl Cluster {
         let ((seat, queue), stop) = (Seat::new(quorum.clone(), &settings), watch::Sender::new(()));
         let proposer = Proposer::new(settings.clone(), seat.clone());
         let proposing = quorum.runtime().spawn(proposer.run(queue, stop.subscribe()));
-        Ok(Cluster { link: Link { quorum, seat, peers }, settings, own_id, stop, proposing })
+        let link = Link { quorum, seat, peers };
+        let (auditor, clerk) = Auditor::start(link.clone(), own_origin(settings.node_id));
+        Ok(Cluster { link, auditor, clerk, settings, own_id, stop, proposing })
     }
 
     /// The quorum's thread.
@@ -172,6 +177,7 @@ impl Cluster {
 
     /// Lets the change in hand finish, refuses the rest, and stops the quorum.
     pub(crate) async fn shutdown(self) {
+        self.clerk.stop().await;
         drop(self.stop);
         _ = self.proposing.await;
         self.link.quorum.hand_over().await;

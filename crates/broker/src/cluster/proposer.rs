@@ -180,7 +180,7 @@ fn decide(
         image
     };
     duties.retain(|duty| {
-        let mut draft = core.draft(&scratch);
+        let mut draft = core.draft(&scratch).asked_by(&origin);
         let has_effect = draft.perform(duty);
         scratch = keep(draft, &origin);
         has_effect
@@ -188,7 +188,7 @@ fn decide(
     let mut outcomes = Vec::new();
     // Whoever gave up on a request may have sent it again, or been told that it timed out.
     for job in jobs.into_iter().filter(|job| !job.settled.is_closed()) {
-        let mut draft = core.draft(&scratch);
+        let mut draft = core.draft(&scratch).asked_by(&job.origin);
         let outcome = draft.decide_encoded(&job.operation, &job.arguments);
         if !job.validate_only {
             scratch = keep(draft, &job.origin);

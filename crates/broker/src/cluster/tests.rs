@@ -70,14 +70,19 @@ impl Lone {
         node
     }
 
+    pub(crate) fn caller(&self, listener: &str) -> Caller {
+        let gate = crate::access::Gate::new(self.cluster.auditor.clone());
+        Caller::anonymous(([127, 0, 0, 1], 5).into(), listener.into(), Arc::new(gate))
+    }
+
+    fn terms(&self) -> Terms {
+        Terms::of(&self.caller("INSIDE"))
+    }
+
     async fn shutdown(self) {
         self.member.leave().await;
         self.cluster.shutdown().await;
     }
-}
-
-pub(crate) fn caller(listener: &str) -> Caller {
-    Caller::anonymous(([127, 0, 0, 1], 5).into(), listener.into())
 }
 
 /// Passes each call to the test, and returns when the test drops the sender that comes with it.
@@ -100,16 +105,12 @@ fn create(controller: &Controller, name: &str, terms: Terms) -> tokio::task::Joi
     })
 }
 
-fn terms() -> Terms {
-    Terms::of(&caller("INSIDE"))
-}
-
 #[tokio::test]
 async fn the_subscriber_adopts_a_change_before_anyone_hears_of_it() {
     let directory = TempDir::new().unwrap();
     let first_run = Lone::serving(startup(directory.path(), &[])).await;
     assert_eq!(
-        create(&first_run.member.controller, "old", terms()).await.unwrap(),
+        create(&first_run.member.controller, "old", first_run.terms()).await.unwrap(),
         ErrorCode::NONE
     );
     first_run.shutdown().await;
@@ -120,11 +121,11 @@ async fn the_subscriber_adopts_a_change_before_anyone_hears_of_it() {
         tokio::join!(cluster.member.serve(Gate(gate)), async { calls.recv().await.unwrap().0 });
     assert_eq!((first.created_topics.len(), first.changed_partitions.len()), (1, 1));
 
-    let creating = create(&cluster.member.controller, "new", terms());
+    let creating = create(&cluster.member.controller, "new", cluster.terms());
     let (delta, hold) = calls.recv().await.unwrap();
     assert_eq!(delta.created_topics.len(), 1);
     // Even "it exists already" would send a client to a partition that has no leader yet.
-    let again = create(&cluster.member.controller, "new", terms().timeout_ms(50));
+    let again = create(&cluster.member.controller, "new", cluster.terms().timeout_ms(50));
     assert_eq!(again.await.unwrap(), ErrorCode::REQUEST_TIMED_OUT);
     assert!(!creating.is_finished() && cluster.member.images.peek().topic_named("new").is_none());
     drop(hold);
@@ -140,15 +141,20 @@ async fn validating_changes_nothing_and_a_stopped_node_refuses() {
     let controller = cluster.member.controller.clone();
     let mut codes = Vec::new();
     for (name, validate_only) in [("a", true), ("a", false), ("a", true), ("b", true)] {
-        codes
-            .push(create(&controller, name, terms().validate_only(validate_only)).await.unwrap().0);
+        codes.push(
+            create(&controller, name, cluster.terms().validate_only(validate_only))
+                .await
+                .unwrap()
+                .0,
+        );
     }
     assert_eq!(codes, [0, 0, ErrorCode::TOPIC_ALREADY_EXISTS.0, 0]);
     let image = cluster.member.images.load();
     assert_eq!(image.topics().map(|topic| &*topic.name).collect::<Vec<_>>(), ["a"]);
 
+    let terms = cluster.terms();
     cluster.shutdown().await;
-    assert_eq!(create(&controller, "late", terms()).await.unwrap(), ErrorCode::REQUEST_TIMED_OUT);
+    assert_eq!(create(&controller, "late", terms).await.unwrap(), ErrorCode::REQUEST_TIMED_OUT);
 }
 
 #[tokio::test]
@@ -211,7 +217,7 @@ async fn a_broker_with_a_hung_disk_steps_down_while_another_can_take_over() {
     node.is_disk_hung.store(true, Relaxed);
     // Each of these is answered only after a heartbeat that shows it.
     for name in ["a", "b"] {
-        assert_eq!(create(controller, name, terms()).await.unwrap(), ErrorCode::NONE);
+        assert_eq!(create(controller, name, node.terms()).await.unwrap(), ErrorCode::NONE);
         node.cluster.link.latest_version(true).await.unwrap();
     }
     assert!(images.peek().is_live(NodeId(1)));

@@ -62,7 +62,8 @@ impl BoundListener {
             };
             let peer = SocketAddr::new(peer.ip().to_canonical(), peer.port());
             let Some(place) = service.admission.seat(peer.ip()).await else { continue };
-            let (caller, service) = (Caller::anonymous(peer, self.name.clone()), service.clone());
+            let caller = Caller::anonymous(peer, self.name.clone(), service.gate.clone());
+            let service = service.clone();
             tokio::spawn(async move {
                 if let Some(_place) = service.admission.confirm(place, peer.ip(), &stream).await {
                     connection::serve(stream, caller, &service).await;

@@ -8,6 +8,7 @@ mod inbox;
 mod listener;
 mod outbox;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_wire::NodeId;
@@ -16,6 +17,7 @@ pub(crate) use admission::{Admission, ConnectionLimits};
 pub(crate) use budget::Budget;
 pub(crate) use listener::{BoundListener, SocketOptions};
 
+use crate::access::Gate;
 use crate::api::ApiTable;
 
 /// How the client id of another node begins.
@@ -31,6 +33,7 @@ pub(crate) fn peer_client_id(node: NodeId) -> String {
 /// What all connections share.
 pub(crate) struct Service {
     pub(crate) apis: ApiTable,
+    pub(crate) gate: Arc<Gate>,
     pub(crate) budget: Budget,
     pub(crate) admission: Admission,
     pub(crate) limits: Limits,

@@ -10,6 +10,7 @@ use tokio::net::lookup_host;
 use tokio::task::JoinSet;
 
 use super::StartError;
+use crate::access::Gate;
 use crate::api::ApiTable;
 use crate::cluster::Images;
 use crate::net::{
@@ -45,6 +46,7 @@ pub(super) fn bind(
 pub(super) async fn serve_clients(
     sockets: Vec<BoundListener>,
     apis: ApiTable,
+    gate: Arc<Gate>,
     settings: &Arc<BrokerSettings>,
     resources: &Resources,
     images: &Images,
@@ -53,7 +55,7 @@ pub(super) async fn serve_clients(
     let mut image = images.load();
     let mut live = LiveSettings::resolve(Defaults::of(&image, &settings));
     let limits = connection_limits(&live, total_max).await;
-    let service = Arc::new(service(apis, &settings, resources, limits));
+    let service = Arc::new(service(apis, gate, &settings, resources, limits));
     let mut tasks: JoinSet<_> =
         sockets.into_iter().map(|socket| socket.serve(service.clone())).collect();
     tasks.spawn(async move {
@@ -94,12 +96,14 @@ async fn connection_limits(live: &LiveSettings, total_max: usize) -> ConnectionL
 
 fn service(
     apis: ApiTable,
+    gate: Arc<Gate>,
     settings: &BrokerSettings,
     resources: &Resources,
     connections: ConnectionLimits,
 ) -> Service {
     Service {
         apis,
+        gate,
         budget: Budget::new(resources),
         admission: Admission::new(connections),
         limits: Limits {
@@ -114,12 +118,13 @@ fn service(
 /// that clients cannot crowd out the quorum.
 pub(super) fn controller_service(
     apis: ApiTable,
+    gate: Arc<Gate>,
     settings: &BrokerSettings,
     resources: &Resources,
 ) -> Service {
     const FRAME_BYTES_MAX: usize = 100 << 20;
     let (total, per_address) = (resources.connections, usize::MAX);
     let connections = ConnectionLimits { total, per_address, exceptions: HashMap::new() };
-    let service = service(apis, settings, resources, connections);
+    let service = service(apis, gate, settings, resources, connections);
     Service { limits: Limits { frame_bytes_max: FRAME_BYTES_MAX, ..service.limits }, ..service }
 }

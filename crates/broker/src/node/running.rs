@@ -18,6 +18,7 @@ use super::data_plane::DataPlane;
 use super::directories::Claims;
 use super::listeners::{bind, bind_for_clients, controller_service};
 use super::serving::Serving;
+use crate::access::Gate;
 use crate::api::{self, ApiTable};
 use crate::cluster::{Application, Cluster, ClusterError, Disks, Startup};
 use crate::net::BoundListener;
@@ -102,7 +103,8 @@ impl Running {
         let (mut apis, seat) = (ApiTable::default(), self.cluster.link.seat());
         api::controller::register(&mut apis, &self.settings, &self.cluster.link);
         api::api_versions::register_last(&mut apis, seat, self.settings.node_id);
-        let service = controller_service(apis, &self.settings, &self.resources);
+        let gate = Arc::new(Gate::new(self.cluster.auditor.clone()));
+        let service = controller_service(apis, gate, &self.settings, &self.resources);
         self.controller_listener.spawn(socket.serve(Arc::new(service)));
         Ok(())
     }
@@ -136,9 +138,9 @@ impl Running {
             };
             let member = cluster.register(application).await?;
             directories.epoch = Some(member.controller.broker_epoch());
-            let link = &cluster.link;
             let serving =
-                Serving::start(settings, resources, link, member, data, reconciler, sockets).await;
+                Serving::start(settings, resources, cluster, member, data, reconciler, sockets)
+                    .await;
             Ok::<_, StartError>(Some((serving, endpoints)))
         };
         let started = tokio::select! {

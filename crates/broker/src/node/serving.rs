@@ -8,8 +8,9 @@ use tokio::task::JoinSet;
 
 use super::data_plane::DataPlane;
 use super::listeners::serve_clients;
+use crate::access::Gate;
 use crate::api::{self, ApiTable};
-use crate::cluster::{Link, Member, Subscriber};
+use crate::cluster::{Cluster, Member, Subscriber};
 use crate::groups::{GroupRole, Groups};
 use crate::markers::MarkerWriter;
 use crate::net::BoundListener;
@@ -28,12 +29,13 @@ impl Serving {
     pub(super) async fn start(
         settings: &Arc<BrokerSettings>,
         resources: &Resources,
-        link: &Link,
+        cluster: &Cluster,
         mut member: Member,
         data: &DataPlane,
         reconciler: impl Subscriber,
         sockets: Vec<BoundListener>,
     ) -> Serving {
+        let link = &cluster.link;
         let groups = Groups::new(
             GroupRole(settings.clone()),
             settings.clone(),
@@ -55,7 +57,8 @@ impl Serving {
         api::transactions::register(&mut apis, &transactions, &groups);
         api::api_versions::register_last(&mut apis, link.seat(), settings.node_id);
 
-        let listeners = serve_clients(sockets, apis, settings, resources, images).await;
+        let gate = Arc::new(Gate::new(cluster.auditor.clone()));
+        let listeners = serve_clients(sockets, apis, gate, settings, resources, images).await;
         Serving { member, listeners, data_tasks, groups, transactions }
     }
 

@@ -14,7 +14,7 @@ use tempfile::TempDir;
 
 use super::*;
 use crate::api::Api;
-use crate::cluster::tests::{Lone, caller, startup};
+use crate::cluster::tests::{Lone, startup};
 
 struct Node {
     settings: Arc<BrokerSettings>,
@@ -51,7 +51,7 @@ impl Node {
         let (settings, images, controller) = self.handles();
         let request = CreateTopicsRequest { topics, timeout_ms: 0, validate_only: false };
         create_topics::CreateTopics { settings, images, controller }
-            .handle(&caller("INSIDE"), 7, request)
+            .handle(&self.cluster.caller("INSIDE"), 7, request)
             .await
             .topics
     }
@@ -64,7 +64,7 @@ impl Node {
     ) -> MetadataResponse {
         let (settings, images, controller) = self.handles();
         metadata::Metadata { settings, images, controller }
-            .handle(&caller(listener), version, request)
+            .handle(&self.cluster.caller(listener), version, request)
             .await
     }
 
@@ -94,7 +94,7 @@ impl Node {
         };
         let api =
             describe_topic_partitions::DescribeTopicPartitions { settings, images, controller };
-        let response = api.handle(&caller("INSIDE"), 0, request).await;
+        let response = api.handle(&self.cluster.caller("INSIDE"), 0, request).await;
         let topics = response.topics.into_iter().map(|topic| {
             let indexes: Vec<_> = topic.partitions.iter().map(|p| p.partition_index).collect();
             format!("{}:{}{indexes:?}", topic.name.unwrap(), topic.error_code.0)
@@ -108,7 +108,8 @@ impl Node {
     async fn delete(&self, version: i16, request: DeleteTopicsRequest) -> Vec<(Option<Str>, i16)> {
         let api =
             delete_topics::DeleteTopics { controller: self.cluster.member.controller.clone() };
-        let responses = api.handle(&caller("INSIDE"), version, request).await.responses;
+        let responses =
+            api.handle(&self.cluster.caller("INSIDE"), version, request).await.responses;
         responses.into_iter().map(|result| (result.name, result.error_code.0)).collect()
     }
 }
@@ -201,8 +202,9 @@ async fn a_client_gets_the_addresses_of_the_listener_that_it_used() {
             (8096, 3576)
         );
 
-        let cluster =
-            describe.handle(&caller(listener), 2, DescribeClusterRequest::default()).await;
+        let cluster = describe
+            .handle(&node.cluster.caller(listener), 2, DescribeClusterRequest::default())
+            .await;
         assert_eq!(
             (&*cluster.brokers[0].host, Some(cluster.cluster_id)),
             (host, metadata.cluster_id)
@@ -210,7 +212,10 @@ async fn a_client_gets_the_addresses_of_the_listener_that_it_used() {
     }
     for (endpoint_type, code) in [(2, 114), (9, 115)] {
         let request = DescribeClusterRequest { endpoint_type, ..Default::default() };
-        assert_eq!(describe.handle(&caller("INSIDE"), 2, request).await.error_code.0, code);
+        assert_eq!(
+            describe.handle(&node.cluster.caller("INSIDE"), 2, request).await.error_code.0,
+            code
+        );
     }
 }
 

@@ -1,0 +1,127 @@
+//! What records do, in words for the audit trail.
+
+use std::collections::BTreeMap;
+
+use klamm_metadata::settings::is_secret;
+use klamm_metadata::{
+    Acl, ConfigScope, Grant, Image, Overrides, Partition, PatternType, Record, Resource,
+};
+use klamm_wire::{NodeId, TopicId};
+
+use crate::partition::target_of;
+
+/// The most partitions of a topic whose changes an event lists.
+const PARTITIONS_LISTED_MAX: usize = 20;
+
+/// Each resource that `records` change, with what they do to it.
+pub(super) fn of(records: &[Record], before: &Image, after: &Image) -> Vec<(String, String)> {
+    let mut effects: BTreeMap<String, Vec<String>> = BTreeMap::new();
+    for record in records {
+        if let Some((resource, detail)) = effect(record, before, after) {
+            effects.entry(resource).or_default().push(detail);
+        }
+    }
+    let joined = effects.into_iter().map(|(resource, mut details)| {
+        details.retain(|detail| !detail.is_empty());
+        details.dedup();
+        (resource, details.join("; "))
+    });
+    joined.collect()
+}
+
+fn effect(record: &Record, before: &Image, after: &Image) -> Option<(String, String)> {
+    let topic = |id: TopicId| {
+        // The cluster makes its own topics, and nobody asked for that.
+        let topic = before.topic(id).or(after.topic(id).filter(|new| !new.is_internal()))?;
+        Some(Resource::topic(&topic.name).to_string())
+    };
+    let broker = |id: NodeId| format!("Broker:{id}");
+    Some(match record {
+        Record::Broker(state) => (broker(state.id), format!("drain: {:?}", state.drain)),
+        Record::BrokerRemoved(id) => (broker(*id), "unregistered".into()),
+        Record::Topic { id, .. } => (topic(*id)?, format!("created with id {id}")),
+        Record::Partitions { topic: id, .. } => (topic(*id)?, partitions(*id, before, after)?),
+        Record::TopicDeleted(deleted) => {
+            (Resource::topic(&deleted.name).to_string(), format!("id {} erased", deleted.id))
+        }
+        Record::Overrides { scope, overrides } => {
+            let resource = match *scope {
+                ConfigScope::Cluster => Resource::CLUSTER.to_string(),
+                ConfigScope::Broker(id) => broker(id),
+                ConfigScope::Topic(id) => topic(id)?,
+            };
+            (resource, settings(before.overrides(*scope), overrides))
+        }
+        Record::GroupOverrides { group, overrides } => {
+            (Resource::group(group).to_string(), settings(before.group_overrides(group), overrides))
+        }
+        Record::Feature { feature, level } => {
+            (Resource::CLUSTER.to_string(), format!("{}={level}", feature.name()))
+        }
+        Record::Acl(added) => acl("added", added),
+        Record::AclRemoved(removed) => acl("removed", removed),
+        Record::Credential(change) => {
+            let verb = if change.credential.is_some() { "set" } else { "deleted" };
+            (format!("User:{}", change.user), format!("{} {verb}", change.mechanism.name()))
+        }
+        Record::Quota { entity, limits } => {
+            let as_text = |limits: &BTreeMap<String, f64>| {
+                limits.iter().map(|(name, limit)| (name.clone(), limit.to_string())).collect()
+            };
+            let old = before.quotas().get(entity).map(|old| as_text(&old.0));
+            (format!("Quota:{entity}"), settings(&old.unwrap_or_default(), &as_text(&limits.0)))
+        }
+        Record::ClusterId(_)
+        | Record::NextProducerId(_)
+        | Record::Audit(_)
+        | Record::AuditRelayed(_) => return None,
+    })
+}
+
+fn acl(verb: &str, Acl { resources, grant }: &Acl) -> (String, String) {
+    let Grant { principal, host, action, permission } = grant;
+    let star = if resources.pattern == PatternType::Prefixed { "*" } else { "" };
+    let resource = Resource { kind: resources.kind, name: &resources.name };
+    (format!("{resource}{star}"), format!("{verb} {permission} {principal} {action} from {host}"))
+}
+
+fn settings(old: &Overrides, new: &Overrides) -> String {
+    let changed = new.iter().filter(|&(name, value)| old.get(name) != Some(value));
+    let set = changed.map(|(name, value)| match old.get(name) {
+        _ if is_secret(name) => format!("{name} set"),
+        Some(was) => format!("{name}={value} (was {was})"),
+        None => format!("{name}={value}"),
+    });
+    let unset = old.keys().filter(|&name| !new.contains_key(name));
+    set.chain(unset.map(|name| format!("{name} unset"))).collect::<Vec<_>>().join(", ")
+}
+
+fn partitions(id: TopicId, before: &Image, after: &Image) -> Option<String> {
+    let (old, new) = (before.topic(id), after.topic(id)?);
+    let count = new.partition_count();
+    let Some(old) = old else {
+        let replicas = new.partition(0)?.replication_factor();
+        return Some(format!("partitions={count}, replicas={replicas}"));
+    };
+    if old.partition_count() != count {
+        return Some(format!("partitions={count} (was {})", old.partition_count()));
+    }
+    let pairs = old.partitions().zip(new.partitions());
+    let mut changes = pairs.filter_map(|((index, old), (_, new))| partition(index, old, new));
+    let mut listed: Vec<_> = changes.by_ref().take(PARTITIONS_LISTED_MAX).collect();
+    listed.extend(Some(changes.count()).filter(|&n| n > 0).map(|n| format!("{n} more")));
+    Some(listed.join(", "))
+}
+
+fn partition(index: i32, old: &Partition, new: &Partition) -> Option<String> {
+    let change = if target_of(old) != target_of(new) {
+        format!("to replicas {:?}", target_of(new).iter().map(|it| it.0).collect::<Vec<_>>())
+    } else if old.leader != new.leader {
+        new.leader.map_or("with no leader".into(), |leader| format!("led by {leader}"))
+    } else if (&old.directories, &old.directory_moves) != (&new.directories, &new.directory_moves) {
+        "to another directory".into()
+    } else {
+        return None;
+    };
+    Some(format!("partition {index} {change}"))
+}
