@@ -28,7 +28,8 @@ mod retry;
 pub use address::{Address, ParseAddressError};
 pub use admin::{
     Broker, Disks, Drain, Edge, GroupDescription, GroupListing, MemberDescription, NewTopic,
-    Quorum, QuorumMember, Reassignment, Rebalance, Setting, SettingChange,
+    Quorum, QuorumMember, Quota, QuotaChange, QuotaEntity, Reassignment, Rebalance, Setting,
+    SettingChange,
 };
 pub use client::{Client, Route};
 pub use config::Config;

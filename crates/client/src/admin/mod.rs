@@ -5,6 +5,7 @@ mod groups;
 mod moves;
 mod offsets;
 mod quorum;
+mod quotas;
 mod settings;
 mod topics;
 
@@ -13,6 +14,7 @@ pub use groups::{GroupDescription, GroupListing, MemberDescription, Rebalance};
 pub use moves::Reassignment;
 pub use offsets::Edge;
 pub use quorum::{Quorum, QuorumMember};
+pub use quotas::{Quota, QuotaChange, QuotaEntity};
 pub use settings::{Setting, SettingChange};
 pub use topics::NewTopic;
 
