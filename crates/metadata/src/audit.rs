@@ -5,6 +5,7 @@
 use std::sync::Arc;
 
 use imbl::Vector;
+use klamm_wire::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::Origin;
@@ -45,6 +46,51 @@ pub struct AuditEvent {
     pub count: u64,
 }
 
+/// An event as the audit topic holds it, in JSON. Programs read these, so a field is never renamed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AuditLine {
+    /// Its number. A gap shows that events are missing.
+    pub sequence: u64,
+    /// When it happened.
+    pub timestamp: Timestamp,
+    /// See [`Origin::principal`].
+    pub principal: String,
+    /// See [`Origin::address`].
+    pub address: String,
+    /// See [`Origin::client_id`].
+    pub client_id: String,
+    /// See [`AuditEvent::action`].
+    pub action: String,
+    /// See [`AuditEvent::resource`].
+    pub resource: String,
+    /// How it ended.
+    pub outcome: AuditOutcome,
+    /// See [`AuditEvent::detail`].
+    pub detail: String,
+    /// How many times it happened.
+    pub count: u64,
+}
+
+impl AuditLine {
+    /// The line for the event numbered `sequence`.
+    pub fn new(sequence: u64, event: &AuditEvent) -> AuditLine {
+        let AuditEvent { origin, action, resource, outcome, detail, count } = event.clone();
+        let Origin { principal, address, client_id, at: timestamp } = origin;
+        AuditLine {
+            sequence,
+            timestamp,
+            principal,
+            address,
+            client_id,
+            action,
+            resource,
+            outcome,
+            detail,
+            count,
+        }
+    }
+}
+
 /// The events that are not yet known to be in their topic. Events are numbered from 0, with no gap.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct AuditQueue {
@@ -56,6 +102,16 @@ impl AuditQueue {
     /// The number of the oldest event here, or that the next will have.
     pub fn first(&self) -> u64 {
         self.first
+    }
+
+    /// The number that the next event will have.
+    pub fn end(&self) -> u64 {
+        self.first + self.events.len() as u64
+    }
+
+    /// Whether no event waits.
+    pub fn is_empty(&self) -> bool {
+        self.events.is_empty()
     }
 
     /// The events with their numbers, oldest first.

@@ -13,9 +13,10 @@ use crate::{ConfigScope, DeletedTopic, Image};
 /// may repeat what its reader already knows (see [`Delta::everything`]).
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Delta {
-    /// Topics that a committed record deleted.
+    /// Topics that a committed record deleted, for good or not. One that is retired and later purged
+    /// is named both times.
     pub deleted_topics: Vec<DeletedTopic>,
-    /// New topics. Their partitions are in `changed_partitions`.
+    /// New and restored topics. Their partitions are in `changed_partitions`.
     pub created_topics: BTreeSet<TopicId>,
     /// Partitions that are new or have a new state.
     pub changed_partitions: BTreeSet<PartitionId>,
@@ -34,8 +35,9 @@ impl Delta {
         });
         let scopes = image.topics().map(|topic| ConfigScope::Topic(topic.id));
         let scopes = scopes.chain(image.brokers().map(|broker| ConfigScope::Broker(broker.id)));
+        let retired = image.retired_topics().map(|retired| &retired.retirement.topic);
         Delta {
-            deleted_topics: image.deleted.iter().cloned().collect(),
+            deleted_topics: image.deleted.iter().chain(retired).cloned().collect(),
             created_topics: image.topics().map(|topic| topic.id).collect(),
             changed_partitions: partitions.collect(),
             changed_configs: scopes.chain([ConfigScope::Cluster]).collect(),

@@ -9,6 +9,7 @@ use imbl::OrdMap;
 use klamm_wire::{NodeId, PartitionId, ProducerId, TopicId};
 
 use crate::deleted::DeletedTopics;
+use crate::retired::RetiredTopic;
 use crate::{Acls, AuditQueue, Broker, Credentials, Feature, Partition, Quotas, Topic};
 
 /// Settings that were set through the cluster, by name.
@@ -52,6 +53,7 @@ pub struct Image {
     /// The names that contain a dot, each under its spelling with underscores instead.
     pub(crate) dotted_names: OrdMap<Arc<str>, Arc<str>>,
     pub(crate) partition_count: usize,
+    pub(crate) retired: OrdMap<TopicId, Arc<RetiredTopic>>,
     pub(crate) deleted: DeletedTopics,
     /// For the cluster and for brokers. A topic holds its own.
     pub(crate) overrides: OrdMap<ConfigScope, Arc<Overrides>>,
@@ -135,8 +137,8 @@ impl Image {
         self.partition_count
     }
 
-    /// Whether a committed record deleted this topic. This, and never mere absence from the image,
-    /// is the permission to erase its replicas.
+    /// Whether a committed record deleted this topic for good. This, and never mere absence from the
+    /// image, is the permission to erase its replicas.
     pub fn is_deleted(&self, id: TopicId) -> bool {
         self.deleted.contains(id)
     }

@@ -18,6 +18,7 @@ mod quota;
 mod record;
 mod replay;
 mod report;
+mod retired;
 pub mod settings;
 mod topic;
 
@@ -25,7 +26,7 @@ pub use acl::{
     Acl, Acls, Action, CLUSTER_RESOURCE, Grant, PatternType, Permission, Resource, ResourcePattern,
     ResourceType, WILDCARD,
 };
-pub use audit::{AuditEvent, AuditOutcome, AuditQueue};
+pub use audit::{AuditEvent, AuditLine, AuditOutcome, AuditQueue};
 pub use broker::{Broker, Drain, Endpoint};
 pub use credential::{CredentialChange, Credentials, ScramCredential, ScramMechanism};
 pub use deleted::{DELETED_TOPICS_MAX, DeletedTopic};
@@ -33,11 +34,13 @@ pub use delta::Delta;
 pub use feature::Feature;
 pub use format::{FORMAT_VERSION, FormatError};
 pub use image::{ConfigScope, Image, ImageVersion, Overrides};
-pub use partition::{LogEnd, Partition, Reassignment, Survivor};
+pub use partition::{LogEnd, Partition, Reassignment, Restoration, Survivor};
 pub use quota::{QuotaEntity, QuotaLimits, Quotas};
 pub use record::{Change, Entry, Origin, PartitionStates, Record};
 pub use replay::ReplayError;
 pub use report::{Finding, Report};
+pub use retired::{RetiredTopic, Retirement};
 pub use topic::{
-    OFFSETS_TOPIC, TRANSACTIONS_TOPIC, Topic, TopicNameError, check_topic_name, is_internal_topic,
+    AUDIT_TOPIC, OFFSETS_TOPIC, TRANSACTIONS_TOPIC, Topic, TopicNameError, check_topic_name,
+    is_internal_topic,
 };

@@ -1,6 +1,6 @@
 //! Where a partition lives and who leads it.
 
-use klamm_wire::{LeaderEpoch, NodeId, Offset, PartitionEpoch, Uuid};
+use klamm_wire::{LeaderEpoch, NodeId, Offset, PartitionEpoch, Timestamp, Uuid};
 use serde::{Deserialize, Serialize};
 
 /// Where one partition lives and who leads it.
@@ -30,6 +30,8 @@ pub struct Partition {
     pub reassignment: Option<Reassignment>,
     /// Replicas that are being copied to another directory of their broker, with that directory.
     pub directory_moves: Vec<(NodeId, Uuid)>,
+    /// Its latest return from deletion.
+    pub restoration: Option<Restoration>,
 }
 
 impl Partition {
@@ -94,4 +96,14 @@ impl Reassignment {
     pub fn removing(&self) -> impl Iterator<Item = NodeId> {
         self.original.iter().copied().filter(|node| !self.target.contains(node))
     }
+}
+
+/// A partition's return from deletion. No coordinator has a marker for a transaction that was open
+/// before it, so the leader aborts those.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Restoration {
+    /// The first leader epoch since.
+    pub first_epoch: LeaderEpoch,
+    /// When it was.
+    pub at: Timestamp,
 }

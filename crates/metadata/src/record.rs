@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use klamm_wire::{NodeId, ProducerId, Timestamp, TopicId};
 
+use crate::retired::Retirement;
 use crate::{
     Acl, AuditEvent, Broker, ConfigScope, CredentialChange, DeletedTopic, Feature, ImageVersion,
     Overrides, Partition, QuotaEntity, QuotaLimits,
@@ -65,8 +66,17 @@ pub enum Record {
         /// The partitions and their states.
         states: PartitionStates,
     },
-    /// A topic is gone, with its partitions and settings.
+    /// A topic is gone for good, with its partitions and settings, whether or not it was retired.
     TopicDeleted(DeletedTopic),
+    /// A topic is gone and its name is free, but it can be restored.
+    TopicRetired(Retirement),
+    /// A retired topic is back. The same change gives every one of its partitions a new state.
+    TopicRestored {
+        /// Its id.
+        id: TopicId,
+        /// The name that it has from now on.
+        name: Arc<str>,
+    },
     /// These are now all the settings that are set on a scope.
     Overrides {
         /// What they apply to.

@@ -63,6 +63,8 @@ impl Image {
             Record::Topic { id, name } => self.add_topic(*id, name)?,
             Record::Partitions { topic, states } => self.set_partitions(*topic, states)?,
             Record::TopicDeleted(topic) => self.delete_topic(topic),
+            Record::TopicRetired(retirement) => self.retire_topic(retirement)?,
+            Record::TopicRestored { id, name } => self.restore_topic(*id, name)?,
             Record::Overrides { scope, overrides } => self.set_overrides(*scope, overrides)?,
             Record::GroupOverrides { group, overrides } if overrides.is_empty() => {
                 self.group_overrides.remove(group);
@@ -107,22 +109,19 @@ impl Image {
         }));
         records.extend((self.audit.first() > 0).then(|| Record::AuditRelayed(self.audit.first())));
         records.extend(self.audit.iter().map(|(_, event)| Record::Audit(event.clone())));
-        for topic in self.topics() {
-            let mut states = PartitionStates::default();
-            topic.partitions().for_each(|(index, state)| states.insert(index, state));
-            records.push(Record::Topic { id: topic.id, name: topic.name.clone() });
-            records.push(Record::Partitions { topic: topic.id, states });
-            if !topic.overrides.is_empty() {
-                let (scope, overrides) = (ConfigScope::Topic(topic.id), topic.overrides.clone());
-                records.push(Record::Overrides { scope, overrides });
-            }
+        // Each of these frees its name for the next.
+        for retired in self.retired_topics() {
+            add_records_of(&retired.topic, &mut records);
+            records.push(Record::TopicRetired(retired.retirement.clone()));
         }
+        self.topics().for_each(|topic| add_records_of(topic, &mut records));
         records
     }
 
-    fn add_topic(&mut self, id: TopicId, name: &Arc<str>) -> Result<(), ReplayError> {
+    pub(crate) fn add_topic(&mut self, id: TopicId, name: &Arc<str>) -> Result<(), ReplayError> {
         let name = name.clone();
-        if self.topic(id).or(self.topic_colliding_with(&name)).is_some() || self.is_deleted(id) {
+        let was_used = self.is_deleted(id) || self.retired.contains_key(&id);
+        if was_used || self.topic(id).or(self.topic_colliding_with(&name)).is_some() {
             return Err(ReplayError::TopicExists { id, name });
         }
         if name.contains('.') {
@@ -150,12 +149,17 @@ impl Image {
 
     /// The topic is already absent when the record comes from a snapshot.
     fn delete_topic(&mut self, deleted: &DeletedTopic) {
-        if let Some(topic) = self.by_id.remove(&deleted.id) {
-            self.by_name.remove(&topic.name);
-            self.dotted_names.remove(topic.name.replace('.', "_").as_str());
-            self.partition_count -= topic.partitions.len();
-        }
+        self.remove_topic(deleted.id);
+        self.retired.remove(&deleted.id);
         self.deleted.remember(deleted.clone());
+    }
+
+    pub(crate) fn remove_topic(&mut self, id: TopicId) -> Option<Arc<Topic>> {
+        let topic = self.by_id.remove(&id)?;
+        self.by_name.remove(&topic.name);
+        self.dotted_names.remove(topic.name.replace('.', "_").as_str());
+        self.partition_count -= topic.partitions.len();
+        Some(topic)
     }
 
     fn set_overrides(&mut self, scope: ConfigScope, new: &Overrides) -> Result<(), ReplayError> {
@@ -173,10 +177,22 @@ impl Image {
         self.topic(id).map(|topic| Topic::clone(topic)).ok_or(ReplayError::UnknownTopic(id))
     }
 
-    fn put_topic(&mut self, topic: Topic) {
+    pub(crate) fn put_topic(&mut self, topic: Topic) {
         let topic = Arc::new(topic);
         self.by_id.insert(topic.id, topic.clone());
         self.by_name.insert(topic.name.clone(), topic);
+    }
+}
+
+/// Adds the records that create `topic` as it is.
+fn add_records_of(topic: &Topic, records: &mut Vec<Record>) {
+    let mut states = PartitionStates::default();
+    topic.partitions().for_each(|(index, state)| states.insert(index, state));
+    records.push(Record::Topic { id: topic.id, name: topic.name.clone() });
+    records.push(Record::Partitions { topic: topic.id, states });
+    if !topic.overrides.is_empty() {
+        let (scope, overrides) = (ConfigScope::Topic(topic.id), topic.overrides.clone());
+        records.push(Record::Overrides { scope, overrides });
     }
 }
 
@@ -196,12 +212,15 @@ impl Delta {
             | Record::AuditRelayed(_) => {}
             Record::Broker(broker) => self.changed_brokers.extend([broker.id]),
             Record::BrokerRemoved(id) => self.changed_brokers.extend([*id]),
-            Record::Topic { id, .. } => self.created_topics.extend([*id]),
+            Record::Topic { id, .. } | Record::TopicRestored { id, .. } => {
+                self.created_topics.extend([*id])
+            }
             &Record::Partitions { topic, ref states } => {
                 let indexes = states.0.values().flatten();
                 self.changed_partitions.extend(indexes.map(|&index| PartitionId { topic, index }));
             }
             Record::TopicDeleted(topic) => self.deleted_topics.push(topic.clone()),
+            Record::TopicRetired(retirement) => self.deleted_topics.push(retirement.topic.clone()),
             Record::Overrides { scope, .. } => self.changed_configs.extend([*scope]),
         }
     }

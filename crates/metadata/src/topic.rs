@@ -11,13 +11,15 @@ use crate::{Overrides, Partition};
 pub const OFFSETS_TOPIC: &str = "__consumer_offsets";
 /// The internal topic that holds the state of transactions.
 pub const TRANSACTIONS_TOPIC: &str = "__transaction_state";
+/// The internal topic that holds the audit trail.
+pub const AUDIT_TOPIC: &str = "__klamm_audit";
 
 /// Leaves room in a 255-byte file name for a dash and a five-digit partition number.
 const NAME_CHARS_MAX: usize = 249;
 
-/// Whether only a coordinator may write to the topic called `name`.
+/// Whether only the cluster itself may write to the topic called `name`.
 pub fn is_internal_topic(name: &str) -> bool {
-    matches!(name, OFFSETS_TOPIC | TRANSACTIONS_TOPIC)
+    matches!(name, OFFSETS_TOPIC | TRANSACTIONS_TOPIC | AUDIT_TOPIC)
 }
 
 /// Why a text cannot name a topic.
@@ -81,7 +83,7 @@ impl Topic {
         self.partitions.len() as i32
     }
 
-    /// Whether only a coordinator may write to it.
+    /// Whether only the cluster itself may write to it.
     pub fn is_internal(&self) -> bool {
         is_internal_topic(&self.name)
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use klamm_metadata::settings::is_secret;
 use klamm_metadata::{
-    Acl, ConfigScope, Grant, Image, Overrides, Partition, PatternType, Record, Resource,
+    Acl, ConfigScope, Grant, Image, Overrides, Partition, PatternType, Record, Resource, Retirement,
 };
 use klamm_wire::{NodeId, TopicId};
 
@@ -43,6 +43,13 @@ fn effect(record: &Record, before: &Image, after: &Image) -> Option<(String, Str
         Record::Partitions { topic: id, .. } => (topic(*id)?, partitions(*id, before, after)?),
         Record::TopicDeleted(deleted) => {
             (Resource::topic(&deleted.name).to_string(), format!("id {} erased", deleted.id))
+        }
+        Record::TopicRetired(Retirement { topic, .. }) => {
+            (Resource::topic(&topic.name).to_string(), format!("id {} deleted", topic.id))
+        }
+        Record::TopicRestored { id, .. } => {
+            let former = &before.retired_topic(*id)?.topic.name;
+            (topic(*id)?, format!("id {id} restored, formerly {former}"))
         }
         Record::Overrides { scope, overrides } => {
             let resource = match *scope {

@@ -50,7 +50,7 @@ impl Operation for AuditRelayed {
 
     fn decide(self, draft: &mut Draft<'_>) {
         let queue = draft.image.audit_queue();
-        let relayed = self.0.min(queue.first() + queue.iter().len() as u64);
+        let relayed = self.0.min(queue.end());
         if relayed > queue.first() {
             draft.record(Record::AuditRelayed(relayed));
         }

@@ -5,6 +5,7 @@ mod audit;
 mod credential;
 mod quota;
 mod records;
+mod retired;
 mod schema;
 
 use klamm_wire::Timestamp;

@@ -7,7 +7,7 @@ use klamm_wire::{
 };
 
 use super::schema::{self, Kind, Scope};
-use super::{FormatError, acl, audit, coded, credential, quota};
+use super::{FormatError, acl, audit, coded, credential, quota, retired};
 use crate::{
     Broker, ConfigScope, DeletedTopic, Drain, Endpoint, Feature, LogEnd, Partition,
     PartitionStates, Reassignment, Record, Survivor,
@@ -25,6 +25,8 @@ pub(super) fn encode(record: &Record) -> schema::Record {
             states: states.0.iter().map(|(state, indexes)| encode_state(state, indexes)).collect(),
         }),
         Record::TopicDeleted(DeletedTopic { id, name }) => Kind::TopicDeleted(named(id, name)),
+        Record::TopicRetired(retirement) => Kind::TopicRetired(retired::encode(retirement)),
+        Record::TopicRestored { id, name } => Kind::TopicRestored(named(id, name)),
         Record::Overrides { scope, overrides } => Kind::Overrides(schema::Overrides {
             scope: match scope {
                 ConfigScope::Cluster => None,
@@ -67,6 +69,10 @@ pub(super) fn decode(record: schema::Record) -> Result<Record, FormatError> {
             id: TopicId(id(topic.id)?),
             name: topic.name.into(),
         }),
+        Kind::TopicRetired(stored) => Record::TopicRetired(retired::decode(stored)?),
+        Kind::TopicRestored(topic) => {
+            Record::TopicRestored { id: TopicId(id(topic.id)?), name: topic.name.into() }
+        }
         Kind::Overrides(schema::Overrides { scope, overrides }) => Record::Overrides {
             scope: match scope {
                 None => ConfigScope::Cluster,
@@ -163,6 +169,7 @@ fn encode_state(state: &Partition, indexes: &[i32]) -> schema::PartitionState {
             target: numbers(&change.target),
         }),
         directory_moves: directory_moves.collect(),
+        restoration: state.restoration.map(Into::into),
     }
 }
 
@@ -195,15 +202,16 @@ fn decode_state(state: schema::PartitionState) -> Result<(Arc<Partition>, Vec<i3
             target: nodes(change.target),
         }),
         directory_moves: directory_moves.collect::<Result<_, FormatError>>()?,
+        restoration: state.restoration.map(Into::into),
     };
     Ok((Arc::new(partition), state.indexes))
 }
 
-fn id_bytes(id: &Uuid) -> Vec<u8> {
+pub(super) fn id_bytes(id: &Uuid) -> Vec<u8> {
     id.0.to_be_bytes().into()
 }
 
-fn id(bytes: Vec<u8>) -> Result<Uuid, FormatError> {
+pub(super) fn id(bytes: Vec<u8>) -> Result<Uuid, FormatError> {
     let bytes = bytes.try_into().map_err(|_| FormatError::Invalid("id"))?;
     Ok(Uuid(u128::from_be_bytes(bytes)))
 }

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use prost::{Message, Oneof};
 
-use super::{acl, audit, credential, quota};
+use super::{acl, audit, credential, quota, retired};
 
 /// The one field that every format has, so that a newer one is recognised before it is misread.
 #[derive(Clone, PartialEq, Message)]
@@ -52,7 +52,10 @@ pub(super) struct Change {
 
 #[derive(Clone, PartialEq, Message)]
 pub(super) struct Record {
-    #[prost(oneof = "Kind", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16")]
+    #[prost(
+        oneof = "Kind",
+        tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18"
+    )]
     pub kind: Option<Kind>,
 }
 
@@ -90,6 +93,10 @@ pub(super) enum Kind {
     Audit(audit::StoredEvent),
     #[prost(uint64, tag = "16")]
     AuditRelayed(u64),
+    #[prost(message, tag = "17")]
+    TopicRetired(retired::StoredRetirement),
+    #[prost(message, tag = "18")]
+    TopicRestored(Topic),
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -169,6 +176,8 @@ pub(super) struct PartitionState {
     pub reassignment: Option<Reassignment>,
     #[prost(message, repeated, tag = "12")]
     pub directory_moves: Vec<DirectoryMove>,
+    #[prost(message, optional, tag = "13")]
+    pub restoration: Option<retired::StoredRestoration>,
 }
 
 #[derive(Clone, PartialEq, Message)]

@@ -49,6 +49,11 @@ settings! {
     /// Produce is refused once a disk has less than this free, so that reads, offset commits,
     /// retention and start-up still work. Unset, it follows the size of the disk.
     klamm_disk_reserve_bytes: Option<u64> = "klamm.disk.reserve.bytes", long(0);
+    /// How long a deleted topic can be restored, unless a disk runs short. 0 erases it at once.
+    klamm_deleted_topic_retention_ms: i64 = "klamm.deleted.topic.retention.ms", long(0),
+        default("86400000");
+    /// How long the audit topic keeps an event, or -1 for ever.
+    klamm_audit_retention_ms: i64 = "klamm.audit.retention.ms", long(-1), default("7776000000");
 
     /// How often a broker tells the controller that it is alive.
     broker_heartbeat_interval: Duration = "broker.heartbeat.interval.ms", int(1), default("250");

@@ -114,6 +114,8 @@ settings! {
         Kind::Replicas, default("");
     /// Keeps replicas on the brokers whose `klamm.tags` include this tag. Changing it moves them.
     placement: Option<String> = "klamm.placement", Kind::Text, internal();
+    /// Refuses to delete the topic.
+    delete_protection: bool = "klamm.delete.protection", Kind::Boolean, default("false"), internal();
 }
 
 /// Kafka's topic settings that are accepted and described, but change nothing. The help says why.

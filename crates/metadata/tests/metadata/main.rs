@@ -2,6 +2,7 @@
 
 mod format;
 mod replay;
+mod retired;
 
 use klamm_metadata::{
     Change, DeletedTopic, Delta, Entry, Image, Origin, Partition, PartitionStates, Record,

@@ -223,11 +223,11 @@ pub struct DescribeRestorationRequest {
     pub topic_id: Uuid,
 }
 
-/// The transactions, once all are aborted.
+/// The transactions.
 #[derive(Clone, Debug, PartialEq, Wire)]
 #[wire(versions = 0..=0, flexible_from = 0)]
 pub struct DescribeRestorationResponse {
-    /// Set if they cannot be described, or not yet.
+    /// Set if they cannot be described.
     pub error_code: ErrorCode,
     /// The transactions.
     pub aborted: Vec<AbortedOnRestore>,
@@ -242,4 +242,22 @@ pub struct AbortedOnRestore {
     pub producer_id: i64,
     /// Its first record there.
     pub first_offset: i64,
+}
+
+/// Waits until the audit topic has every event that is committed so far.
+#[derive(Clone, Debug, PartialEq, Wire)]
+#[wire(key = 10019, versions = 0..=0, flexible_from = 0)]
+pub struct AwaitAuditTrailRequest {
+    /// How long to wait.
+    pub timeout_ms: i32,
+}
+
+/// How far the audit topic is behind.
+#[derive(Clone, Debug, PartialEq, Wire)]
+#[wire(versions = 0..=0, flexible_from = 0)]
+pub struct AwaitAuditTrailResponse {
+    /// Set if that is not told.
+    pub error_code: ErrorCode,
+    /// How many of those events still wait in the metadata.
+    pub waiting: i64,
 }
