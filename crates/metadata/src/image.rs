@@ -10,7 +10,9 @@ use klamm_wire::{NodeId, PartitionId, ProducerId, TopicId};
 
 use crate::deleted::DeletedTopics;
 use crate::retired::RetiredTopic;
-use crate::{Acls, AuditQueue, Broker, Credentials, Feature, Partition, Quotas, Topic};
+use crate::{
+    Acls, AuditQueue, Broker, Credentials, Feature, Partition, Quotas, Rules, Teams, Topic,
+};
 
 /// Settings that were set through the cluster, by name.
 pub type Overrides = BTreeMap<String, String>;
@@ -64,6 +66,8 @@ pub struct Image {
     pub(crate) acls: Acls,
     pub(crate) credentials: Credentials,
     pub(crate) quotas: Quotas,
+    pub(crate) rules: Rules,
+    pub(crate) teams: Teams,
     pub(crate) audit: AuditQueue,
 }
 
@@ -188,6 +192,16 @@ impl Image {
     /// The quotas.
     pub fn quotas(&self) -> &Quotas {
         &self.quotas
+    }
+
+    /// The rules for topics.
+    pub fn rules(&self) -> &Rules {
+        &self.rules
+    }
+
+    /// The teams.
+    pub fn teams(&self) -> &Teams {
+        &self.teams
     }
 
     /// The audit events that wait to be copied to their topic.

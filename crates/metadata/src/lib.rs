@@ -19,7 +19,9 @@ mod record;
 mod replay;
 mod report;
 mod retired;
+mod rule;
 pub mod settings;
+mod team;
 mod topic;
 
 pub use acl::{
@@ -40,6 +42,11 @@ pub use record::{Change, Entry, Origin, PartitionStates, Record};
 pub use replay::ReplayError;
 pub use report::{Finding, Report};
 pub use retired::{RetiredTopic, Retirement};
+pub use rule::{Bound, NamePattern, Rule, Rules};
+pub use team::{
+    DESCRIPTION_SETTING, OWNER_SETTING, PRIVATE_MARK, PUBLIC_MARK, PUBLIC_SETTING, Team, TeamBytes,
+    Teams, unmarked,
+};
 pub use topic::{
     AUDIT_TOPIC, OFFSETS_TOPIC, TRANSACTIONS_TOPIC, Topic, TopicNameError, check_topic_name,
     is_internal_topic,

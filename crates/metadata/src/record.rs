@@ -8,7 +8,7 @@ use klamm_wire::{NodeId, ProducerId, Timestamp, TopicId};
 use crate::retired::Retirement;
 use crate::{
     Acl, AuditEvent, Broker, ConfigScope, CredentialChange, DeletedTopic, Feature, ImageVersion,
-    Overrides, Partition, QuotaEntity, QuotaLimits,
+    Overrides, Partition, QuotaEntity, QuotaLimits, Rule, Team, TeamBytes,
 };
 
 /// What the quorum commits: changes that take effect together or not at all.
@@ -112,6 +112,21 @@ pub enum Record {
         entity: QuotaEntity,
         /// The quotas.
         limits: QuotaLimits,
+    },
+    /// The rule of this name is now this.
+    Rule(Arc<Rule>),
+    /// There is no rule of this name.
+    RuleRemoved(String),
+    /// The team of this name is now this.
+    Team(Arc<Team>),
+    /// There is no team of this name.
+    TeamRemoved(String),
+    /// This is now the size of the teams' partitions that a broker leads, until it is fenced.
+    TeamBytes {
+        /// The broker.
+        broker: NodeId,
+        /// The sizes.
+        bytes: Arc<TeamBytes>,
     },
     /// This is the next event of the audit trail.
     Audit(Arc<AuditEvent>),

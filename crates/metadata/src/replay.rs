@@ -54,10 +54,14 @@ impl Image {
         match record {
             Record::ClusterId(id) => self.cluster_id = id.as_str().into(),
             Record::Broker(broker) => {
-                drop(self.brokers.insert(broker.id, Arc::new(broker.clone())))
+                self.brokers.insert(broker.id, Arc::new(broker.clone()));
+                if broker.fenced {
+                    self.teams.set_report(broker.id, &Arc::default());
+                }
             }
             Record::BrokerRemoved(id) => {
                 self.brokers.remove(id);
+                self.teams.set_report(*id, &Arc::default());
                 self.overrides.remove(&ConfigScope::Broker(*id));
             }
             Record::Topic { id, name } => self.add_topic(*id, name)?,
@@ -78,6 +82,11 @@ impl Image {
             Record::AclRemoved(acl) => self.acls.remove(acl),
             Record::Credential(change) => self.credentials.apply(change),
             Record::Quota { entity, limits } => self.quotas.set(entity, limits),
+            Record::Rule(rule) => drop(self.rules.0.insert(rule.name.clone(), rule.clone())),
+            Record::RuleRemoved(name) => drop(self.rules.0.remove(name)),
+            Record::Team(team) => self.teams.set(team),
+            Record::TeamRemoved(name) => self.teams.remove(name),
+            Record::TeamBytes { broker, bytes } => self.teams.set_report(*broker, bytes),
             Record::Audit(event) => self.audit.push(event.clone()),
             Record::AuditRelayed(number) => self.audit.drop_below(*number),
         }
@@ -107,6 +116,10 @@ impl Image {
             entity: entity.clone(),
             limits: limits.clone(),
         }));
+        records.extend(self.rules.iter().cloned().map(Record::Rule));
+        records.extend(self.teams.iter().cloned().map(Record::Team));
+        let reports = self.teams.reports().map(|(broker, bytes)| (broker, bytes.clone()));
+        records.extend(reports.map(|(broker, bytes)| Record::TeamBytes { broker, bytes }));
         records.extend((self.audit.first() > 0).then(|| Record::AuditRelayed(self.audit.first())));
         records.extend(self.audit.iter().map(|(_, event)| Record::Audit(event.clone())));
         // Each of these frees its name for the next.
@@ -208,6 +221,11 @@ impl Delta {
             | Record::AclRemoved(_)
             | Record::Credential(_)
             | Record::Quota { .. }
+            | Record::Rule(_)
+            | Record::RuleRemoved(_)
+            | Record::Team(_)
+            | Record::TeamRemoved(_)
+            | Record::TeamBytes { .. }
             | Record::Audit(_)
             | Record::AuditRelayed(_) => {}
             Record::Broker(broker) => self.changed_brokers.extend([broker.id]),

@@ -78,7 +78,15 @@ fn effect(record: &Record, before: &Image, after: &Image) -> Option<(String, Str
             let old = before.quotas().get(entity).map(|old| as_text(&old.0));
             (format!("Quota:{entity}"), settings(&old.unwrap_or_default(), &as_text(&limits.0)))
         }
+        Record::Rule(rule) => {
+            let mode = if rule.only_warns { "warns" } else { "enforces" };
+            (format!("Rule:{}", rule.name), format!("{mode}: {rule}"))
+        }
+        Record::RuleRemoved(name) => (format!("Rule:{name}"), "deleted".into()),
+        Record::Team(team) => (format!("Team:{}", team.name), team.to_string()),
+        Record::TeamRemoved(name) => (format!("Team:{name}"), "deleted".into()),
         Record::ClusterId(_)
+        | Record::TeamBytes { .. }
         | Record::NextProducerId(_)
         | Record::Audit(_)
         | Record::AuditRelayed(_) => return None,

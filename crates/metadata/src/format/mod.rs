@@ -3,6 +3,7 @@
 mod acl;
 mod audit;
 mod credential;
+mod governance;
 mod quota;
 mod records;
 mod retired;

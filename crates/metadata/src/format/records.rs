@@ -6,6 +6,7 @@ use klamm_wire::{
     BrokerEpoch, LeaderEpoch, NodeId, Offset, PartitionEpoch, ProducerId, TopicId, Uuid,
 };
 
+use super::governance::StoredTeamBytes;
 use super::schema::{self, Kind, Scope};
 use super::{FormatError, acl, audit, coded, credential, quota, retired};
 use crate::{
@@ -47,6 +48,13 @@ pub(super) fn encode(record: &Record) -> schema::Record {
         Record::AclRemoved(removed) => Kind::AclRemoved(acl::encode(removed)),
         Record::Credential(change) => Kind::Credential(credential::encode(change)),
         Record::Quota { entity, limits } => Kind::Quota(quota::encode(entity, limits)),
+        Record::Rule(rule) => Kind::Rule(rule.as_ref().into()),
+        Record::RuleRemoved(name) => Kind::RuleRemoved(name.clone()),
+        Record::Team(team) => Kind::Team(team.as_ref().into()),
+        Record::TeamRemoved(name) => Kind::TeamRemoved(name.clone()),
+        Record::TeamBytes { broker, bytes } => {
+            Kind::TeamBytes(StoredTeamBytes::new(*broker, bytes))
+        }
         Record::Audit(event) => Kind::Audit(audit::encode(event)),
         Record::AuditRelayed(number) => Kind::AuditRelayed(*number),
     };
@@ -90,6 +98,11 @@ pub(super) fn decode(record: schema::Record) -> Result<Record, FormatError> {
         Kind::AclRemoved(stored) => Record::AclRemoved(acl::decode(stored)?),
         Kind::Credential(stored) => Record::Credential(credential::decode(stored)?),
         Kind::Quota(stored) => quota::decode(stored)?,
+        Kind::Rule(stored) => stored.into(),
+        Kind::RuleRemoved(name) => Record::RuleRemoved(name),
+        Kind::Team(stored) => stored.into(),
+        Kind::TeamRemoved(name) => Record::TeamRemoved(name),
+        Kind::TeamBytes(stored) => stored.into(),
         Kind::Audit(stored) => Record::Audit(Arc::new(audit::decode(stored)?)),
         Kind::AuditRelayed(number) => Record::AuditRelayed(number),
     })

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use prost::{Message, Oneof};
 
-use super::{acl, audit, credential, quota, retired};
+use super::{acl, audit, credential, governance, quota, retired};
 
 /// The one field that every format has, so that a newer one is recognised before it is misread.
 #[derive(Clone, PartialEq, Message)]
@@ -54,7 +54,7 @@ pub(super) struct Change {
 pub(super) struct Record {
     #[prost(
         oneof = "Kind",
-        tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18"
+        tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 20, 21, 22, 23, 24"
     )]
     pub kind: Option<Kind>,
 }
@@ -97,6 +97,16 @@ pub(super) enum Kind {
     TopicRetired(retired::StoredRetirement),
     #[prost(message, tag = "18")]
     TopicRestored(Topic),
+    #[prost(message, tag = "20")]
+    Rule(governance::StoredRule),
+    #[prost(string, tag = "21")]
+    RuleRemoved(String),
+    #[prost(message, tag = "22")]
+    Team(governance::StoredTeam),
+    #[prost(string, tag = "23")]
+    TeamRemoved(String),
+    #[prost(message, tag = "24")]
+    TeamBytes(governance::StoredTeamBytes),
 }
 
 #[derive(Clone, PartialEq, Message)]

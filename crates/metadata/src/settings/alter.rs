@@ -100,6 +100,11 @@ pub fn apply_edits(
     validate(level, &edited)
 }
 
+/// Checks that a setting of this name can be set at `level`.
+pub fn check_name(level: Level, name: &str) -> Result<(), InvalidSetting> {
+    level.alterable(name).map(drop)
+}
+
 /// Whether the setting of this name is accepted at `level` only so that Kafka's scripts run.
 pub fn has_no_effect(level: Level, name: &str) -> bool {
     level.table().get(name).is_some_and(Setting::has_no_effect)

@@ -95,6 +95,17 @@ impl<'a> Defaults<'a> {
         })
     }
 
+    /// The value in force of the setting called `name`, as [`Defaults::describe_topic`] gives it.
+    pub fn topic_setting(
+        self,
+        name: &str,
+        overrides: &'a Overrides,
+        replicas: usize,
+    ) -> Option<Cow<'a, str>> {
+        let row = TOPIC.get(name)?;
+        self.topic_value(row, overrides).0.or_else(|| Some(when_unset(row, replicas)?.value.into()))
+    }
+
     /// Every setting of a group with these overrides, by name.
     pub fn describe_group(self, overrides: &'a Overrides) -> impl Iterator<Item = Described<'a>> {
         let shown = GROUP.values().filter(|row| !row.internal || overrides.contains_key(row.name));

@@ -116,6 +116,12 @@ settings! {
     placement: Option<String> = "klamm.placement", Kind::Text, internal();
     /// Refuses to delete the topic.
     delete_protection: bool = "klamm.delete.protection", Kind::Boolean, default("false"), internal();
+    /// Who answers for the topic. Unset, it is the team that owns its name.
+    owner: Option<String> = "klamm.owner", Kind::Text, internal();
+    /// What the topic holds.
+    description: Option<String> = "klamm.description", Kind::Text, internal();
+    /// Whether everyone may read a team's topic. Unset, they may if its name begins with `public.`.
+    public: Option<bool> = "klamm.public", Kind::Boolean, internal();
 }
 
 /// Kafka's topic settings that are accepted and described, but change nothing. The help says why.

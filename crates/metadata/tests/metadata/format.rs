@@ -137,7 +137,7 @@ fn a_newer_format_is_named_even_if_its_fields_have_changed() {
 
 #[test]
 fn a_record_of_an_unknown_kind_is_not_skipped() {
-    let snapshot_with_kind_15 = [0x08, 1, 0x1a, 2, 0x78, 1];
-    let error = Image::from_bytes(&snapshot_with_kind_15);
+    let snapshot_with_kind_1000 = [0x08, 1, 0x1a, 3, 0xc0, 0x3e, 1];
+    let error = Image::from_bytes(&snapshot_with_kind_1000);
     assert_eq!(error, Err(FormatError::Invalid("kind of record")));
 }

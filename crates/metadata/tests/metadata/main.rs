@@ -1,6 +1,7 @@
 //! Records, images and their stored form.
 
 mod format;
+mod governance;
 mod replay;
 mod retired;
 

@@ -18,6 +18,7 @@
 #[allow(missing_docs)]
 mod generated;
 pub mod klamm_admin;
+pub mod klamm_governance;
 pub mod klamm_peer;
 
 pub use generated::*;
