@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::brokers::registered;
 use crate::draft::repeated;
+use crate::governance::Shape;
 use crate::partition::{MIN_IN_SYNC, UNCLEAN_ELECTION};
 use crate::placement::tag_of;
 use crate::refusal::refuse;
@@ -114,6 +115,16 @@ impl Draft<'_> {
             }
             _ => Vec::new(),
         };
+        match scope {
+            ConfigScope::Topic(id) => {
+                let topic = self.image.topic(id).expect("it was just looked up").clone();
+                let before = Shape::of(&topic);
+                self.judge_topic(Some(before), Shape { overrides: &overrides, ..before })?;
+            }
+            ConfigScope::Cluster | ConfigScope::Broker(_) => {
+                self.judge_defaults(scope, &overrides)?
+            }
+        }
         self.record(Record::Overrides { scope, overrides });
         if changes_policy {
             let topics: Vec<_> = match scope {

@@ -4,6 +4,7 @@ use klamm_wire::NodeId;
 use serde::{Deserialize, Serialize};
 
 use crate::draft::repeated;
+use crate::governance::Shape;
 use crate::limits::check_request_size;
 use crate::placement::{check_assignment, place, tag_of};
 use crate::refusal::refuse;
@@ -85,6 +86,8 @@ impl Draft<'_> {
                 given.clone()
             }
         };
+        let before = Shape::of(&topic);
+        self.judge_topic(Some(before), Shape { partitions: wish.count as usize, ..before })?;
         self.add_partitions(&topic, assignments);
         Ok(())
     }

@@ -8,6 +8,7 @@ use klamm_wire::{NodeId, TopicId, Uuid};
 use serde::{Deserialize, Serialize};
 
 use crate::draft::repeated;
+use crate::governance::Shape;
 use crate::internal_topics::InternalTopic;
 use crate::limits::check_request_size;
 use crate::placement::{accepts, check_assignment, place, tag_of};
@@ -121,6 +122,9 @@ impl Draft<'_> {
         } else {
             self.assigned(topic, tag)?
         };
+        let (partitions, replicas) = (assignments.len(), [assignments[0].len(); 2]);
+        let shape = Shape { name: &topic.name, partitions, replicas, overrides: &overrides };
+        self.judge_topic(None, shape)?;
         Ok(self.add_topic(&topic.name, overrides, assignments))
     }
 

@@ -10,6 +10,7 @@ use klamm_wire::{NodeId, TopicId};
 
 use crate::UncleanElection;
 use crate::directories::DirectoryTurns;
+use crate::governance::Judge;
 use crate::partition::Policy;
 
 /// What decisions depend on besides the image. It holds nothing that a new leader would need.
@@ -42,6 +43,7 @@ impl Controller {
             image: image.clone(),
             records: Vec::new(),
             new_partitions: 0,
+            judge: Judge::default(),
             revised: BTreeMap::new(),
             unclean_elections: Vec::new(),
         }
@@ -57,6 +59,7 @@ pub struct Draft<'a> {
     pub(crate) image: Image,
     pub(crate) records: Vec<Record>,
     pub(crate) new_partitions: usize,
+    pub(crate) judge: Judge,
     pub(crate) turns: DirectoryTurns,
     /// New states that are not yet records. It is empty between operations.
     pub(crate) revised: BTreeMap<TopicId, BTreeMap<i32, Partition>>,

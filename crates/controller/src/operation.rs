@@ -37,6 +37,7 @@ type Decide = fn(&mut Draft<'_>, &[u8]) -> Result<Vec<u8>, Refusal>;
 const OPERATIONS: &[(&str, Decide)] = &[
     entry::<crate::AllocateProducerIds>(),
     entry::<crate::AlterConfigs>(),
+    entry::<crate::AlterGovernance>(),
     entry::<crate::Audit>(),
     entry::<crate::AuditRelayed>(),
     entry::<crate::CreatePartitions>(),
@@ -50,6 +51,7 @@ const OPERATIONS: &[(&str, Decide)] = &[
     entry::<crate::Reassign>(),
     entry::<crate::Registration>(),
     entry::<crate::ReportReplicas>(),
+    entry::<crate::ReportTeamBytes>(),
     entry::<crate::SetReplication>(),
     entry::<crate::UnregisterBroker>(),
     entry::<crate::UpdateFeatures>(),

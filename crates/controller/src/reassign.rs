@@ -4,6 +4,7 @@ use klamm_metadata::Partition;
 use klamm_wire::NodeId;
 use serde::{Deserialize, Serialize};
 
+use crate::governance::Shape;
 use crate::partition::is_holder;
 use crate::placement::{check_replicas, tag_of};
 use crate::refusal::refuse;
@@ -25,22 +26,25 @@ impl Operation for Reassign {
     fn decide(self, draft: &mut Draft<'_>) -> Self::Outcome {
         let results = self.partitions.into_iter().map(|(name, index, target)| {
             let topic = draft.topic_with(&name, index)?;
-            draft.revise(&topic, index, |revision| {
-                let state = &revision.state;
-                let target = match target {
-                    None => cancelled(state)?,
-                    Some(target) => {
-                        let tag = tag_of(&topic.overrides);
-                        check_replicas(revision.image, tag, &target, &state.replicas)?;
-                        if !self.allow_replication_factor_change {
-                            check_same_size(state, &target)?;
-                        }
-                        target
-                    }
-                };
-                revision.retarget(target);
-                Ok(())
-            })
+            let Some(target) = target else {
+                return draft.revise(&topic, index, |revision| {
+                    let original = cancelled(&revision.state)?;
+                    revision.retarget(original);
+                    Ok(())
+                });
+            };
+            let state = draft.state_of(&topic, index);
+            check_replicas(&draft.image, tag_of(&topic.overrides), &target, &state.replicas)?;
+            if !self.allow_replication_factor_change {
+                check_same_size(state, &target)?;
+            }
+            // Each partition is judged as if all were like it.
+            let (partitions, overrides) = (topic.partitions().len(), &topic.overrides);
+            let with = |count| Shape { name: &name, partitions, replicas: [count; 2], overrides };
+            let before = with(state.replication_factor());
+            draft.judge_topic(Some(before), with(target.len()))?;
+            draft.amend(&topic, index, |revision| revision.retarget(target));
+            Ok(())
         });
         let results = results.collect();
         draft.record_revisions();

@@ -3,6 +3,7 @@
 use klamm_metadata::{Image, Topic};
 use serde::{Deserialize, Serialize};
 
+use crate::governance::Shape;
 use crate::internal_topics::InternalTopic;
 use crate::partition::target_of;
 use crate::placement::{accepts, has_tag, is_ready, tag_of, too_few_brokers};
@@ -47,7 +48,9 @@ impl Operation for SetReplication {
             }
             planner.plan(topic, index, target);
         }
-        let moves = planner.finish();
+        let (moves, topic) = (planner.finish(), topic.clone());
+        let before = Shape::of(&topic);
+        draft.judge_topic(Some(before), Shape { replicas: [count; 2], ..before })?;
         draft.start_moves(moves);
         Ok(())
     }

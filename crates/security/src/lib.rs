@@ -3,5 +3,12 @@
 //! Nothing here reads a clock or a socket: time and the cluster's image come in as arguments.
 
 mod repeats;
+mod rules;
+mod team_sizes;
 
 pub use repeats::Repeats;
+pub use rules::{
+    DOTTED_NAMES, Invalid, Rulebook, Shape, Situation, Violation, check_rule, check_team,
+    check_teams, is_framework_topic,
+};
+pub use team_sizes::{MEASURE_INTERVAL, TeamSizes};

@@ -33,6 +33,12 @@ impl Draft<'_> {
         Ok(())
     }
 
+    /// The state of one partition of `topic`, with the revisions so far.
+    pub(crate) fn state_of<'a>(&'a self, topic: &'a Topic, index: i32) -> &'a Partition {
+        let revised = self.revised.get(&topic.id).and_then(|states| states.get(&index));
+        revised.unwrap_or_else(|| topic.partition(index).expect("it was looked up"))
+    }
+
     /// [`Draft::revise`] with a change that cannot be refused.
     pub(crate) fn amend(
         &mut self,

@@ -8,6 +8,7 @@ mod drain;
 mod elections;
 mod failover;
 mod features;
+mod governance;
 mod placement;
 mod random;
 mod reassign;

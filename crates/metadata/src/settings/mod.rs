@@ -31,7 +31,9 @@ mod throttles;
 mod topic;
 mod typed;
 
-pub use alter::{Edit, InvalidSetting, Level, Operation, apply_edits, check_name, has_no_effect, validate};
+pub use alter::{
+    Edit, InvalidSetting, Level, Operation, apply_edits, check_name, has_no_effect, validate,
+};
 pub use broker::BrokerSettings;
 pub use describe::{Defaults, Described, Source, Synonym};
 pub use group::GroupSettings;
