@@ -60,19 +60,47 @@ pub struct CredentialChange {
     pub credential: Option<Arc<ScramCredential>>,
 }
 
+/// The cluster's secret, from which every node makes the same salt for a user that does not exist.
+#[derive(Clone, PartialEq, Eq)]
+pub struct DecoyKey(pub Vec<u8>);
+
+impl fmt::Debug for DecoyKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("DecoyKey").finish_non_exhaustive()
+    }
+}
+
 /// Every SCRAM credential of a cluster.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Credentials(OrdMap<Arc<str>, OrdMap<ScramMechanism, Arc<ScramCredential>>>);
+pub struct Credentials {
+    users: OrdMap<Arc<str>, OrdMap<ScramMechanism, Arc<ScramCredential>>>,
+    pub(crate) decoy_key: Option<Arc<DecoyKey>>,
+}
 
 impl Credentials {
     /// What `user` has for `mechanism`.
     pub fn get(&self, user: &str, mechanism: ScramMechanism) -> Option<&Arc<ScramCredential>> {
-        self.0.get(user)?.get(&mechanism)
+        self.users.get(user)?.get(&mechanism)
+    }
+
+    /// All that `user` has.
+    pub fn of(&self, user: &str) -> impl Iterator<Item = (ScramMechanism, &Arc<ScramCredential>)> {
+        self.users.get(user).into_iter().flatten().map(|(&mechanism, it)| (mechanism, it))
+    }
+
+    /// The users, in order.
+    pub fn users(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.users.keys().map(|user| &**user)
+    }
+
+    /// It is made with the cluster's first credential, and outlives the last.
+    pub fn decoy_key(&self) -> Option<&DecoyKey> {
+        self.decoy_key.as_deref()
     }
 
     /// Every credential, in order of user.
     pub fn iter(&self) -> impl Iterator<Item = CredentialChange> {
-        self.0.iter().flat_map(|(user, credentials)| {
+        self.users.iter().flat_map(|(user, credentials)| {
             credentials.iter().map(|(&mechanism, credential)| CredentialChange {
                 user: user.clone(),
                 mechanism,
@@ -82,13 +110,13 @@ impl Credentials {
     }
 
     pub(crate) fn apply(&mut self, change: &CredentialChange) {
-        let credentials = self.0.entry(change.user.clone()).or_default();
+        let credentials = self.users.entry(change.user.clone()).or_default();
         match &change.credential {
             Some(credential) => credentials.insert(change.mechanism, credential.clone()),
             None => credentials.remove(&change.mechanism),
         };
         if credentials.is_empty() {
-            self.0.remove(&change.user);
+            self.users.remove(&change.user);
         }
     }
 }

@@ -30,7 +30,7 @@ pub use acl::{
 };
 pub use audit::{AuditEvent, AuditLine, AuditOutcome, AuditQueue};
 pub use broker::{Broker, Drain, Endpoint};
-pub use credential::{CredentialChange, Credentials, ScramCredential, ScramMechanism};
+pub use credential::{CredentialChange, Credentials, DecoyKey, ScramCredential, ScramMechanism};
 pub use deleted::{DELETED_TOPICS_MAX, DeletedTopic};
 pub use delta::Delta;
 pub use feature::Feature;

@@ -7,8 +7,8 @@ use klamm_wire::{NodeId, ProducerId, Timestamp, TopicId};
 
 use crate::retired::Retirement;
 use crate::{
-    Acl, AuditEvent, Broker, ConfigScope, CredentialChange, DeletedTopic, Feature, ImageVersion,
-    Overrides, Partition, QuotaEntity, QuotaLimits, Rule, Team, TeamBytes,
+    Acl, AuditEvent, Broker, ConfigScope, CredentialChange, DecoyKey, DeletedTopic, Feature,
+    ImageVersion, Overrides, Partition, QuotaEntity, QuotaLimits, Rule, Team, TeamBytes,
 };
 
 /// What the quorum commits: changes that take effect together or not at all.
@@ -106,6 +106,8 @@ pub enum Record {
     AclRemoved(Acl),
     /// A user's credential is set or deleted.
     Credential(CredentialChange),
+    /// The cluster has had a user, and has this key from now on.
+    DecoyKey(DecoyKey),
     /// These are now all the quotas that are set on an entity.
     Quota {
         /// Whom they apply to.

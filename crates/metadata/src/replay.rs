@@ -81,6 +81,7 @@ impl Image {
             Record::Acl(acl) => self.acls.add(acl),
             Record::AclRemoved(acl) => self.acls.remove(acl),
             Record::Credential(change) => self.credentials.apply(change),
+            Record::DecoyKey(key) => self.credentials.decoy_key = Some(key.clone().into()),
             Record::Quota { entity, limits } => self.quotas.set(entity, limits),
             Record::Rule(rule) => drop(self.rules.0.insert(rule.name.clone(), rule.clone())),
             Record::RuleRemoved(name) => drop(self.rules.0.remove(name)),
@@ -112,6 +113,7 @@ impl Image {
         records.extend(features.map(|(&feature, &level)| Record::Feature { feature, level }));
         records.extend(self.acls.iter().map(Record::Acl));
         records.extend(self.credentials.iter().map(Record::Credential));
+        records.extend(self.credentials.decoy_key().cloned().map(Record::DecoyKey));
         records.extend(self.quotas.iter().map(|(entity, limits)| Record::Quota {
             entity: entity.clone(),
             limits: limits.clone(),
@@ -220,6 +222,7 @@ impl Delta {
             | Record::Acl(_)
             | Record::AclRemoved(_)
             | Record::Credential(_)
+            | Record::DecoyKey(_)
             | Record::Quota { .. }
             | Record::Rule(_)
             | Record::RuleRemoved(_)

@@ -87,6 +87,7 @@ fn effect(record: &Record, before: &Image, after: &Image) -> Option<(String, Str
         Record::TeamRemoved(name) => (format!("Team:{name}"), "deleted".into()),
         Record::ClusterId(_)
         | Record::TeamBytes { .. }
+        | Record::DecoyKey(_)
         | Record::NextProducerId(_)
         | Record::Audit(_)
         | Record::AuditRelayed(_) => return None,

@@ -10,7 +10,7 @@ use super::governance::StoredTeamBytes;
 use super::schema::{self, Kind, Scope};
 use super::{FormatError, acl, audit, coded, credential, quota, retired};
 use crate::{
-    Broker, ConfigScope, DeletedTopic, Drain, Endpoint, Feature, LogEnd, Partition,
+    Broker, ConfigScope, DecoyKey, DeletedTopic, Drain, Endpoint, Feature, LogEnd, Partition,
     PartitionStates, Reassignment, Record, Survivor,
 };
 
@@ -47,6 +47,7 @@ pub(super) fn encode(record: &Record) -> schema::Record {
         Record::Acl(added) => Kind::Acl(acl::encode(added)),
         Record::AclRemoved(removed) => Kind::AclRemoved(acl::encode(removed)),
         Record::Credential(change) => Kind::Credential(credential::encode(change)),
+        Record::DecoyKey(key) => Kind::DecoyKey(key.0.clone()),
         Record::Quota { entity, limits } => Kind::Quota(quota::encode(entity, limits)),
         Record::Rule(rule) => Kind::Rule(rule.as_ref().into()),
         Record::RuleRemoved(name) => Kind::RuleRemoved(name.clone()),
@@ -97,6 +98,7 @@ pub(super) fn decode(record: schema::Record) -> Result<Record, FormatError> {
         Kind::Acl(stored) => Record::Acl(acl::decode(stored)?),
         Kind::AclRemoved(stored) => Record::AclRemoved(acl::decode(stored)?),
         Kind::Credential(stored) => Record::Credential(credential::decode(stored)?),
+        Kind::DecoyKey(key) => Record::DecoyKey(DecoyKey(key)),
         Kind::Quota(stored) => quota::decode(stored)?,
         Kind::Rule(stored) => stored.into(),
         Kind::RuleRemoved(name) => Record::RuleRemoved(name),

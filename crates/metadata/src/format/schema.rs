@@ -54,7 +54,7 @@ pub(super) struct Change {
 pub(super) struct Record {
     #[prost(
         oneof = "Kind",
-        tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 20, 21, 22, 23, 24"
+        tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 20, 21, 22, 23, 24, 25"
     )]
     pub kind: Option<Kind>,
 }
@@ -87,6 +87,8 @@ pub(super) enum Kind {
     AclRemoved(acl::StoredAcl),
     #[prost(message, tag = "13")]
     Credential(credential::StoredCredential),
+    #[prost(bytes, tag = "25")]
+    DecoyKey(Vec<u8>),
     #[prost(message, tag = "14")]
     Quota(quota::StoredQuota),
     #[prost(message, tag = "15")]
