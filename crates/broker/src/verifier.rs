@@ -59,7 +59,8 @@ impl Writer<'_> {
                     Ok(Admission::Open) => outcomes[at] = Ok(()),
                     Ok(Admission::Verify(guard)) => {
                         guards.push((at, guard));
-                        partitions.push((Str::from(log.topic()), log.partition().index));
+                        let topic = Str::from(&*replicas[at].config().topic);
+                        partitions.push((topic, log.partition().index));
                         let known = log.producer(self.producer.id, clock::now());
                         newest_coordinator =
                             newest_coordinator.max(known.and_then(|it| it.coordinator_epoch));

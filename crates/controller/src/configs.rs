@@ -1,7 +1,7 @@
 //! Changing the settings of topics, groups and brokers.
 
 use klamm_metadata::settings::{self, Edit, InvalidSetting, Level};
-use klamm_metadata::{ConfigScope, Overrides, Record};
+use klamm_metadata::{AUDIT_TOPIC, ConfigScope, Overrides, Record};
 use klamm_wire::NodeId;
 use serde::{Deserialize, Serialize};
 
@@ -118,6 +118,9 @@ impl Draft<'_> {
         match scope {
             ConfigScope::Topic(id) => {
                 let topic = self.image.topic(id).expect("it was just looked up").clone();
+                if *topic.name == *AUDIT_TOPIC {
+                    crate::audit::topic::check_change(&topic.overrides, &overrides)?;
+                }
                 let before = Shape::of(&topic);
                 self.judge_topic(Some(before), Shape { overrides: &overrides, ..before })?;
             }

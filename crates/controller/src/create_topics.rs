@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use klamm_metadata::settings::{self, Level};
-use klamm_metadata::{ConfigScope, Drain, Overrides, Record, Topic, check_topic_name};
+use klamm_metadata::{AUDIT_TOPIC, ConfigScope, Drain, Overrides, Record, Topic, check_topic_name};
 use klamm_wire::{NodeId, TopicId, Uuid};
 use serde::{Deserialize, Serialize};
 
@@ -108,6 +108,12 @@ impl Draft<'_> {
 
     fn create_topic(&mut self, topic: &NewTopic) -> Result<Arc<Topic>, Refusal> {
         self.check_name(&topic.name)?;
+        if topic.name == AUDIT_TOPIC {
+            refuse!(
+                INVALID_TOPIC_EXCEPTION,
+                "the name {AUDIT_TOPIC} is reserved for the audit trail"
+            );
+        }
         let mut overrides = Overrides::new();
         for (name, value) in &topic.settings {
             let Some(value) = value else {
@@ -140,9 +146,16 @@ impl Draft<'_> {
         Ok(self.add_topic(topic.name, overrides, assignments))
     }
 
-    fn check_name(&self, name: &str) -> Result<(), Refusal> {
+    pub(crate) fn check_name(&self, name: &str) -> Result<(), Refusal> {
         if let Err(error) = check_topic_name(name) {
             refuse!(INVALID_TOPIC_EXCEPTION, "{error}");
+        }
+        // A name that collides with it would keep the audit topic from being made.
+        if name != AUDIT_TOPIC && name.replace('.', "_") == AUDIT_TOPIC {
+            refuse!(
+                INVALID_TOPIC_EXCEPTION,
+                "{name} collides with {AUDIT_TOPIC}: choose another name"
+            );
         }
         if name == METADATA_TOPIC {
             refuse!(INVALID_REQUEST, "the name {name} is reserved for the cluster's metadata");

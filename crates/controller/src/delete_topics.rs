@@ -1,12 +1,14 @@
 //! Deleting topics.
 
-use klamm_metadata::{DeletedTopic, Record};
+use klamm_metadata::DeletedTopic;
 use klamm_wire::TopicId;
 use serde::{Deserialize, Serialize};
 
 use crate::draft::repeated;
 use crate::refusal::refuse;
 use crate::{Draft, Operation, Refusal};
+
+const PROTECTION: &str = "klamm.delete.protection";
 
 /// How a request names a topic.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -42,7 +44,7 @@ impl Draft<'_> {
             {
                 return Err(Refusal::repeated_topic());
             }
-            found.inspect(|deleted| self.record(Record::TopicDeleted(deleted.clone())))
+            found.inspect(|deleted| self.retire(deleted.clone()))
         });
         results.collect()
     }
@@ -67,6 +69,13 @@ impl Draft<'_> {
             refuse!(
                 INVALID_REQUEST,
                 "{} holds the cluster's own state and cannot be deleted",
+                topic.name
+            );
+        }
+        if topic.overrides.get(PROTECTION).is_some_and(|value| value == "true") {
+            refuse!(
+                POLICY_VIOLATION,
+                "topic {} is protected from deletion: set {PROTECTION}=false on it first",
                 topic.name
             );
         }

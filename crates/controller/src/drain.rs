@@ -1,6 +1,6 @@
 //! Keeping work away from a broker.
 
-use klamm_metadata::{Broker, Drain, Image, Partition, Record};
+use klamm_metadata::{AUDIT_TOPIC, Broker, Drain, Image, Partition, Record, Topic};
 use klamm_wire::NodeId;
 use serde::{Deserialize, Serialize};
 
@@ -49,13 +49,23 @@ fn can_move(state: &Partition) -> bool {
     state.leader.is_some()
 }
 
+/// Every cluster has the audit topic, so it must not be what keeps one from shrinking.
+fn replicas_wanted(image: &Image, topic: &Topic, state: &Partition) -> usize {
+    let count = state.replication_factor();
+    if *topic.name != *AUDIT_TOPIC {
+        return count;
+    }
+    let staying = image.brokers().filter(|it| !must_leave(it, tag_of(&topic.overrides)));
+    staying.count().clamp(1, count)
+}
+
 fn plan_drain(image: &Image, node: NodeId) -> Result<Vec<Move>, Refusal> {
     let mut planner = Planner::new(image);
     for topic in image.topics() {
         let tag = tag_of(&topic.overrides);
         let held = topic.partitions().filter(|(_, state)| target_of(state).contains(&node));
         for (index, state) in held.filter(|(_, state)| can_move(state)) {
-            let count = state.replication_factor();
+            let count = replicas_wanted(image, topic, state);
             let target = planner.choose(state, tag, count);
             if target.contains(&node) {
                 let tagged = tag.map(|tag| format!(" with the tag {tag:?}")).unwrap_or_default();
@@ -109,7 +119,7 @@ impl Draft<'_> {
             let leaves = |&node: &NodeId| image.broker(node).is_some_and(|it| must_leave(it, tag));
             for (index, state) in topic.partitions() {
                 if can_move(state) && target_of(state).iter().any(leaves) {
-                    let target = planner.choose(state, tag, state.replication_factor());
+                    let target = planner.choose(state, tag, replicas_wanted(image, topic, state));
                     planner.plan(topic, index, target);
                 }
             }

@@ -1,10 +1,13 @@
-//! What the coordinators' topics are like.
+//! What the cluster's own topics are like.
 
 use klamm_metadata::settings::BrokerSettings;
-use klamm_metadata::{OFFSETS_TOPIC, Overrides, TRANSACTIONS_TOPIC};
+use klamm_metadata::{AUDIT_TOPIC, OFFSETS_TOPIC, Overrides, TRANSACTIONS_TOPIC};
+
+use crate::audit;
 
 /// The least that `segment.bytes` may be.
 const SEGMENT_BYTES_MIN: i32 = 1 << 20;
+const AUDIT_REPLICATION: usize = 3;
 
 /// An internal topic, as the broker settings describe it.
 pub(crate) struct InternalTopic {
@@ -12,27 +15,36 @@ pub(crate) struct InternalTopic {
     pub(crate) partitions: usize,
     /// The replicas that it has once there are enough brokers.
     pub(crate) replication: usize,
-    segment_bytes: i32,
-    min_in_sync: Option<i32>,
+    overrides: Overrides,
 }
 
 impl InternalTopic {
-    pub(crate) fn all(settings: &BrokerSettings) -> [InternalTopic; 2] {
+    pub(crate) fn all(settings: &BrokerSettings) -> [InternalTopic; 3] {
         let offsets = InternalTopic {
             name: OFFSETS_TOPIC,
             partitions: settings.offsets_topic_num_partitions as usize,
             replication: settings.offsets_topic_replication_factor as usize,
-            segment_bytes: settings.offsets_topic_segment_bytes,
-            min_in_sync: None,
+            overrides: compacted(settings.offsets_topic_segment_bytes, "producer"),
         };
+        let mut overrides = compacted(settings.transaction_state_log_segment_bytes, "uncompressed");
+        // A coordinator that had lost a verdict could give the other one.
+        overrides.insert("unclean.leader.election.enable".into(), "false".into());
+        if let Some(min_in_sync) = settings.transaction_state_log_min_isr {
+            overrides.insert("min.insync.replicas".into(), min_in_sync.to_string());
+        }
         let transactions = InternalTopic {
             name: TRANSACTIONS_TOPIC,
             partitions: settings.transaction_state_log_num_partitions as usize,
             replication: settings.transaction_state_log_replication_factor as usize,
-            segment_bytes: settings.transaction_state_log_segment_bytes,
-            min_in_sync: settings.transaction_state_log_min_isr,
+            overrides,
         };
-        [offsets, transactions]
+        let audit = InternalTopic {
+            name: AUDIT_TOPIC,
+            partitions: 1,
+            replication: AUDIT_REPLICATION,
+            overrides: audit::topic::overrides(settings),
+        };
+        [offsets, transactions, audit]
     }
 
     pub(crate) fn named(name: &str, settings: &BrokerSettings) -> Option<InternalTopic> {
@@ -40,25 +52,18 @@ impl InternalTopic {
     }
 
     pub(crate) fn overrides(&self) -> Overrides {
-        let segment_setting = match self.segment_bytes {
-            ..SEGMENT_BYTES_MIN => "internal.segment.bytes",
-            _ => "segment.bytes",
-        };
-        let mut overrides = Overrides::from([
-            ("cleanup.policy".into(), "compact".into()),
-            (segment_setting.into(), self.segment_bytes.to_string()),
-        ]);
-        let mut set = |name: &str, value: &str| overrides.insert(name.into(), value.into());
-        if self.name == TRANSACTIONS_TOPIC {
-            set("compression.type", "uncompressed");
-            // A coordinator that had lost a verdict could give the other one.
-            set("unclean.leader.election.enable", "false");
-        } else {
-            set("compression.type", "producer");
-        }
-        if let Some(min_in_sync) = self.min_in_sync {
-            set("min.insync.replicas", &min_in_sync.to_string());
-        }
-        overrides
+        self.overrides.clone()
     }
+}
+
+fn compacted(segment_bytes: i32, compression: &str) -> Overrides {
+    let segment_setting = match segment_bytes {
+        ..SEGMENT_BYTES_MIN => "internal.segment.bytes",
+        _ => "segment.bytes",
+    };
+    Overrides::from([
+        ("cleanup.policy".into(), "compact".into()),
+        ("compression.type".into(), compression.into()),
+        (segment_setting.into(), segment_bytes.to_string()),
+    ])
 }

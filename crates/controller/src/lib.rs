@@ -30,6 +30,7 @@ mod reassign;
 mod refusal;
 mod replication;
 mod reports;
+mod restore;
 mod supervisor;
 
 pub use audit::{Audit, AuditRelayed, WAITING_DENIALS_MAX, cut_to_size};
@@ -54,4 +55,5 @@ pub use reassign::Reassign;
 pub use refusal::Refusal;
 pub use replication::SetReplication;
 pub use reports::ReportReplicas;
+pub use restore::{PurgeTopics, RETIRED_PARTITIONS_MAX, RETIRED_TOPICS_MAX, RestoreTopic};
 pub use supervisor::{Duty, FenceCause, Heartbeat, HeartbeatReply, Supervisor};

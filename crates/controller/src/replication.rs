@@ -31,13 +31,14 @@ impl Operation for SetReplication {
             refuse!(INVALID_REPLICATION_FACTOR, "the replication factor must be at least 1");
         };
         let tag = tag_of(&topic.overrides);
-        let least = draft.controller.settings.offsets_topic_replication_factor as usize;
+        let internal = InternalTopic::named(name, &draft.controller.settings);
+        let least = internal.map_or(1, |internal| internal.replication);
         let brokers = image.brokers().filter(|broker| accepts(broker, tag)).count();
-        if topic.is_internal() && count < least.min(brokers) {
+        if count < least.min(brokers) {
             refuse!(
                 INVALID_REPLICATION_FACTOR,
-                "{name} would grow back to {least} replicas: lower \
-                 offsets.topic.replication.factor on the controllers first"
+                "{name} would grow back to {least} replicas; for a coordinator's topic, lower \
+                 offsets.topic.replication.factor or its like on the controllers first"
             );
         }
         let mut planner = Planner::new(image);

@@ -7,7 +7,7 @@ use klamm_coordinator::{BadRecord, Marker, Record, StateMachine, Timers};
 use klamm_metadata::{Delta, Image};
 use klamm_wire::messages::join_group::JoinGroupResponse;
 use klamm_wire::messages::sync_group::SyncGroupResponse;
-use klamm_wire::{Monotonic, ProducerId};
+use klamm_wire::{Monotonic, PartitionId, ProducerId};
 
 use crate::classic::ClassicGroup;
 use crate::consumer::Context;
@@ -73,9 +73,16 @@ impl GroupCoordinator {
     /// The image must be no older than any that a commit was checked against.
     pub fn adopt(&mut self, step: &mut Step, image: &Arc<Image>, delta: Option<&Delta>) {
         self.topics.adopt(image, delta);
+        let is_restored = |&topic| {
+            image
+                .partition(PartitionId { topic, index: 0 })
+                .is_some_and(|it| it.restoration.is_some())
+        };
         // The last leader may have died between a deletion and its tombstones.
-        if delta.is_none_or(|delta| !delta.deleted_topics.is_empty()) {
-            self.forget_deleted_topics(step, image);
+        if delta.is_none_or(|it| {
+            !it.deleted_topics.is_empty() || it.created_topics.iter().any(is_restored)
+        }) {
+            self.follow_topics(step, image);
         }
     }
 

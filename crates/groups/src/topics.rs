@@ -67,7 +67,11 @@ impl Topics {
         let mut touched: Vec<_> = delta.changed_partitions.iter().map(|it| it.topic).collect();
         touched.dedup();
         for topic in touched.into_iter().filter_map(|id| image.topic(id)) {
-            match old.topic(topic.id).map(|old| old.partition_count()) {
+            match old
+                .topic(topic.id)
+                .filter(|old| old.name == topic.name)
+                .map(|old| old.partition_count())
+            {
                 None => self.note(&topic.name, "a topic was created"),
                 Some(count) if count != topic.partition_count() => {
                     self.note(&topic.name, "a topic grew");

@@ -15,6 +15,8 @@ const NEVER: u64 = i64::MAX as u64;
 /// What a topic demands of batches and of logs. Its replicas on one node share it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ReplicaConfig {
+    /// The topic's name. Its logs keep the name that it had when they were made.
+    pub topic: Arc<str>,
     /// For the batches that producers send.
     pub rules: Rules,
     /// For the log.
@@ -28,6 +30,7 @@ pub struct ReplicaConfig {
 impl Default for ReplicaConfig {
     fn default() -> ReplicaConfig {
         ReplicaConfig {
+            topic: Arc::default(),
             rules: Rules::default(),
             log: Arc::default(),
             throttled_leaders: ThrottledReplicas::Listed(BTreeSet::new()),
@@ -38,7 +41,12 @@ impl Default for ReplicaConfig {
 
 impl ReplicaConfig {
     /// The settings for a replica of `topic` on `broker`, which may be its partition's only one.
-    pub fn new(topic: &TopicSettings, broker: &LiveSettings, unreplicated: bool) -> ReplicaConfig {
+    pub fn new(
+        name: Arc<str>,
+        topic: &TopicSettings,
+        broker: &LiveSettings,
+        unreplicated: bool,
+    ) -> ReplicaConfig {
         let log = LogConfig {
             segment_bytes: topic.segment_bytes,
             segment_ms: topic.segment_ms,
@@ -59,6 +67,7 @@ impl ReplicaConfig {
             producer_id_expiration_ms: broker.producer_id_expiration.as_millis() as i64,
         };
         ReplicaConfig {
+            topic: name,
             rules: rules(topic),
             log: Arc::new(log),
             throttled_leaders: topic.throttled_leaders.clone(),

@@ -81,7 +81,8 @@ impl TransactionCoordinator {
     /// Takes a later image. Markers go at once to partitions' new leaders, and no longer to deleted
     /// topics.
     pub fn adopt(&mut self, step: &mut Step, image: &Arc<Image>) {
-        self.image = image.clone();
+        let old = std::mem::replace(&mut self.image, image.clone());
+        self.abort_in_restored(step, &old);
         let finished = self.deliveries.reroute(image);
         self.complete(step, finished);
     }

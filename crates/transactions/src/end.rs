@@ -1,6 +1,7 @@
 //! How a transaction ends: a verdict, then its markers, then a record that they are written.
 
 use klamm_coordinator::{Producer, Verdict};
+use klamm_metadata::Image;
 use klamm_wire::messages::write_txn_markers::WriteTxnMarkersResponse;
 use klamm_wire::{ErrorCode, ProducerId};
 
@@ -113,6 +114,34 @@ impl TransactionCoordinator {
         );
         entry.raise_epoch();
         self.prepare(step, id, entry, Verdict::Abort);
+    }
+
+    /// Aborts the ongoing transactions that wrote to a topic which has been restored since `old`.
+    /// Its leaders abort their part of them, so the rest must not commit.
+    pub(crate) fn abort_in_restored(&mut self, step: &mut Step, old: &Image) {
+        if self.timeouts.earliest().is_none() {
+            return;
+        }
+        for retired in old.retired_topics() {
+            let Some(restored) = self.image.topic(retired.topic.id) else { continue };
+            let (former, has_name_back) =
+                (&retired.topic.name, restored.name == retired.topic.name);
+            let doomed = self.entries.iter().filter(|(_, entry)| {
+                // A later one can only have written to a successor of the same name.
+                (has_name_back || entry.started_at <= retired.retirement.at)
+                    && entry.phase == Phase::Ongoing
+                    && entry.partitions.contains_key(former)
+            });
+            let doomed: Vec<_> = doomed.map(|(id, entry)| (id.clone(), entry.clone())).collect();
+            for (id, mut entry) in doomed {
+                tracing::warn!(
+                    transactional_id = ?id,
+                    "aborting a transaction that was open when topic {former} was deleted"
+                );
+                entry.raise_epoch();
+                self.prepare(step, id, entry, Verdict::Abort);
+            }
+        }
     }
 
     pub(crate) fn prepare(&mut self, step: &mut Step, id: Name, entry: Entry, verdict: Verdict) {

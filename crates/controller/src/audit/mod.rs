@@ -4,6 +4,7 @@
 //! remember to tell of itself, and none is committed without its events.
 
 mod effects;
+pub(crate) mod topic;
 
 use std::sync::Arc;
 

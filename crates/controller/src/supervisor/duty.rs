@@ -25,6 +25,8 @@ pub enum Duty {
     ApplySettings,
     /// Continues drains, enforces placement and grows internal topics.
     MoveReplicas,
+    /// Erases the deleted topics whose grace period is over.
+    PurgeTopics,
     /// Returns leadership to these brokers, which are in order, where they are preferred.
     RebalanceLeaders(Vec<NodeId>),
 }
@@ -59,7 +61,11 @@ impl Draft<'_> {
                     broker.directories.retain(|directory| !failed.contains(directory));
                 })
             }
-            Duty::ApplySettings => self.image.clone().topics().for_each(|it| self.apply_policy(it)),
+            Duty::ApplySettings => {
+                self.apply_audit_retention();
+                self.image.clone().topics().for_each(|it| self.apply_policy(it));
+            }
+            Duty::PurgeTopics => self.purge_overdue(),
             Duty::MoveReplicas => {
                 self.move_misplaced();
                 self.grow_internal_topics();
@@ -95,6 +101,7 @@ impl fmt::Display for Duty {
             Duty::MoveReplicas => {
                 f.write_str("began to move replicas for a drain, a placement or an internal topic")
             }
+            Duty::PurgeTopics => f.write_str("purged deleted topics whose grace period was over"),
             Duty::RebalanceLeaders(_) => f.write_str("returned leadership to preferred replicas"),
         }
     }

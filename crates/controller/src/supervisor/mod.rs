@@ -127,6 +127,7 @@ impl Supervisor {
         if now >= self.next_upkeep {
             self.next_upkeep = now + UPKEEP_INTERVAL;
             duties.extend([Duty::ApplySettings, Duty::MoveReplicas]);
+            duties.extend((image.retired_topics().len() > 0).then_some(Duty::PurgeTopics));
         }
         if now >= self.next_rebalance && self.settings.auto_leader_rebalance_enable {
             self.next_rebalance = now + self.settings.leader_imbalance_check_interval;

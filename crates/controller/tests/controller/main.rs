@@ -14,6 +14,7 @@ mod random;
 mod reassign;
 mod replication;
 mod reports;
+mod restore;
 mod supervisor;
 mod topics;
 

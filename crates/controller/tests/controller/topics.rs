@@ -208,7 +208,7 @@ fn deletion_by_name_or_id_frees_the_name_for_a_new_id() {
     .into_iter()
     .unzip();
     assert_eq!(codes(cluster.run(|draft| draft.delete_topics(&topics))), expected);
-    assert_eq!([a, b, c].map(|id| cluster.image.is_deleted(id)), [true, true, false]);
+    assert_eq!([a, b, c].map(|id| cluster.image.retired_topic(id).is_some()), [true, true, false]);
     assert_ne!(cluster.create(named("a")).id, a);
 }
 

@@ -1,4 +1,4 @@
-//! Deleting offsets: on request, and along with their topic.
+//! Deleting offsets on request.
 
 use std::collections::BTreeSet;
 
@@ -9,7 +9,7 @@ use klamm_wire::messages::offset_delete::{
     OffsetDeleteResponseTopic,
 };
 
-use super::{Committed, tombstone};
+use super::tombstone;
 use crate::{GroupCoordinator, Step};
 
 impl GroupCoordinator {
@@ -55,16 +55,5 @@ impl GroupCoordinator {
         let tombstones = doomed.into_iter().map(|(topic, index)| tombstone(id, topic, index));
         self.delete(step, tombstones.collect());
         Ok(topics)
-    }
-
-    /// Deletes the offsets of every topic that `image` no longer has.
-    pub(crate) fn forget_deleted_topics(&mut self, step: &mut Step, image: &Image) {
-        let orphaned = |name: &str| {
-            let topic = image.topic_named(name);
-            move |committed: &Committed| !topic.is_some_and(|topic| committed.belongs_to(topic))
-        };
-        let groups = self.groups.iter();
-        let tombstones = groups.flat_map(|(id, group)| group.offsets.tombstones(id, orphaned));
-        self.delete(step, tombstones.collect());
     }
 }

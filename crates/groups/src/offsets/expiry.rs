@@ -3,6 +3,7 @@
 use klamm_wire::Timestamp;
 
 use super::Committed;
+use super::follow::is_parked;
 use crate::{GroupCoordinator, Step};
 
 /// From when a group's offsets age. Those of topics that it is subscribed to never do.
@@ -39,7 +40,7 @@ impl GroupCoordinator {
             let retention = group.membership.retention();
             let before = tombstones.len();
             tombstones.extend(group.offsets.tombstones(id, |topic| {
-                let in_use = group.membership.is_subscribed_to(topic);
+                let in_use = is_parked(topic) || group.membership.is_subscribed_to(topic);
                 move |committed: &Committed| {
                     let expires_at = retention.expires_at(committed, retention_ms);
                     !in_use && expires_at.is_some_and(|at| at <= now)

@@ -7,6 +7,7 @@ mod commit;
 mod delete;
 mod expiry;
 mod fetch;
+mod follow;
 mod table;
 mod transactional;
 

@@ -96,6 +96,10 @@ impl Budget {
             || self.much_is_unsynced()
     }
 
+    pub(super) fn reserve_bytes(&self) -> u64 {
+        self.limits.reserve_bytes
+    }
+
     pub(super) fn is_spent(&self, journal_position: u64) -> bool {
         self.tail_bytes.load(SeqCst) > self.limits.tail_bytes_max
             || self.journal_bytes(journal_position) > self.limits.journal_bytes_max

@@ -134,6 +134,14 @@ impl DataDir {
         dir.fs.space(&dir.root).map_err(|fault| dir.judge(fault))
     }
 
+    /// How much must be freed for the disk not to be close to refusing records. Close is within as
+    /// much again as the reserve, or a GiB if that is less.
+    pub fn shortfall_bytes(&self) -> Result<u64, StorageError> {
+        let reserve_bytes = self.0.dir.budget.reserve_bytes();
+        let wanted_bytes = reserve_bytes.saturating_add(reserve_bytes.min(1 << 30));
+        Ok(wanted_bytes.saturating_sub(self.space()?.free_bytes))
+    }
+
     /// Why the directory is offline, if it is. Going offline reports every log as progressed.
     pub fn failure(&self) -> Option<StorageError> {
         self.0.dir.failure()

@@ -105,7 +105,7 @@ impl Log {
         self.0.token
     }
 
-    /// The topic's name.
+    /// The name that the topic had when the log was made.
     pub fn topic(&self) -> &str {
         &self.0.topic
     }

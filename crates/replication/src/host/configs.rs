@@ -34,7 +34,8 @@ impl Configs {
             if unreplicated && *topic.name == *TRANSACTIONS_TOPIC {
                 settings.flush_messages = 1;
             }
-            Arc::new(ReplicaConfig::new(&settings, &LiveSettings::resolve(defaults), unreplicated))
+            let live = LiveSettings::resolve(defaults);
+            Arc::new(ReplicaConfig::new(topic.name.clone(), &settings, &live, unreplicated))
         };
         self.0.entry((topic.id, unreplicated)).or_insert_with(resolve).clone()
     }

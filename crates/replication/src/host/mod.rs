@@ -9,6 +9,7 @@ mod lookup;
 mod moves;
 mod outbox;
 mod placement;
+mod retired;
 mod spares;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -187,6 +188,7 @@ impl State {
     fn warn_of_spares(&self) {
         let spares = self.slots.iter().flat_map(|(&id, slot)| {
             let is_idle = slot.serving.is_some() || self.image.partition(id).is_none();
+            let is_idle = is_idle && self.image.retired_topic(id.topic).is_none();
             slot.spares.iter().filter(move |spare| is_idle && !spare.log.is_missing())
         });
         let places = spares.map(|spare| (spare.log.topic(), spare.directory.data.path()));

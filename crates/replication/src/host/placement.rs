@@ -52,7 +52,7 @@ impl<'a> Placement<'a> {
     pub(super) fn place(&mut self, id: PartitionId, slot: &mut Slot) -> Vec<Finding> {
         let image = self.image;
         let Some((topic, partition)) = image.topic(id.topic).zip(image.partition(id)) else {
-            // Absence alone is no reason, since the image may be what is wrong.
+            // Absence alone is no reason: the topic may yet be restored, or the image may be wrong.
             slot.vacate();
             if image.is_deleted(id.topic) {
                 slot.erase_spares();
@@ -83,6 +83,9 @@ impl<'a> Placement<'a> {
         let Some(hosted) = slot.serving.clone() else { return Vec::new() };
         hosted.replica.set_config(config);
         hosted.replica.assign(partition, self.now);
+        if partition.restoration.is_some() {
+            hosted.directory.write_staged();
+        }
 
         if hosted.replica.log().failure().is_none() {
             self.begin_move(id, slot, &hosted, partition);

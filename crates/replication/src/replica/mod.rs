@@ -6,6 +6,7 @@ mod compact;
 mod follow;
 mod lead;
 mod offsets;
+mod restore;
 mod serve;
 mod transactions;
 mod upkeep;
@@ -16,7 +17,7 @@ use std::task::{Context, Waker};
 
 use klamm_log::{Log, Offsets};
 use klamm_metadata::Partition;
-use klamm_wire::{LeaderEpoch, Monotonic, Offset, PartitionEpoch};
+use klamm_wire::{LeaderEpoch, Monotonic, Offset, PartitionEpoch, ProducerId};
 use parking_lot::Mutex;
 
 pub use append::{Acks, Ticket};
@@ -65,6 +66,7 @@ struct State {
     /// The log's `written` offset as followers were last told it.
     announced_end: Offset,
     verifications: Verifications,
+    aborted_on_restore: Vec<(ProducerId, Offset)>,
     /// Requests that wait for the log or for the followers.
     waiters: Vec<Waker>,
     consumers: Subscribers,
@@ -92,6 +94,7 @@ impl Replica {
             high_watermark: log.high_watermark().clamp(offsets.start, offsets.written),
             announced_end: offsets.written,
             verifications: Verifications::default(),
+            aborted_on_restore: Vec::new(),
             waiters: Vec::new(),
             consumers: Subscribers::default(),
             followers: Subscribers::default(),
@@ -133,7 +136,8 @@ impl Replica {
 
     /// Takes the role that the controller has given it. A state that it has seen is ignored.
     ///
-    /// If it is to lead, this waits for a truncation that is under way.
+    /// If it is to lead, this waits for a truncation that is under way. For a partition that has been
+    /// restored it may stage markers, which the caller must have the data directory write.
     pub fn assign(&self, partition: &Partition, now: Monotonic) {
         let (node, log) = (self.0.board.node(), &self.0.log);
         let _no_cut = (partition.leader == Some(node)).then(|| self.0.cutting.lock());
@@ -167,6 +171,12 @@ impl Replica {
             }
             Role::Follower(following) => following.set_in_sync(partition.in_sync.contains(&node)),
             Role::Idle => {}
+        }
+        if let Some(restoration) = partition.restoration
+            && partition.leader == Some(node)
+            && epochs_passed != Some(0)
+        {
+            self.abort_abandoned(state, restoration, partition.leader_epoch, now);
         }
         self.relink(state);
         self.nudge_link(state, None);
