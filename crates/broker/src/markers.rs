@@ -4,7 +4,7 @@ use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_metadata::OFFSETS_TOPIC;
+use klamm_metadata::{AUDIT_TOPIC, OFFSETS_TOPIC};
 use klamm_records::{Marker, Verdict};
 use klamm_replication::{Directory, Ticket, TransactionProtocol};
 use klamm_wire::messages::write_txn_markers::{
@@ -87,6 +87,10 @@ impl MarkerWriter {
         let handle = self.replicas.get(id).ok_or(ErrorCode::NOT_LEADER_OR_FOLLOWER)?;
         if asked.producer_id < 0 || asked.producer_epoch < 0 {
             return Err(ErrorCode::INVALID_REQUEST);
+        }
+        // No producer has an epoch there, and a coordinator takes this code as the end of the matter.
+        if topic == AUDIT_TOPIC {
+            return Err(ErrorCode::INVALID_PRODUCER_EPOCH);
         }
         let marker = Marker {
             producer: ProducerId(asked.producer_id),

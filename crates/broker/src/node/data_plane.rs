@@ -81,7 +81,7 @@ impl DataPlane {
         let links = following::start(self.replicas.host(), &self.storage.directories);
         Box::new((
             links,
-            self.replicas.drive(controller),
+            self.replicas.drive(images, controller),
             upkeep::start(self.replicas.clone(), &self.settings, images),
         ))
     }

@@ -1,7 +1,9 @@
 //! Drives the [`Host`] of this node's replicas: its images, its reports, its copies and their upkeep.
 
+mod audit_relay;
 mod handle;
 mod mover;
+mod purger;
 mod reporter;
 pub(crate) mod upkeep;
 
@@ -16,7 +18,7 @@ use tokio::task::JoinSet;
 pub(crate) use handle::ReplicaHandle;
 
 use crate::clock;
-use crate::cluster::{Controller, Subscriber};
+use crate::cluster::{Controller, Images, Subscriber};
 
 /// Finds this node's replicas.
 #[derive(Clone)]
@@ -54,10 +56,12 @@ impl Replicas {
     }
 
     /// Starts the host's tasks, which end when the result is dropped.
-    pub(crate) fn drive(&self, controller: &Controller) -> JoinSet<()> {
+    pub(crate) fn drive(&self, images: &Images, controller: &Controller) -> JoinSet<()> {
         let mut tasks = JoinSet::new();
         tasks.spawn(reporter::run(self.host.clone(), controller.clone()));
         tasks.spawn(mover::run(self.host.clone(), self.adopted.clone()));
+        tasks.spawn(purger::run(self.host.clone(), images.clone(), controller.clone()));
+        tasks.spawn(audit_relay::run(self.clone(), images.clone(), controller.clone()));
         tasks
     }
 }
