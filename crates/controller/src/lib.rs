@@ -7,6 +7,7 @@
 //! What nobody asks for, such as fencing a silent broker, is a [`Duty`] that the [`Supervisor`]
 //! finds and a draft performs.
 
+mod acls;
 mod audit;
 mod brokers;
 mod configs;
@@ -33,6 +34,7 @@ mod reports;
 mod restore;
 mod supervisor;
 
+pub use acls::{ACLS_PER_REQUEST_MAX, CreateAcls, DeleteAcls};
 pub use audit::{Audit, AuditRelayed, WAITING_DENIALS_MAX, cut_to_size};
 pub use brokers::{NameCluster, Registration, UnregisterBroker};
 pub use configs::{AlterConfigs, CONFIGURED_GROUPS_MAX, ConfigChange, ConfigResource};

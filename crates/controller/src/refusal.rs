@@ -26,7 +26,8 @@ impl Refusal {
         Refusal { code, message }
     }
 
-    pub(crate) fn unknown_topic(name: &str) -> Refusal {
+    /// That there is no topic called `name`.
+    pub fn unknown_topic(name: &str) -> Refusal {
         Refusal::new(
             ErrorCode::UNKNOWN_TOPIC_OR_PARTITION,
             format!("there is no topic called {name:?}"),
@@ -40,7 +41,8 @@ impl Refusal {
         )
     }
 
-    pub(crate) fn repeated_topic() -> Refusal {
+    /// That a request names a topic twice, perhaps with different wishes.
+    pub fn repeated_topic() -> Refusal {
         Refusal::new(ErrorCode::INVALID_REQUEST, "the request names this topic more than once")
     }
 }

@@ -25,8 +25,8 @@ mod team;
 mod topic;
 
 pub use acl::{
-    Acl, Acls, Action, CLUSTER_RESOURCE, Grant, PatternType, Permission, Resource, ResourcePattern,
-    ResourceType, WILDCARD,
+    Acl, AclFilter, Acls, Action, CLUSTER_RESOURCE, EVERYONE, Grant, Hosts, InvalidAcl,
+    PatternFilter, PatternType, Permission, Resource, ResourcePattern, ResourceType, WILDCARD,
 };
 pub use audit::{AuditEvent, AuditLine, AuditOutcome, AuditQueue};
 pub use broker::{Broker, Drain, Endpoint};

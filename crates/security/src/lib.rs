@@ -2,10 +2,12 @@
 //!
 //! Nothing here reads a clock or a socket: time and the cluster's image come in as arguments.
 
+mod authorizer;
 mod repeats;
 mod rules;
 mod team_sizes;
 
+pub use authorizer::{Asker, Authorizer, Verdict};
 pub use repeats::Repeats;
 pub use rules::{
     DOTTED_NAMES, Invalid, Rulebook, Shape, Situation, Violation, check_rule, check_team,

@@ -97,6 +97,16 @@ settings! {
     /// Whether topics may be deleted.
     delete_topic_enable: bool = "delete.topic.enable", Kind::Boolean, default("true");
 
+    /// Switches ACLs on, as `org.apache.kafka.metadata.authorizer.StandardAuthorizer`. Unset, every
+    /// client may do everything.
+    authorizer_class_name: Option<String> = "authorizer.class.name", Kind::Text;
+    /// The principals that may do everything whatever the ACLs say, as in `User:admin;User:node`.
+    /// The nodes' own belong here.
+    super_users: Option<String> = "super.users", Kind::Text;
+    /// Whether a resource that has no ACL, and is no team's, is open to everyone.
+    allow_everyone_if_no_acl_found: bool = "allow.everyone.if.no.acl.found", Kind::Boolean,
+        default("false");
+
     /// How often retention looks for segments to delete.
     log_retention_check_interval: Duration = "log.retention.check.interval.ms", long(1),
         default("300000");

@@ -58,7 +58,7 @@ pub(super) const FAMILIES: &[Family] = &[
         reason: "no listener has TLS, SASL or settings of its own",
         names: "security.inter.broker.protocol ssl.* sasl.* listener.name.* delegation.token.*
             principal.builder.class connections.max.reauth.ms
-            connection.failed.authentication.delay.ms super.users allow.everyone.if.no.acl.found",
+            connection.failed.authentication.delay.ms",
     },
     Family {
         reason: "there are no quotas",

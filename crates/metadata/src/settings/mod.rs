@@ -9,6 +9,7 @@
 //! settings, and the table.
 
 mod alter;
+mod authorizer;
 mod broker;
 mod describe;
 mod environment;

@@ -5,8 +5,7 @@ use super::{BrokerSettings, Defaults, Level};
 use crate::Overrides;
 
 /// Java classes that protect a Kafka broker, and what would happen without each.
-pub(super) const GUARD_CLASSES: [(&str, &str); 4] = [
-    ("authorizer.class.name", "every client could do everything"),
+pub(super) const GUARD_CLASSES: [(&str, &str); 3] = [
     ("create.topic.policy.class.name", "topics that it forbids could be created"),
     ("alter.config.policy.class.name", "settings that it forbids could be set"),
     ("client.quota.callback.class", "its quotas would not hold"),
@@ -36,6 +35,7 @@ pub(super) fn check_protection<'a>(raw: impl Fn(&str) -> Option<&'a str>) -> Res
 impl BrokerSettings {
     /// Refuses settings that contradict each other.
     pub(super) fn check_together(&self) -> Result<(), String> {
+        self.check_authorizer()?;
         Level::Cluster.check_together(&self.given)?;
         let none = Overrides::new();
         Defaults { broker: &none, cluster: &none, node: self }.check_live()?;

@@ -17,6 +17,7 @@
 #[rustfmt::skip]
 #[allow(missing_docs)]
 mod generated;
+pub mod klamm_acls;
 pub mod klamm_admin;
 pub mod klamm_governance;
 pub mod klamm_peer;
