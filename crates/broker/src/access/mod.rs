@@ -1,25 +1,76 @@
 //! What a caller may do, and the record of what it was refused.
+//!
+//! A handler asks before it looks at anything, so that a refusal is the same whether or not the
+//! resource exists.
 
 mod auditor;
+mod peers;
+mod topics;
 
-use klamm_metadata::{Action, AuditOutcome, Resource};
+use std::sync::Arc;
+
+use klamm_controller::Refusal;
+use klamm_metadata::settings::BrokerSettings;
+use klamm_metadata::{Action, AuditOutcome, Image, ImageVersion, Resource, ResourceType};
+use klamm_security::{Asker, Authorizer, Verdict};
+use klamm_wire::ErrorCode;
 
 pub(crate) use auditor::{Auditor, Clerk};
 
 use crate::api::Caller;
+use crate::cluster::Desk;
+use crate::log_limit::LogLimit;
+
+/// What a reply carries for authorized operations that were not asked for.
+const NOT_ASKED: i32 = i32::MIN;
 
 /// What every caller of a listener is judged by.
 pub(crate) struct Gate {
     pub(crate) auditor: Auditor,
+    /// With none, everyone may do everything.
+    authorizer: Option<Authorizer>,
+    desk: Desk,
+    inter_broker_listener: String,
+    log_limit: LogLimit,
 }
 
 impl Gate {
-    pub(crate) fn new(auditor: Auditor) -> Gate {
-        Gate { auditor }
+    pub(crate) fn new(auditor: Auditor, settings: &BrokerSettings, desk: Desk) -> Gate {
+        Gate {
+            auditor,
+            authorizer: Authorizer::of(settings),
+            desk,
+            inter_broker_listener: settings.membership.inter_broker_listener.clone(),
+            log_limit: LogLimit::default(),
+        }
     }
 
-    fn allows(&self, _: &Caller, _: Action, _: Resource<'_>) -> bool {
-        true
+    pub(crate) fn authorizer(&self) -> Option<&Authorizer> {
+        self.authorizer.as_ref()
+    }
+
+    /// The metadata that decisions are made on.
+    pub(crate) fn image(&self) -> Arc<Image> {
+        self.desk.image()
+    }
+
+    pub(crate) fn image_version(&self) -> ImageVersion {
+        self.with_image(Image::version)
+    }
+
+    fn with_image<T>(&self, read: impl FnOnce(&Image) -> T) -> T {
+        match &self.desk {
+            Desk::Broker(images, _) => read(&images.peek()),
+            Desk::Controller(_) => read(&self.desk.image()),
+        }
+    }
+
+    /// A controller listens before it has caught up, when its ACLs may be old or missing.
+    fn knows_the_acls(&self) -> bool {
+        match &self.desk {
+            Desk::Broker(..) => true,
+            Desk::Controller(link) => link.seat().has_joined(),
+        }
     }
 }
 
@@ -33,8 +84,73 @@ impl Caller {
         is_allowed
     }
 
+    /// As [`Caller::may`], with the refusal to give.
+    pub(crate) fn check(&self, action: Action, resource: Resource<'_>) -> Result<(), Refusal> {
+        self.may(action, resource).then_some(()).ok_or_else(|| self.refusal(action, resource))
+    }
+
     /// Whether it would be allowed something that it did not ask for by name, as in a listing.
     pub(crate) fn could(&self, action: Action, resource: Resource<'_>) -> bool {
-        self.gate.allows(self, action, resource)
+        self.passes(action, |authorizer, image, asker| {
+            authorizer.decide(image, asker, action, resource).allows()
+        })
+    }
+
+    /// Whether `resource` belongs in a listing that `overview` on the cluster opens in full. That
+    /// the cluster is merely unprotected shows nothing that is protected.
+    pub(crate) fn could_list(&self, overview: Action, resource: Resource<'_>) -> bool {
+        self.passes(overview, |authorizer, image, asker| {
+            let wide = authorizer.decide(image, asker, overview, Resource::CLUSTER);
+            (wide.allows() && wide != Verdict::Unprotected)
+                || authorizer.decide(image, asker, Action::Describe, resource).allows()
+        })
+    }
+
+    /// The authorized operations of a reply: a bit for each thing that it could do to `resource`.
+    pub(crate) fn operations(&self, is_asked: bool, resource: Resource<'_>) -> i32 {
+        if !is_asked {
+            return NOT_ASKED;
+        }
+        // Kafka tells nothing about the cluster to whoever may not describe it.
+        if resource == Resource::CLUSTER && !self.could(Action::Describe, resource) {
+            return 0;
+        }
+        let allowed = resource.kind.actions().iter().filter(|&&it| self.could(it, resource));
+        allowed.map(|action| 1 << action.code()).sum()
+    }
+
+    /// Whether it may have a producer id without a transactional id.
+    pub(crate) fn may_be_idempotent(&self) -> bool {
+        self.passes(Action::Write, Authorizer::may_write_some_topic)
+            || self.may(Action::IdempotentWrite, Resource::CLUSTER)
+    }
+
+    fn passes(
+        &self,
+        action: Action,
+        test: impl FnOnce(&Authorizer, &Image, Asker<'_>) -> bool,
+    ) -> bool {
+        let Some(authorizer) = &self.gate.authorizer else { return true };
+        // Other nodes must be heard on what is known so far, or no quorum could form.
+        if !self.gate.knows_the_acls() && action != Action::ClusterAction {
+            return authorizer.is_super_user(&self.principal);
+        }
+        let asker = Asker { principal: &self.principal, host: self.address.ip() };
+        self.gate.with_image(|image| test(authorizer, image, asker))
+    }
+
+    fn refusal(&self, action: Action, resource: Resource<'_>) -> Refusal {
+        let code = match resource.kind {
+            ResourceType::Topic => ErrorCode::TOPIC_AUTHORIZATION_FAILED,
+            ResourceType::Group => ErrorCode::GROUP_AUTHORIZATION_FAILED,
+            ResourceType::Cluster => ErrorCode::CLUSTER_AUTHORIZATION_FAILED,
+            ResourceType::TransactionalId => ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
+            ResourceType::DelegationToken | ResourceType::User => {
+                ErrorCode::DELEGATION_TOKEN_AUTHORIZATION_FAILED
+            }
+        };
+        let Resource { kind, name } = resource;
+        let (principal, name) = (self.principal.escape_debug(), name.escape_debug());
+        Refusal::new(code, format_args!("{principal} is not allowed {action} on {kind}:{name}"))
     }
 }

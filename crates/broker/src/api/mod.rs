@@ -1,5 +1,6 @@
 //! The Kafka APIs: a file for each, and one table that both dispatch and ApiVersions read.
 
+mod acls;
 pub(crate) mod admin;
 pub(crate) mod api_versions;
 mod caller;

@@ -121,6 +121,7 @@ impl Cluster {
             return Err(ClusterError::OtherMetadata { own, found });
         }
         self.reach(version).await;
+        _ = self.link.seat.0.joined.set(());
         Ok(found)
     }
 

@@ -1,6 +1,6 @@
 //! This node's controller as other nodes see it. It is active while the node leads the quorum.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
@@ -36,6 +36,7 @@ pub(super) struct Shared {
     pub(super) news: Arc<Notify>,
     /// The version that every live broker shows; `None` while the controller is not active.
     pub(super) adopted_by_all: watch::Sender<Option<ImageVersion>>,
+    pub(super) joined: OnceLock<()>,
 }
 
 impl Seat {
@@ -44,15 +45,21 @@ impl Seat {
         settings: &BrokerSettings,
     ) -> (Seat, mpsc::Receiver<Job>) {
         let (jobs, queue) = mpsc::channel(JOBS_PER_ENTRY_MAX);
-        let (supervisor, news, adopted_by_all) = Default::default();
+        let (supervisor, news, adopted_by_all, joined) = Default::default();
         let listener = settings.membership.controller_listener.as_ref();
         let listener_name = listener.map_or("CONTROLLER", |listener| &listener.name).into();
-        let shared = Shared { quorum, listener_name, jobs, supervisor, news, adopted_by_all };
+        let shared =
+            Shared { quorum, listener_name, jobs, supervisor, news, adopted_by_all, joined };
         (Seat(Arc::new(shared)), queue)
     }
 
     pub(crate) fn quorum(&self) -> &Quorum {
         &self.0.quorum
+    }
+
+    /// Whether this node has caught up with the active controller since it started.
+    pub(crate) fn has_joined(&self) -> bool {
+        self.0.joined.get().is_some()
     }
 
     /// What the controllers' listeners are called.

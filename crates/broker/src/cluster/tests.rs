@@ -71,7 +71,9 @@ impl Lone {
     }
 
     pub(crate) fn caller(&self, listener: &str) -> Caller {
-        let gate = crate::access::Gate::new(self.cluster.auditor.clone());
+        let desk = Desk::Broker(self.member.images.clone(), self.member.controller.clone());
+        let gate =
+            crate::access::Gate::new(self.cluster.auditor.clone(), &self.cluster.settings, desk);
         Caller::anonymous(([127, 0, 0, 1], 5).into(), listener.into(), Arc::new(gate))
     }
 

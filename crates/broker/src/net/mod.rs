@@ -21,7 +21,7 @@ use crate::access::Gate;
 use crate::api::ApiTable;
 
 /// How the client id of another node begins.
-const PEER_CLIENT_ID_PREFIX: &str = "klamm-node-";
+pub(crate) const PEER_CLIENT_ID_PREFIX: &str = "klamm-node-";
 /// While memory is short, a client that holds some and makes no progress for this long is closed.
 const PATIENCE_UNDER_PRESSURE: Duration = Duration::from_secs(2);
 

@@ -20,7 +20,7 @@ use super::listeners::{bind, bind_for_clients, controller_service};
 use super::serving::Serving;
 use crate::access::Gate;
 use crate::api::{self, ApiTable};
-use crate::cluster::{Application, Cluster, ClusterError, Disks, Startup};
+use crate::cluster::{Application, Cluster, ClusterError, Desk, Disks, Startup};
 use crate::net::BoundListener;
 use crate::resources::Resources;
 use crate::storage::DiskHealth;
@@ -103,7 +103,8 @@ impl Running {
         let (mut apis, seat) = (ApiTable::default(), self.cluster.link.seat());
         api::controller::register(&mut apis, &self.settings, &self.cluster.link);
         api::api_versions::register_last(&mut apis, seat, self.settings.node_id);
-        let gate = Arc::new(Gate::new(self.cluster.auditor.clone()));
+        let desk = Desk::Controller(self.cluster.link.clone());
+        let gate = Arc::new(Gate::new(self.cluster.auditor.clone(), &self.settings, desk));
         let service = controller_service(apis, gate, &self.settings, &self.resources);
         self.controller_listener.spawn(socket.serve(Arc::new(service)));
         Ok(())

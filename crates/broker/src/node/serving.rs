@@ -10,7 +10,7 @@ use super::data_plane::DataPlane;
 use super::listeners::serve_clients;
 use crate::access::Gate;
 use crate::api::{self, ApiTable};
-use crate::cluster::{Cluster, Member, Subscriber};
+use crate::cluster::{Cluster, Desk, Member, Subscriber};
 use crate::groups::{GroupRole, Groups};
 use crate::markers::MarkerWriter;
 use crate::net::BoundListener;
@@ -57,7 +57,8 @@ impl Serving {
         api::transactions::register(&mut apis, &transactions, &groups);
         api::api_versions::register_last(&mut apis, link.seat(), settings.node_id);
 
-        let gate = Arc::new(Gate::new(cluster.auditor.clone()));
+        let desk = Desk::Broker(images.clone(), controller.clone());
+        let gate = Arc::new(Gate::new(cluster.auditor.clone(), settings, desk));
         let listeners = serve_clients(sockets, apis, gate, settings, resources, images).await;
         Serving { member, listeners, data_tasks, groups, transactions }
     }

@@ -104,7 +104,9 @@ impl Answer {
                 // Kafka's list is null once it has found the partition.
                 aborted_transactions: matches!(
                     code,
-                    ErrorCode::UNKNOWN_TOPIC_OR_PARTITION | ErrorCode::UNKNOWN_TOPIC_ID
+                    ErrorCode::UNKNOWN_TOPIC_OR_PARTITION
+                        | ErrorCode::UNKNOWN_TOPIC_ID
+                        | ErrorCode::TOPIC_AUTHORIZATION_FAILED
                 )
                 .then(Vec::new),
                 ..blank

@@ -11,8 +11,10 @@ mod pending;
 mod reader;
 mod session;
 
+use std::net::IpAddr;
 use std::sync::Arc;
 
+use klamm_metadata::ImageVersion;
 use klamm_wire::{ErrorCode, TopicId};
 
 pub use cache::FetchSessions;
@@ -33,6 +35,17 @@ pub enum TopicKey {
 pub trait ReplicaLookup {
     /// The replica, or the code that tells a client why there is none here.
     fn find(&self, topic: &TopicKey, partition: i32) -> Result<Replica, ErrorCode>;
+}
+
+/// All that decides which topics a consumer may read. While it is the same, so are they.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Clearance {
+    /// Who asks. Anyone who knows a session's id can go on with it.
+    pub principal: Arc<str>,
+    /// From where.
+    pub host: IpAddr,
+    /// The version of the metadata, which holds the ACLs.
+    pub image: ImageVersion,
 }
 
 /// Whether the calling thread may wait on the disk.

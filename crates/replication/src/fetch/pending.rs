@@ -9,7 +9,7 @@ use klamm_wire::messages::fetch::{FetchRequest, FetchableTopicResponse};
 use super::answer::{Answer, Rest};
 use super::reader::Reader;
 use super::session::{Session, Slot};
-use super::{DiskAccess, ReplicaLookup, TopicKey};
+use super::{Clearance, DiskAccess, ReplicaLookup, TopicKey};
 use crate::Lane;
 use crate::throttle::{Bill, Delivery};
 
@@ -57,6 +57,12 @@ impl PendingFetch {
             answered: Vec::new(),
             reader,
         }
+    }
+
+    /// If `clearance` is not the last one, lets go of the replicas of the topics that fail
+    /// `may_read`, so that [`PendingFetch::advance`] has to ask its lookup for them again.
+    pub fn review(&mut self, clearance: Clearance, may_read: impl Fn(&TopicKey) -> bool) {
+        self.session.review(clearance, may_read);
     }
 
     /// Reads the partitions that are new to the session, have moved or have changed.

@@ -7,8 +7,8 @@ use foldhash::HashMap;
 use klamm_wire::messages::fetch::{FetchPartition, FetchTopic, ForgottenTopic};
 use klamm_wire::{LeaderEpoch, Offset, TopicId, Uuid};
 
-use super::TopicKey;
 use super::answer::{Answer, Marks};
+use super::{Clearance, TopicKey};
 use crate::Replica;
 use crate::replica::Position;
 use crate::throttle::{Backlog, Turn};
@@ -33,6 +33,8 @@ pub(super) struct Session {
     changed: Vec<(usize, Notice)>,
     pub(super) turn: Turn,
     reads_committed: bool,
+    /// Under which the slots that have a replica were last found to be readable.
+    clearance: Option<Clearance>,
 }
 
 /// One partition of a session.
@@ -90,6 +92,24 @@ impl Session {
     pub(super) fn set_isolation(&mut self, reads_committed: bool) {
         if std::mem::replace(&mut self.reads_committed, reads_committed) != reads_committed {
             (0..self.slots.len()).for_each(|number| self.enqueue(number));
+        }
+    }
+
+    pub(super) fn review(&mut self, clearance: Clearance, may_read: impl Fn(&TopicKey) -> bool) {
+        if self.clearance.as_ref() == Some(&clearance) {
+            return;
+        }
+        self.clearance = Some(clearance);
+        // A topic's partitions are mostly neighbours, and then share a decision.
+        let mut last: Option<(TopicKey, bool)> = None;
+        for number in 0..self.slots.len() {
+            let slot = self.slots[number].as_mut();
+            let Some(slot) = slot.filter(|slot| slot.replica.is_some()) else { continue };
+            last.take_if(|(topic, _)| *topic != slot.topic);
+            if !last.get_or_insert_with(|| (slot.topic.clone(), may_read(&slot.topic))).1 {
+                slot.release_replica(&self.watcher);
+                self.enqueue(number);
+            }
         }
     }
 

@@ -3,6 +3,7 @@
 //! v1: the client may forbid a change in the number of replicas.
 
 use klamm_controller::{Reassign, Refusal};
+use klamm_metadata::{Action, Resource};
 use klamm_wire::NodeId;
 use klamm_wire::messages::alter_partition_reassignments::{
     AlterPartitionReassignmentsRequest as Request, AlterPartitionReassignmentsResponse as Response,
@@ -22,7 +23,7 @@ impl Api for AlterPartitionReassignments {
     type Request = Request;
 
     async fn handle(&self, caller: &Caller, _: i16, request: Request) -> Response {
-        if request.topics.is_empty() {
+        if request.topics.is_empty() && caller.could(Action::Alter, Resource::CLUSTER) {
             return Response::default();
         }
         let outcome = self.reassign(caller, &request).await;
@@ -53,6 +54,7 @@ impl AlterPartitionReassignments {
         caller: &Caller,
         request: &Request,
     ) -> Result<Vec<Result<(), Refusal>>, Refusal> {
+        caller.check(Action::Alter, Resource::CLUSTER)?;
         check_partition_count(request.topics.iter().map(|topic| topic.partitions.len()).sum())?;
         let mut partitions = Vec::new();
         for topic in &request.topics {

@@ -1,5 +1,6 @@
 //! DescribeBrokers, which is Klamm's own. It is answered while there is no controller.
 
+use klamm_metadata::{Action, Resource};
 use klamm_wire::messages::klamm_admin::{
     DescribeBrokersRequest as Request, DescribeBrokersResponse as Response, DescribedBroker,
 };
@@ -14,7 +15,10 @@ pub(super) struct DescribeBrokers {
 impl Api for DescribeBrokers {
     type Request = Request;
 
-    async fn handle(&self, _: &Caller, _: i16, _: Request) -> Response {
+    async fn handle(&self, caller: &Caller, _: i16, _: Request) -> Response {
+        if let Err(refusal) = caller.check(Action::Describe, Resource::CLUSTER) {
+            return Response { error_code: refusal.code, ..Response::default() };
+        }
         let image = self.images.load();
         let brokers = image.brokers().map(|broker| DescribedBroker {
             broker_id: broker.id.0,

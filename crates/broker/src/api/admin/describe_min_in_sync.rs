@@ -1,5 +1,6 @@
 //! DescribeMinInSync, which is Klamm's own. It is answered while there is no controller.
 
+use klamm_metadata::{Action, Resource};
 use klamm_wire::messages::klamm_admin::{
     DescribeMinInSyncRequest as Request, DescribeMinInSyncResponse as Response, TopicMinInSync,
 };
@@ -14,9 +15,11 @@ pub(super) struct DescribeMinInSync {
 impl Api for DescribeMinInSync {
     type Request = Request;
 
-    async fn handle(&self, _: &Caller, _: i16, _: Request) -> Response {
+    async fn handle(&self, caller: &Caller, _: i16, _: Request) -> Response {
         let image = self.images.load();
-        let topics = image.topics().map(|topic| TopicMinInSync {
+        let topics = image.topics();
+        let topics = topics.filter(|it| caller.could(Action::Describe, Resource::topic(&it.name)));
+        let topics = topics.map(|topic| TopicMinInSync {
             name: (*topic.name).into(),
             partitions: topic.partitions().map(|(_, state)| state.min_in_sync as i32).collect(),
         });

@@ -3,6 +3,7 @@
 //! v1: unclean elections, and an error code for the whole request.
 
 use klamm_controller::{self as controller, Operation, Refusal};
+use klamm_metadata::{Action, Resource};
 use klamm_wire::ErrorCode;
 use klamm_wire::messages::elect_leaders::{
     ElectLeadersRequest, ElectLeadersResponse, PartitionResult, ReplicaElectionResult,
@@ -50,6 +51,7 @@ impl ElectLeaders {
         caller: &Caller,
         request: &ElectLeadersRequest,
     ) -> Result<<controller::ElectLeaders as Operation>::Outcome, Refusal> {
+        caller.check(Action::Alter, Resource::CLUSTER)?;
         let unclean = match request.election_type {
             PREFERRED => false,
             UNCLEAN => true,

@@ -1,7 +1,8 @@
 //! ListPartitionReassignments. A null list of topics means all of them, and what does not exist is
 //! passed over. Unlike Kafka's, it is answered while there is no controller.
 
-use klamm_metadata::Topic;
+use klamm_controller::Refusal;
+use klamm_metadata::{Action, Resource, Topic};
 use klamm_wire::NodeId;
 use klamm_wire::messages::list_partition_reassignments::{
     ListPartitionReassignmentsRequest as Request, ListPartitionReassignmentsResponse as Response,
@@ -20,11 +21,15 @@ pub(super) struct ListPartitionReassignments {
 impl Api for ListPartitionReassignments {
     type Request = Request;
 
-    async fn handle(&self, _: &Caller, _: i16, request: Request) -> Response {
+    async fn handle(&self, caller: &Caller, _: i16, request: Request) -> Response {
+        if let Err(Refusal { code, message }) = caller.check(Action::Describe, Resource::CLUSTER) {
+            let error_message = Some(message.into());
+            return Response { error_code: code, error_message, ..Response::default() };
+        }
         // A move that was started through another node must not seem to have ended.
         self.controller.catch_up().await;
         let image = self.images.load();
-        let topics = match &request.topics {
+        let mut topics: Vec<_> = match &request.topics {
             None => image.topics().filter_map(|it| ongoing(it, 0..it.partition_count())).collect(),
             Some(named) => {
                 let mut is_new = first_time();
@@ -37,6 +42,7 @@ impl Api for ListPartitionReassignments {
                 topics.collect()
             }
         };
+        topics.retain(|topic| caller.could_list(Action::Describe, Resource::topic(&topic.name)));
         Response { error_message: None, topics, ..Response::default() }
     }
 }

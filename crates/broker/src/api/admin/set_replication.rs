@@ -1,5 +1,6 @@
 //! SetReplication, which is Klamm's own.
 
+use klamm_metadata::{Action, Resource};
 use klamm_wire::messages::klamm_admin::{
     SetReplicationRequest as Request, SetReplicationResponse as Response,
 };
@@ -20,8 +21,11 @@ impl Api for SetReplication {
         let terms = Terms::of(caller).validate_only(validate_only);
         let operation =
             klamm_controller::SetReplication { topic: topic.to_string(), replication_factor };
-        let outcome = self.controller.run(terms, operation).await.flatten();
-        let (error_code, error_message) = error_fields(&outcome);
+        let outcome = async {
+            caller.check(Action::Alter, Resource::CLUSTER)?;
+            self.controller.run(terms, operation).await?
+        };
+        let (error_code, error_message) = error_fields(&outcome.await);
         Response { error_code, error_message }
     }
 }

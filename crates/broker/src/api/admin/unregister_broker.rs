@@ -1,5 +1,6 @@
 //! UnregisterBroker. Unlike Kafka's, it refuses a broker that is live.
 
+use klamm_metadata::{Action, Resource};
 use klamm_wire::NodeId;
 use klamm_wire::messages::unregister_broker::{
     UnregisterBrokerRequest as Request, UnregisterBrokerResponse as Response,
@@ -18,8 +19,11 @@ impl Api for UnregisterBroker {
 
     async fn handle(&self, caller: &Caller, _: i16, request: Request) -> Response {
         let operation = klamm_controller::UnregisterBroker(NodeId(request.broker_id));
-        let outcome = self.controller.run(Terms::of(caller), operation).await.flatten();
-        let (error_code, error_message) = error_fields(&outcome);
+        let outcome = async {
+            caller.check(Action::Alter, Resource::CLUSTER)?;
+            self.controller.run(Terms::of(caller), operation).await?
+        };
+        let (error_code, error_message) = error_fields(&outcome.await);
         Response { error_code, error_message, ..Response::default() }
     }
 }

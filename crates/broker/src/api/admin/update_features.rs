@@ -3,6 +3,7 @@
 //! v1: kinds of downgrade, and validation alone. v2: no result for each feature.
 
 use klamm_controller::{FeatureUpdate, Refusal};
+use klamm_metadata::{Action, Resource};
 use klamm_wire::ErrorCode;
 use klamm_wire::messages::update_features::{
     FeatureUpdateKey, UpdatableFeatureResult, UpdateFeaturesRequest as Request,
@@ -26,6 +27,7 @@ impl Api for UpdateFeatures {
         let terms =
             Terms::of(caller).validate_only(request.validate_only).timeout_ms(request.timeout_ms);
         let outcome = async {
+            caller.check(Action::Alter, Resource::CLUSTER)?;
             let updates = request.feature_updates.iter().map(update).collect::<Result<_, _>>()?;
             self.0.run(terms, klamm_controller::UpdateFeatures(updates)).await?
         };

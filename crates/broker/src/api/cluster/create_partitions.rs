@@ -1,13 +1,14 @@
 //! CreatePartitions. Its versions differ only in their encoding.
 
 use klamm_controller::NewPartitions;
+use klamm_metadata::{Action, Resource};
 use klamm_wire::NodeId;
 use klamm_wire::messages::create_partitions::{
     CreatePartitionsAssignment, CreatePartitionsRequest, CreatePartitionsResponse,
     CreatePartitionsTopicResult,
 };
 
-use super::{error_fields, first_time};
+use super::{check_each, error_fields, first_time, run_checked};
 use crate::api::{Api, Caller};
 use crate::cluster::{Controller, Terms};
 
@@ -37,8 +38,10 @@ impl Api for CreatePartitions {
         });
         let terms =
             Terms::of(caller).validate_only(request.validate_only).timeout_ms(request.timeout_ms);
-        let grow = klamm_controller::CreatePartitions(wishes.collect());
-        let results = self.controller.run_each(terms, grow.0.len(), grow).await;
+        let names = request.topics.iter().map(|topic| &*topic.name);
+        let checks = check_each(names, |name| caller.check(Action::Alter, Resource::topic(name)));
+        let (wishes, grow) = (wishes.collect(), klamm_controller::CreatePartitions);
+        let results = run_checked(&self.controller, terms, wishes, checks, grow).await;
 
         let mut is_new = first_time();
         let names = request.topics.into_iter().map(|topic| topic.name);

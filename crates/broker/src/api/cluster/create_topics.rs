@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use klamm_controller::{CreatedTopic, NewTopic};
 use klamm_metadata::settings::{BrokerSettings, Defaults};
+use klamm_metadata::{Action, Resource};
 use klamm_wire::messages::create_topics::{
     CreatableTopic, CreatableTopicConfigs, CreatableTopicResult, CreateTopicsRequest,
     CreateTopicsResponse,
 };
-use klamm_wire::{NodeId, Str};
+use klamm_wire::{ErrorCode, NodeId, Str};
 
-use super::{error_fields, first_time};
+use super::{check_each, error_fields, first_time, run_checked};
 use crate::api::{Api, Caller};
 use crate::cluster::{Controller, Images, Terms};
 
@@ -32,8 +33,11 @@ impl Api for CreateTopics {
     ) -> CreateTopicsResponse {
         let terms =
             Terms::of(caller).validate_only(request.validate_only).timeout_ms(request.timeout_ms);
-        let create = klamm_controller::CreateTopics(request.topics.iter().map(wish).collect());
-        let results = self.controller.run_each(terms, request.topics.len(), create).await;
+        let names = request.topics.iter().map(|topic| &*topic.name);
+        let checks = check_each(names, |name| caller.check_topic_or_cluster(Action::Create, name));
+        let (wishes, create) =
+            (request.topics.iter().map(wish).collect(), klamm_controller::CreateTopics);
+        let results = run_checked(&self.controller, terms, wishes, checks, create).await;
 
         let image = self.images.load();
         let defaults = Defaults::of(&image, &self.settings);
@@ -42,8 +46,15 @@ impl Api for CreateTopics {
         let topics =
             names.zip(results).filter(|(name, _)| is_new(name.clone())).map(|(name, result)| {
                 let (error_code, error_message) = error_fields(&result);
+                let shows_settings =
+                    || caller.could(Action::DescribeConfigs, Resource::topic(&name));
                 let details = match result {
-                    Ok(topic) if version >= 5 => describe(&topic, defaults),
+                    Ok(topic) if version >= 5 && shows_settings() => describe(&topic, defaults),
+                    Ok(topic) if version >= 5 => CreatableTopicResult {
+                        topic_id: topic.id.0,
+                        topic_config_error_code: ErrorCode::TOPIC_AUTHORIZATION_FAILED,
+                        ..CreatableTopicResult::default()
+                    },
                     _ => CreatableTopicResult::default(),
                 };
                 CreatableTopicResult { name, error_code, error_message, ..details }

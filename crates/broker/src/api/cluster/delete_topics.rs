@@ -1,12 +1,13 @@
 //! DeleteTopics. v3: says when deletion is disabled. v5: error messages. v6: by name or by id.
 
 use klamm_controller::{Refusal, TopicRef};
+use klamm_metadata::{Action, Resource};
 use klamm_wire::messages::delete_topics::{
     DeletableTopicResult, DeleteTopicState, DeleteTopicsRequest, DeleteTopicsResponse,
 };
 use klamm_wire::{ErrorCode, TopicId, Uuid};
 
-use super::{error_fields, first_time};
+use super::{error_fields, first_time, run_checked};
 use crate::api::{Api, Caller};
 use crate::cluster::{Controller, Terms};
 
@@ -42,8 +43,9 @@ impl Api for DeleteTopics {
         }
 
         let terms = Terms::of(caller).timeout_ms(request.timeout_ms);
-        let delete = klamm_controller::DeleteTopics(topics.clone());
-        let results = self.controller.run_each(terms, topics.len(), delete).await;
+        let (checks, delete) = (self.check(caller, &topics).await, klamm_controller::DeleteTopics);
+        let results = run_checked(&self.controller, terms, topics.clone(), checks, delete).await;
+        let image = caller.gate.image();
         let mut is_new = first_time();
         for (topic, mut result) in topics.iter().zip(results).filter(|&(topic, _)| is_new(topic)) {
             if let Err(Refusal { code: code @ ErrorCode::TOPIC_DELETION_DISABLED, .. }) =
@@ -55,11 +57,48 @@ impl Api for DeleteTopics {
             let (name, topic_id) = match (&result, topic) {
                 (Ok(deleted), _) => (Some((&*deleted.name).into()), deleted.id.0),
                 (Err(_), TopicRef::Name(name)) => (Some(name.as_str().into()), Uuid::ZERO),
-                (Err(_), TopicRef::Id(id)) => (None, id.0),
+                (Err(refusal), TopicRef::Id(id)) => {
+                    let is_denied = refusal.code == ErrorCode::TOPIC_AUTHORIZATION_FAILED;
+                    let name = image.topic(*id).filter(|_| is_denied).map(|topic| &*topic.name);
+                    let name =
+                        name.filter(|it| caller.could(Action::Describe, Resource::topic(it)));
+                    (name.map(Into::into), id.0)
+                }
             };
             let (error_code, error_message) = error_fields(&result);
             responses.push(DeletableTopicResult { name, topic_id, error_code, error_message });
         }
         DeleteTopicsResponse { responses, ..DeleteTopicsResponse::default() }
+    }
+}
+
+impl DeleteTopics {
+    /// Whether the caller may delete each topic. No refusal of an id gives away its topic's name.
+    async fn check(&self, caller: &Caller, topics: &[TopicRef]) -> Vec<Result<(), Refusal>> {
+        if caller.gate.authorizer().is_none() {
+            return vec![Ok(()); topics.len()];
+        }
+        if topics.iter().any(|topic| matches!(topic, TopicRef::Id(_))) {
+            self.controller.catch_up().await;
+        }
+        let image = caller.gate.image();
+        let check = |topic: &TopicRef| match topic {
+            TopicRef::Name(name) => {
+                caller.check_topic_or_cluster(Action::Delete, name).map_err(|it| {
+                    let is_visible = caller.could(Action::Describe, Resource::topic(name));
+                    let is_missing = is_visible && image.topic_named(name).is_none();
+                    if is_missing { Refusal::unknown_topic(name) } else { it }
+                })
+            }
+            TopicRef::Id(id) => {
+                let topic = image.topic(*id).ok_or_else(|| {
+                    Refusal::new(ErrorCode::UNKNOWN_TOPIC_ID, format!("no topic has the id {id}"))
+                })?;
+                caller.check_topic_or_cluster(Action::Delete, &topic.name).map_err(|refusal| {
+                    Refusal::new(refusal.code, "Delete is not allowed on the topic with this id")
+                })
+            }
+        };
+        topics.iter().map(check).collect()
     }
 }

@@ -1,11 +1,12 @@
 //! DescribeCluster. v1: the client says whether it wants brokers or controllers. v2: fenced brokers.
 
+use klamm_metadata::Resource;
 use klamm_wire::messages::describe_cluster::{
     DescribeClusterBroker, DescribeClusterRequest, DescribeClusterResponse,
 };
 use klamm_wire::{ErrorCode, NodeId, Str};
 
-use super::view::{Reachable, cluster_operations};
+use super::view::Reachable;
 use crate::api::{Api, Caller};
 use crate::cluster::Images;
 
@@ -62,9 +63,8 @@ impl Api for DescribeCluster {
             cluster_id: image.cluster_id().into(),
             controller_id: Reachable::through(&caller.listener, &image).admin_broker(self.node).0,
             brokers: brokers.collect(),
-            cluster_authorized_operations: cluster_operations(
-                request.include_cluster_authorized_operations,
-            ),
+            cluster_authorized_operations: caller
+                .operations(request.include_cluster_authorized_operations, Resource::CLUSTER),
             ..DescribeClusterResponse::default()
         }
     }

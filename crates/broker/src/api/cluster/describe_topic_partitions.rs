@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use klamm_metadata::settings::BrokerSettings;
-use klamm_metadata::{Partition, is_internal_topic};
+use klamm_metadata::{Action, Partition, Resource, is_internal_topic};
 use klamm_wire::messages::describe_topic_partitions::{
     Cursor, DescribeTopicPartitionsRequest, DescribeTopicPartitionsResponse,
     DescribeTopicPartitionsResponsePartition as PartitionResult,
@@ -12,7 +12,7 @@ use klamm_wire::messages::describe_topic_partitions::{
 };
 use klamm_wire::{ErrorCode, NodeId};
 
-use super::view::{Reachable, absence, numbers, topic_operations};
+use super::view::{Reachable, absence, numbers};
 use crate::api::{Api, Caller};
 use crate::cluster::{Controller, Images};
 
@@ -40,25 +40,26 @@ impl Api for DescribeTopicPartitions {
         let is_elsewhere =
             request.cursor.is_some() && !asked.is_empty() && !asked.contains(first_topic);
         if is_elsewhere || first_index < 0 {
-            let invalid = |name: &str| TopicResult {
-                error_code: ErrorCode::INVALID_REQUEST,
-                name: Some(name.into()),
-                ..Default::default()
-            };
-            response.topics = request.topics.iter().map(|topic| invalid(&topic.name)).collect();
+            let code = ErrorCode::INVALID_REQUEST;
+            response.topics = request.topics.iter().map(|it| failed(&it.name, code)).collect();
             return response;
         }
 
+        let is_for_all = asked.is_empty();
+        let (asked, denied): (BTreeSet<_>, _) = (asked.range(first_topic..).copied())
+            .partition(|name| caller.may(Action::Describe, Resource::topic(name)));
         if asked.iter().any(|name| self.images.peek().topic_named(name).is_none()) {
             self.controller.catch_up().await;
         }
         let image = self.images.load();
         let reachable = Reachable::through(&caller.listener, &image);
-        let all =
-            asked.is_empty().then(|| image.topics_from(first_topic).map(|topic| &*topic.name));
+        let all = is_for_all.then(|| {
+            let names = image.topics_from(first_topic).map(|topic| &*topic.name);
+            names.filter(|name| caller.could(Action::Describe, Resource::topic(name)))
+        });
         let limit = self.settings.max_request_partition_size_limit as i32;
         let mut room = request.response_partition_limit.min(limit).max(1);
-        for name in all.into_iter().flatten().chain(asked.range(first_topic..).copied()) {
+        for name in all.into_iter().flatten().chain(asked) {
             let cursor_at =
                 |partition_index| Some(Cursor { topic_name: name.into(), partition_index });
             if room == 0 {
@@ -68,7 +69,7 @@ impl Api for DescribeTopicPartitions {
             let mut result = TopicResult {
                 name: Some(name.into()),
                 is_internal: is_internal_topic(name),
-                topic_authorized_operations: topic_operations(true),
+                topic_authorized_operations: caller.operations(true, Resource::topic(name)),
                 ..TopicResult::default()
             };
             if let Some(topic) = image.topic_named(name) {
@@ -88,8 +89,14 @@ impl Api for DescribeTopicPartitions {
                 break;
             }
         }
+        let code = ErrorCode::TOPIC_AUTHORIZATION_FAILED;
+        response.topics.extend(denied.into_iter().map(|name| failed(name, code)));
         response
     }
+}
+
+fn failed(name: &str, error_code: ErrorCode) -> TopicResult {
+    TopicResult { error_code, name: Some(name.into()), ..Default::default() }
 }
 
 fn describe(reachable: &Reachable, partition_index: i32, partition: &Partition) -> PartitionResult {

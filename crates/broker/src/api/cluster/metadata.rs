@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use klamm_controller::EnsureTopics;
 use klamm_metadata::settings::BrokerSettings;
-use klamm_metadata::{Image, Topic, check_topic_name, is_internal_topic};
+use klamm_metadata::{Action, Image, Resource, Topic, check_topic_name, is_internal_topic};
 use klamm_wire::messages::metadata::{
     MetadataRequest, MetadataRequestTopic, MetadataResponse, MetadataResponseBroker,
     MetadataResponsePartition, MetadataResponseTopic,
@@ -15,7 +15,7 @@ use klamm_wire::messages::metadata::{
 use klamm_wire::{ErrorCode, NodeId, Str, TopicId, Uuid};
 
 use super::first_time;
-use super::view::{Reachable, absence, cluster_operations, numbers, topic_operations};
+use super::view::{Reachable, absence, numbers};
 use crate::api::{Api, Caller};
 use crate::cluster::{Controller, Images, Terms};
 
@@ -58,6 +58,14 @@ impl Asked {
         }
     }
 
+    /// Takes out the names that fail `is_allowed`, and gives the answer for each.
+    fn deny(&mut self, is_allowed: impl Fn(&str) -> bool) -> Vec<MetadataResponseTopic> {
+        let Asked::Names(names) = self else { return Vec::new() };
+        let denied = names.extract_if(.., |name| !is_allowed(name));
+        let code = ErrorCode::TOPIC_AUTHORIZATION_FAILED;
+        denied.map(|name| failed(code, Some(name), Uuid::ZERO)).collect()
+    }
+
     fn names_unknown_topics(&self, image: &Image) -> bool {
         match self {
             Asked::Names(names) => names.iter().any(|name| image.topic_named(name).is_none()),
@@ -76,21 +84,25 @@ impl Api for Metadata {
         version: i16,
         request: MetadataRequest,
     ) -> MetadataResponse {
-        let asked = match Asked::parse(version, request.topics) {
+        let mut asked = match Asked::parse(version, request.topics) {
             Ok(asked) => asked,
             Err(topics) => return malformed(topics),
         };
+        let mut denied = asked.deny(|name| caller.may(Action::Describe, Resource::topic(name)));
         if asked.names_unknown_topics(&self.images.load()) {
             self.controller.catch_up().await;
         }
         // What is created for this request is unknown in its reply, as in Kafka. Otherwise a client
         // that asks whether a topic has been deleted would never hear that it has.
         let mut missing = BTreeSet::new();
-        if let Asked::Names(names) = &asked
-            && request.allow_auto_topic_creation
-            && self.settings.auto_create_topics_enable
-        {
-            missing = self.create_missing(caller, names).await;
+        if request.allow_auto_topic_creation && self.settings.auto_create_topics_enable {
+            denied.extend(asked.deny(|name| {
+                self.images.peek().topic_named(name).is_some()
+                    || caller.check_topic_or_cluster(Action::Create, name).is_ok()
+            }));
+            if let Asked::Names(names) = &asked {
+                missing = self.create_missing(caller, names).await;
+            }
         }
         let image = self.images.load();
         let reachable = Reachable::through(&caller.listener, &image);
@@ -99,8 +111,11 @@ impl Api for Metadata {
             missing: &missing,
             reachable: &reachable,
             version,
-            operations: topic_operations(request.include_topic_authorized_operations),
+            caller,
+            shows_operations: request.include_topic_authorized_operations,
         };
+        let mut topics = describer.topics(asked);
+        topics.append(&mut denied);
         let brokers = reachable.brokers().map(|(broker, endpoint)| MetadataResponseBroker {
             node_id: broker.id.0,
             host: endpoint.host.as_str().into(),
@@ -111,10 +126,9 @@ impl Api for Metadata {
             brokers: brokers.collect(),
             cluster_id: Some(image.cluster_id().into()),
             controller_id: reachable.admin_broker(self.settings.node_id).0,
-            topics: describer.topics(asked),
-            cluster_authorized_operations: cluster_operations(
-                request.include_cluster_authorized_operations,
-            ),
+            topics,
+            cluster_authorized_operations: caller
+                .operations(request.include_cluster_authorized_operations, Resource::CLUSTER),
             ..MetadataResponse::default()
         }
     }
@@ -125,8 +139,12 @@ impl Metadata {
     /// when it asks again. The reply does not say why one cannot be created, so the log does.
     async fn create_missing(&self, caller: &Caller, names: &[Str]) -> BTreeSet<String> {
         let image = self.images.load();
-        let is_missing =
-            |name: &&Str| image.topic_named(name).is_none() && check_topic_name(name).is_ok();
+        let is_missing = |name: &&Str| {
+            image.topic_named(name).is_none()
+                    && check_topic_name(name).is_ok()
+                    // It may have been deleted since the names were last checked.
+                    && caller.check_topic_or_cluster(Action::Create, name).is_ok()
+        };
         let missing: Vec<_> = names.iter().filter(is_missing).map(Str::to_string).collect();
         // The client's other topics must not wait for a quorum that is down.
         if missing.is_empty() || !self.controller.is_reachable() {
@@ -155,37 +173,42 @@ fn malformed(topics: Vec<MetadataRequestTopic>) -> MetadataResponse {
     MetadataResponse { topics: topics.collect(), ..MetadataResponse::default() }
 }
 
+fn failed(error_code: ErrorCode, name: Option<Str>, topic_id: Uuid) -> MetadataResponseTopic {
+    MetadataResponseTopic { error_code, name, topic_id, ..Default::default() }
+}
+
 struct Describer<'a> {
     image: &'a Image,
     /// Topics to call unknown, whatever the image has.
     missing: &'a BTreeSet<String>,
     reachable: &'a Reachable<'a>,
     version: i16,
-    operations: i32,
+    caller: &'a Caller,
+    shows_operations: bool,
 }
 
 impl Describer<'_> {
     fn topics(&self, asked: Asked) -> Vec<MetadataResponseTopic> {
-        let failed = |error_code, name, topic_id| MetadataResponseTopic {
-            error_code,
-            name,
-            topic_id,
-            ..Default::default()
-        };
         let by_name = |name: Str| match self.image.topic_named(&name) {
             Some(topic) if !self.missing.contains(&*name) => self.topic(topic),
             _ => MetadataResponseTopic {
                 is_internal: is_internal_topic(&name),
-                topic_authorized_operations: self.operations,
+                topic_authorized_operations: self.operations(&name),
                 ..failed(absence(&name), Some(name), Uuid::ZERO)
             },
         };
         let by_id = |id| match self.image.topic(TopicId(id)) {
-            Some(topic) => self.topic(topic),
+            Some(topic) if self.caller.may(Action::Describe, Resource::topic(&topic.name)) => {
+                self.topic(topic)
+            }
+            Some(_) => failed(ErrorCode::TOPIC_AUTHORIZATION_FAILED, None, id),
             None => failed(ErrorCode::UNKNOWN_TOPIC_ID, None, id),
         };
         match asked {
-            Asked::All => self.image.topics().map(|topic| self.topic(topic)).collect(),
+            Asked::All => (self.image.topics())
+                .filter(|topic| self.caller.could(Action::Describe, Resource::topic(&topic.name)))
+                .map(|topic| self.topic(topic))
+                .collect(),
             Asked::Names(names) => names.into_iter().map(by_name).collect(),
             Asked::Ids(ids) => ids.into_iter().map(by_id).collect(),
         }
@@ -216,7 +239,11 @@ impl Describer<'_> {
             topic_id: topic.id.0,
             is_internal: topic.is_internal(),
             partitions: partitions.collect(),
-            topic_authorized_operations: self.operations,
+            topic_authorized_operations: self.operations(&topic.name),
         }
+    }
+
+    fn operations(&self, topic: &str) -> i32 {
+        self.caller.operations(self.shows_operations, Resource::topic(topic))
     }
 }

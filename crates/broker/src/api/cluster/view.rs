@@ -5,25 +5,6 @@ use std::collections::BTreeMap;
 use klamm_metadata::{Broker, Endpoint, Image, Partition, check_topic_name};
 use klamm_wire::{ErrorCode, NodeId};
 
-/// What a reply carries for authorized operations that were not asked for.
-const NOT_ASKED: i32 = i32::MIN;
-
-/// With no authorizer, all that can be done to a topic: a bit each for READ, WRITE, CREATE, DELETE,
-/// ALTER, DESCRIBE, DESCRIBE_CONFIGS and ALTER_CONFIGS.
-pub(super) fn topic_operations(asked: bool) -> i32 {
-    if asked { bits(&[3, 4, 5, 6, 7, 8, 10, 11]) } else { NOT_ASKED }
-}
-
-/// The same for the cluster: CREATE, ALTER, DESCRIBE, CLUSTER_ACTION, DESCRIBE_CONFIGS,
-/// ALTER_CONFIGS and IDEMPOTENT_WRITE.
-pub(super) fn cluster_operations(asked: bool) -> i32 {
-    if asked { bits(&[5, 7, 8, 9, 10, 11, 12]) } else { NOT_ASKED }
-}
-
-fn bits(operations: &[u8]) -> i32 {
-    operations.iter().map(|operation| 1 << operation).sum()
-}
-
 /// Why there is no topic called `name`. Clients give up on a bad name, and retry any other.
 pub(super) fn absence(name: &str) -> ErrorCode {
     match check_topic_name(name) {

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use klamm_controller::{AlterConfigs, ConfigChange, ConfigResource, Refusal};
 use klamm_metadata::settings::{BrokerSettings, Defaults, Level, has_no_effect};
-use klamm_metadata::{ConfigScope, Image};
+use klamm_metadata::{Action, ConfigScope, Image};
 use klamm_wire::{ErrorCode, NodeId, Str};
 
 use super::loggers;
-use super::resource::{BROKER, Resource, TOPIC, invalid_request};
+use super::resource::{BROKER, Resource, TOPIC, authorize, invalid_request};
 use crate::api::Caller;
 use crate::api::cluster::error_fields;
 use crate::cluster::{Desk, Terms};
@@ -63,7 +63,9 @@ impl Alterer {
                 if mentions[&key] > 1 {
                     return Err(invalid_request("the request names this resource more than once"));
                 }
-                match (change?, self.target(kind, &key.1)?) {
+                let change = change?;
+                authorize(caller, Action::AlterConfigs, kind, &key.1)?;
+                match (change, self.target(kind, &key.1)?) {
                     (change, Some(resource)) => {
                         self.admit(&image, &resource, &change)?;
                         changes.push((resource, change));

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use klamm_controller::Refusal;
-use klamm_metadata::Image;
 use klamm_metadata::settings::{BrokerSettings, Defaults, Described};
+use klamm_metadata::{Action, Image};
 use klamm_wire::messages::describe_configs::{
     DescribeConfigsRequest, DescribeConfigsResource, DescribeConfigsResourceResult,
     DescribeConfigsResponse, DescribeConfigsResult, DescribeConfigsSynonym,
@@ -14,7 +14,7 @@ use klamm_wire::messages::describe_configs::{
 use klamm_wire::{ErrorCode, Str};
 
 use super::loggers;
-use super::resource::{Resource, is_known, unknown_kind};
+use super::resource::{Resource, authorize, is_known, unknown_kind};
 use crate::api::{Api, Caller};
 use crate::cluster::Desk;
 
@@ -32,7 +32,7 @@ impl Api for DescribeConfigs {
 
     async fn handle(
         &self,
-        _: &Caller,
+        caller: &Caller,
         _: i16,
         request: DescribeConfigsRequest,
     ) -> DescribeConfigsResponse {
@@ -52,7 +52,11 @@ impl Api for DescribeConfigs {
                 resource_name: resource.resource_name.clone(),
                 ..DescribeConfigsResult::default()
             };
-            let describe = || self.describe(&image, resource, &request);
+            let describe = || {
+                let (kind, name) = (resource.resource_type, &resource.resource_name);
+                authorize(caller, Action::DescribeConfigs, kind, name)?;
+                self.describe(&image, resource, &request)
+            };
             match malformed.clone().map_or_else(describe, Err) {
                 Ok(configs) => result.configs = configs,
                 Err(Refusal { code, message }) => {

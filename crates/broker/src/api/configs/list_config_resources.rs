@@ -1,11 +1,12 @@
 //! ListConfigResources. v0: lists client metrics subscriptions. v1: any types, or all of them.
 
+use klamm_metadata::{Action, Resource};
 use klamm_wire::messages::list_config_resources::{
     ConfigResource, ListConfigResourcesRequest, ListConfigResourcesResponse,
 };
 use klamm_wire::{ErrorCode, Str};
 
-use super::resource::{BROKER, BROKER_LOGGER, GROUP, TOPIC, is_known};
+use super::resource::{BROKER, BROKER_LOGGER, GROUP, TOPIC, is_known, protected};
 use crate::api::{Api, Caller};
 use crate::cluster::Desk;
 
@@ -16,10 +17,13 @@ impl Api for ListConfigResources {
 
     async fn handle(
         &self,
-        _: &Caller,
+        caller: &Caller,
         version: i16,
         request: ListConfigResourcesRequest,
     ) -> ListConfigResourcesResponse {
+        if let Err(refusal) = caller.check(Action::DescribeConfigs, Resource::CLUSTER) {
+            return ListConfigResourcesResponse { error_code: refusal.code, ..Default::default() };
+        }
         let kinds = &request.resource_types;
         if !kinds.iter().copied().all(is_known) {
             return ListConfigResourcesResponse {
@@ -40,7 +44,10 @@ impl Api for ListConfigResources {
                 _ => image.brokers().map(|broker| broker.id.to_string().into()).collect(),
             };
             let named = |resource_name| ConfigResource { resource_name, resource_type };
-            config_resources.extend(names.into_iter().map(named));
+            let is_shown = |name: &Str| {
+                caller.could_list(Action::DescribeConfigs, protected(resource_type, name))
+            };
+            config_resources.extend(names.into_iter().filter(is_shown).map(named));
         }
         ListConfigResourcesResponse { config_resources, ..Default::default() }
     }

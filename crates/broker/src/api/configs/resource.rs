@@ -1,8 +1,10 @@
 //! What a request's resource type and name stand for.
 
 use klamm_controller::Refusal;
-use klamm_metadata::check_topic_name;
+use klamm_metadata::{Action, check_topic_name};
 use klamm_wire::{ErrorCode, NodeId};
+
+use crate::api::Caller;
 
 pub(super) const TOPIC: i8 = 2;
 pub(super) const BROKER: i8 = 4;
@@ -17,6 +19,24 @@ pub(super) fn is_known(kind: i8) -> bool {
 
 pub(super) fn unknown_kind(kind: i8) -> Refusal {
     invalid_request(format!("there is no resource type {kind}"))
+}
+
+/// Checks `action` on whatever ACLs know this resource as. A type that is unknown is refused later.
+pub(super) fn authorize(
+    caller: &Caller,
+    action: Action,
+    kind: i8,
+    name: &str,
+) -> Result<(), Refusal> {
+    if is_known(kind) { caller.check(action, protected(kind, name)) } else { Ok(()) }
+}
+
+pub(super) fn protected(kind: i8, name: &str) -> klamm_metadata::Resource<'_> {
+    match kind {
+        TOPIC => klamm_metadata::Resource::topic(name),
+        GROUP => klamm_metadata::Resource::group(name),
+        _ => klamm_metadata::Resource::CLUSTER,
+    }
 }
 
 /// Something that Kafka has settings for.

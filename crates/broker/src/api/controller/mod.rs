@@ -7,8 +7,11 @@ mod quorum_message;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+use klamm_controller::Refusal;
 use klamm_metadata::settings::BrokerSettings;
-use klamm_wire::messages::klamm_peer::{DecideRequest, PulseRequest};
+use klamm_wire::messages::klamm_peer::{
+    DecideRequest, DecideResponse, PulseRequest, PulseResponse,
+};
 
 use super::{Api, ApiTable, Caller};
 use crate::cluster::{Desk, ForController, Link, Seat};
@@ -19,18 +22,43 @@ pub(crate) fn register(table: &mut ApiTable, settings: &Arc<BrokerSettings>, lin
     table.add(AnsweredHere::<DecideRequest>(seat.clone(), PhantomData));
     table.add(AnsweredHere::<PulseRequest>(seat.clone(), PhantomData));
     table.add(describe_cluster::DescribeCluster(seat.clone()));
-    super::quorum::register_on_controller(table, seat);
+    super::quorum::register_on_controller(table, link);
+    super::acls::register_at(table, &desk);
     super::configs::register_at(table, settings, &desk);
     table.add(super::admin::UpdateFeatures(desk));
 }
 
 /// Answers a request that was sent to this node in the belief that it is the active controller.
-pub(super) struct AnsweredHere<R>(pub(super) Seat, pub(super) PhantomData<R>);
+struct AnsweredHere<R>(Seat, PhantomData<R>);
 
-impl<R: ForController> Api for AnsweredHere<R> {
+impl<R: FromPeer> Api for AnsweredHere<R> {
     type Request = R;
 
-    async fn handle(&self, _: &Caller, _: i16, request: R) -> R::Response {
-        request.answer(&self.0).await
+    async fn handle(&self, caller: &Caller, _: i16, request: R) -> R::Response {
+        match caller.check_peer(R::NAME) {
+            Ok(()) => request.answer(&self.0).await,
+            Err(refusal) => R::refuse(refusal),
+        }
+    }
+}
+
+/// A request that only nodes send.
+trait FromPeer: ForController {
+    fn refuse(refusal: Refusal) -> Self::Response;
+}
+
+impl FromPeer for DecideRequest {
+    fn refuse(Refusal { code, message }: Refusal) -> DecideResponse {
+        DecideResponse {
+            error_code: code,
+            error_message: Some(message.into()),
+            ..Default::default()
+        }
+    }
+}
+
+impl FromPeer for PulseRequest {
+    fn refuse(refusal: Refusal) -> PulseResponse {
+        PulseResponse { error_code: refusal.code, ..Default::default() }
     }
 }

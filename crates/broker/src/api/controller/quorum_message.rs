@@ -10,7 +10,16 @@ pub(super) struct QuorumMessage(pub(super) Seat);
 impl Api for QuorumMessage {
     type Request = QuorumMessageRequest;
 
-    async fn handle(&self, _: &Caller, _: i16, request: Self::Request) -> QuorumMessageResponse {
+    async fn handle(
+        &self,
+        caller: &Caller,
+        _: i16,
+        request: Self::Request,
+    ) -> QuorumMessageResponse {
+        if let Err(refusal) = caller.check_peer("a message of the quorum") {
+            let error_message = Some(refusal.message.into());
+            return QuorumMessageResponse { error_message, ..Default::default() };
+        }
         match self.0.quorum().handle(request.payload).await {
             Ok(payload) => QuorumMessageResponse { error_message: None, payload },
             Err(error) => QuorumMessageResponse {

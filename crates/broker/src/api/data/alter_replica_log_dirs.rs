@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use klamm_controller::MoveDirectories;
+use klamm_metadata::{Action, Resource};
 use klamm_wire::messages::alter_replica_log_dirs::{
     AlterReplicaLogDirPartitionResult, AlterReplicaLogDirTopicResult, AlterReplicaLogDirsRequest,
     AlterReplicaLogDirsResponse,
@@ -33,11 +34,12 @@ impl Api for AlterReplicaLogDirs {
         _: i16,
         request: Self::Request,
     ) -> AlterReplicaLogDirsResponse {
+        let allowed = caller.check(Action::Alter, Resource::CLUSTER).map_err(|it| it.code);
         let image = self.replicas.host().image();
         // A partition that is named twice goes to the last of its directories, as in Kafka.
         let mut wanted = BTreeMap::new();
         for directory in &request.dirs {
-            let target = self.directory_at(Path::new(&*directory.path));
+            let target = allowed.and_then(|()| self.directory_at(Path::new(&*directory.path)));
             for topic in &directory.topics {
                 let found = image.topic_named(&topic.name);
                 for &index in &topic.partitions {

@@ -4,7 +4,7 @@
 use std::future::poll_fn;
 use std::time::Duration;
 
-use klamm_metadata::is_internal_topic;
+use klamm_metadata::{Action, is_internal_topic};
 use klamm_replication::Replica;
 use klamm_wire::messages::delete_records::{
     DeleteRecordsPartition, DeleteRecordsPartitionResult, DeleteRecordsRequest,
@@ -29,15 +29,20 @@ impl Api for DeleteRecords {
 
     async fn handle(
         &self,
-        _: &Caller,
+        caller: &Caller,
         _: i16,
         request: DeleteRecordsRequest,
     ) -> DeleteRecordsResponse {
         let deadline = Instant::now() + Duration::from_millis(request.timeout_ms.max(0) as u64);
         let replicas = self.replicas.clone();
-        let deletions = request.topics.into_iter().map(move |topic| {
+        let check = |name: &str| caller.check_topic(Action::Delete, TopicRef::Name(name));
+        let checks: Vec<_> = request.topics.iter().map(|topic| check(&topic.name)).collect();
+        let deletions = request.topics.into_iter().zip(checks).map(move |(topic, allowed)| {
             let delete = |asked: &DeleteRecordsPartition| {
-                (asked.partition_index, delete(&replicas, &topic.name, asked))
+                (
+                    asked.partition_index,
+                    allowed.and_then(|()| delete(&replicas, &topic.name, asked)),
+                )
             };
             (topic.partitions.iter().map(delete).collect::<Vec<_>>(), topic.name)
         });

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use klamm_log::Log;
+use klamm_metadata::{Action, Resource};
 use klamm_replication::{FutureLog, Host, Hosted};
 use klamm_wire::messages::describe_log_dirs::{
     DescribeLogDirsPartition, DescribeLogDirsRequest, DescribeLogDirsResponse,
@@ -34,10 +35,20 @@ struct Listed {
 impl Api for DescribeLogDirs {
     type Request = DescribeLogDirsRequest;
 
-    async fn handle(&self, _: &Caller, _: i16, request: Self::Request) -> DescribeLogDirsResponse {
+    async fn handle(
+        &self,
+        caller: &Caller,
+        _: i16,
+        request: Self::Request,
+    ) -> DescribeLogDirsResponse {
+        if let Err(refusal) = caller.check(Action::Describe, Resource::CLUSTER) {
+            return DescribeLogDirsResponse { error_code: refusal.code, ..Default::default() };
+        }
         let (host, directories) = (self.replicas.host().clone(), self.directories.clone());
+        let caller = caller.clone();
         let results = blocking::run(move || {
-            let logs = list(&host, &request);
+            let mut logs = list(&host, &request);
+            logs.retain(|it| caller.could_list(Action::Describe, Resource::topic(it.log.topic())));
             let opened = directories.iter().map(|directory| describe(directory, &logs));
             opened.chain(directories.unopened().map(offline)).collect()
         });

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use klamm_metadata::check_topic_name;
+use klamm_metadata::{Action, check_topic_name};
 use klamm_wire::messages::describe_producers::{
     DescribeProducersRequest, DescribeProducersResponse, PartitionResponse, ProducerState,
     TopicResponse,
@@ -22,7 +22,7 @@ impl Api for DescribeProducers {
 
     async fn handle(
         &self,
-        _: &Caller,
+        caller: &Caller,
         _: i16,
         request: DescribeProducersRequest,
     ) -> DescribeProducersResponse {
@@ -31,25 +31,30 @@ impl Api for DescribeProducers {
         let topics = request.topics.iter().map(|topic| {
             let indexes = topic.partition_indexes.iter();
             let fresh = indexes.filter(|&&index| described.insert((&topic.name, index)));
-            let partitions = fresh.map(|&index| self.describe(&topic.name, index)).collect();
+            let allowed = check_topic_name(&topic.name)
+                .map_err(|_| ErrorCode::INVALID_TOPIC_EXCEPTION)
+                .and_then(|()| caller.check_topic(Action::Read, TopicRef::Name(&topic.name)));
+            let producers = |index| allowed.and_then(|()| self.producers(&topic.name, index));
+            let partitions = fresh.map(|&index| describe(index, producers(index))).collect();
             TopicResponse { name: topic.name.clone(), partitions }
         });
         DescribeProducersResponse { topics: topics.collect(), ..Default::default() }
     }
 }
 
-impl DescribeProducers {
-    fn describe(&self, topic: &str, partition_index: i32) -> PartitionResponse {
-        let blank =
-            PartitionResponse { partition_index, error_message: None, ..Default::default() };
-        match self.producers(topic, partition_index) {
-            Ok(active_producers) => PartitionResponse { active_producers, ..blank },
-            Err(error_code) => PartitionResponse { error_code, ..blank },
-        }
+fn describe(
+    partition_index: i32,
+    found: Result<Vec<ProducerState>, ErrorCode>,
+) -> PartitionResponse {
+    let blank = PartitionResponse { partition_index, error_message: None, ..Default::default() };
+    match found {
+        Ok(active_producers) => PartitionResponse { active_producers, ..blank },
+        Err(error_code) => PartitionResponse { error_code, ..blank },
     }
+}
 
+impl DescribeProducers {
     fn producers(&self, topic: &str, index: i32) -> Result<Vec<ProducerState>, ErrorCode> {
-        check_topic_name(topic).map_err(|_| ErrorCode::INVALID_TOPIC_EXCEPTION)?;
         let replica = self.replicas.find(TopicRef::Name(topic), index)?;
         let producers = replica.producers(clock::now()).map_err(|error| error.code())?;
         let described = producers.into_iter().map(|producer| ProducerState {

@@ -8,10 +8,12 @@ use std::task::{Context, Poll};
 
 use klamm_replication::{DiskAccess, FetchLimits, FetchSessions, FetchStep, PendingFetch};
 use klamm_wire::messages::fetch::{
-    FetchRequest, FetchResponse, LeaderIdAndEpoch, NodeEndpoint, PartitionData,
+    FetchRequest, FetchResponse, FetchableTopicResponse, LeaderIdAndEpoch, NodeEndpoint,
+    PartitionData,
 };
 use klamm_wire::{ErrorCode, PartitionId, TopicId};
 
+use super::clearance::Readable;
 use super::confirmation::Confirmation;
 use super::hints::{self, LeaderEndpoint, LeaderHints};
 use crate::alarm::Alarm;
@@ -33,7 +35,8 @@ pub(crate) struct Fetch {
 pub(crate) struct StartedFetch {
     version: i16,
     is_followers: bool,
-    pending: Result<PendingFetch, ErrorCode>,
+    /// Or else the refusal.
+    pending: Result<PendingFetch, Box<FetchResponse>>,
 }
 
 impl Fetch {
@@ -42,12 +45,20 @@ impl Fetch {
         Fetch { replicas, controller, sessions }
     }
 
-    pub(crate) fn start(&self, _: &Caller, version: i16, request: FetchRequest) -> StartedFetch {
-        StartedFetch {
-            version,
-            is_followers: FetchSessions::follower(&request).is_some(),
-            pending: self.sessions.begin(&request, version, clock::monotonic()),
-        }
+    pub(crate) fn start(
+        &self,
+        caller: &Caller,
+        version: i16,
+        request: FetchRequest,
+    ) -> StartedFetch {
+        let is_followers = FetchSessions::follower(&request).is_some();
+        // An impostor would read what is not committed, and could move the high watermark.
+        let pending = match is_followers && caller.check_peer("a replica's fetch").is_err() {
+            true => Err(denial(request)),
+            false => (self.sessions.begin(&request, version, clock::monotonic()))
+                .map_err(|error_code| FetchResponse { error_code, ..Default::default() }),
+        };
+        StartedFetch { version, is_followers, pending: pending.map_err(Box::new) }
     }
 
     /// Waits until there is enough to send, the time is up or `poll_hurry` is ready.
@@ -60,17 +71,22 @@ impl Fetch {
     ) -> FetchResponse {
         let mut fetch = match started.pending {
             Ok(fetch) => fetch,
-            Err(error_code) => return FetchResponse { error_code, ..Default::default() },
+            Err(refusal) => return *refusal,
         };
+        let reader =
+            (!started.is_followers && caller.gate.authorizer().is_some()).then_some(caller);
+        let readable = Readable { replicas: &self.replicas, reader };
         let mut now = clock::monotonic();
-        let mut step = fetch.advance(&self.replicas, DiskAccess::Forbidden, now);
+        let mut step = readable.advance(&mut fetch, DiskAccess::Forbidden, now);
         loop {
             match step {
                 FetchStep::Ready => break,
                 FetchStep::NeedsDisk => {
-                    let replicas = self.replicas.clone();
-                    let advance =
-                        move || (fetch.advance(&replicas, DiskAccess::Allowed, now), fetch);
+                    let (replicas, reader) = (self.replicas.clone(), reader.cloned());
+                    let advance = move || {
+                        let readable = Readable { replicas: &replicas, reader: reader.as_ref() };
+                        (readable.advance(&mut fetch, DiskAccess::Allowed, now), fetch)
+                    };
                     (step, fetch) = blocking::run(advance).await;
                 }
                 FetchStep::WaitUntil(deadline) => {
@@ -84,7 +100,7 @@ impl Fetch {
                     })
                     .await;
                     now = clock::monotonic();
-                    step = fetch.advance(&self.replicas, DiskAccess::Forbidden, now);
+                    step = readable.advance(&mut fetch, DiskAccess::Forbidden, now);
                 }
             }
         }
@@ -139,6 +155,21 @@ impl Fetch {
             },
         ));
     }
+}
+
+/// Refuses every partition, as Kafka does, and opens no session.
+fn denial(request: FetchRequest) -> FetchResponse {
+    let topics = request.topics.iter().map(|topic| {
+        let partitions = topic.partitions.iter().map(|asked| PartitionData {
+            partition_index: asked.partition,
+            error_code: ErrorCode::TOPIC_AUTHORIZATION_FAILED,
+            high_watermark: -1,
+            ..Default::default()
+        });
+        let (topic, topic_id) = ((*topic.topic).into(), topic.topic_id);
+        FetchableTopicResponse { topic, topic_id, partitions: partitions.collect() }
+    });
+    FetchResponse { responses: topics.collect(), ..Default::default() }
 }
 
 fn is_past_the_end(partition: &PartitionData) -> bool {

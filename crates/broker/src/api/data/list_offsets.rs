@@ -6,6 +6,7 @@
 use std::collections::HashMap;
 
 use klamm_log::TimedOffset;
+use klamm_metadata::Action;
 use klamm_replication::{Asker, OffsetQuery};
 use klamm_wire::messages::list_offsets::{
     ListOffsetsPartition, ListOffsetsPartitionResponse, ListOffsetsRequest, ListOffsetsResponse,
@@ -41,18 +42,29 @@ impl Api for ListOffsets {
 
     async fn handle(
         &self,
-        _: &Caller,
+        caller: &Caller,
         version: i16,
-        request: ListOffsetsRequest,
+        mut request: ListOffsetsRequest,
     ) -> ListOffsetsResponse {
+        let denied = caller.set_aside(&mut request.topics, |topic| {
+            caller.check_topic(Action::Describe, TopicRef::Name(&topic.name))
+        });
         let asked = request.topics.iter().flat_map(|topic| &topic.partitions);
         let mut queries = asked.filter_map(|partition| query(partition.timestamp, version).ok()?);
-        if queries.any(OffsetQuery::needs_disk) {
+        let mut response = if queries.any(OffsetQuery::needs_disk) {
             let replicas = self.replicas.clone();
             blocking::run(move || answer(&replicas, version, &request)).await
         } else {
             answer(&self.replicas, version, &request)
-        }
+        };
+        response.topics.extend(denied.into_iter().map(|(topic, code)| {
+            let refuse = |it: &ListOffsetsPartition| {
+                partition_response(it.partition_index, Err(code), version)
+            };
+            let partitions = topic.partitions.iter().map(refuse).collect();
+            ListOffsetsTopicResponse { name: topic.name, partitions }
+        }));
+        response
     }
 }
 

@@ -1,6 +1,7 @@
 //! The APIs that write and read partitions.
 
 mod alter_replica_log_dirs;
+mod clearance;
 mod confirmation;
 mod delete_records;
 mod describe_log_dirs;

@@ -1,11 +1,12 @@
 //! OffsetForLeaderEpoch, with which a consumer checks that its position survived a change of
 //! leader (KIP-320). Consumers and followers get the same answer.
 
-use klamm_wire::LeaderEpoch;
+use klamm_metadata::{Action, Resource};
 use klamm_wire::messages::offset_for_leader_epoch::{
     EpochEndOffset, OffsetForLeaderEpochRequest, OffsetForLeaderEpochResponse,
     OffsetForLeaderPartition, OffsetForLeaderTopicResult,
 };
+use klamm_wire::{ErrorCode, LeaderEpoch};
 
 use super::claimed_epoch;
 use crate::api::{Api, Caller};
@@ -20,17 +21,23 @@ impl Api for OffsetForLeaderEpoch {
 
     async fn handle(
         &self,
-        _: &Caller,
+        caller: &Caller,
         _: i16,
         request: Self::Request,
     ) -> OffsetForLeaderEpochResponse {
-        let topics = request.topics.into_iter().map(|topic| OffsetForLeaderTopicResult {
-            partitions: topic
-                .partitions
-                .iter()
-                .map(|asked| self.end(&topic.topic, asked))
-                .collect(),
-            topic: topic.topic,
+        let topics = request.topics.into_iter().map(|topic| {
+            let resource = Resource::topic(&topic.topic);
+            let is_allowed = caller.could_list(Action::ClusterAction, resource)
+                || caller.may(Action::Describe, resource);
+            let partitions = topic.partitions.iter().map(|asked| match is_allowed {
+                true => self.end(&topic.topic, asked),
+                false => EpochEndOffset {
+                    partition: asked.partition,
+                    error_code: ErrorCode::TOPIC_AUTHORIZATION_FAILED,
+                    ..Default::default()
+                },
+            });
+            OffsetForLeaderTopicResult { partitions: partitions.collect(), topic: topic.topic }
         });
         OffsetForLeaderEpochResponse { topics: topics.collect(), ..Default::default() }
     }

@@ -3,13 +3,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_groups::{Client, check_consumer_heartbeat, consumer_heartbeat_refusal};
+use klamm_groups::{
+    Client, Refusal, check_consumer_heartbeat, check_consumer_protocol, consumer_heartbeat_refusal,
+};
 use klamm_metadata::settings::BrokerSettings;
+use klamm_metadata::{Action, Resource};
+use klamm_wire::ErrorCode;
 use klamm_wire::messages::consumer_group_heartbeat::{
     ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse,
 };
 
-use super::host_of;
+use super::{check_group, host_of};
 use crate::api::{Api, Caller};
 use crate::groups::Groups;
 
@@ -32,8 +36,7 @@ impl Api for ConsumerGroupHeartbeat {
         version: i16,
         request: ConsumerGroupHeartbeatRequest,
     ) -> ConsumerGroupHeartbeatResponse {
-        let image = self.groups.image();
-        if let Err(refusal) = check_consumer_heartbeat(&self.settings, &image, version, &request) {
+        if let Err(refusal) = self.check(caller, version, &request) {
             return consumer_heartbeat_refusal(refusal);
         }
         let client = Client { id: &caller.client_id, host: &host_of(caller) };
@@ -47,5 +50,23 @@ impl Api for ConsumerGroupHeartbeat {
             tokio::time::sleep(RESUBSCRIPTION_PAUSE).await;
         }
         response
+    }
+}
+
+impl ConsumerGroupHeartbeat {
+    fn check(
+        &self,
+        caller: &Caller,
+        version: i16,
+        request: &ConsumerGroupHeartbeatRequest,
+    ) -> Result<(), Refusal> {
+        let image = self.groups.image();
+        check_consumer_protocol(&self.settings, &image)?;
+        check_group(caller, Action::Read, &request.group_id)?;
+        let mut topics = request.subscribed_topic_names.iter().flatten();
+        if !topics.all(|name| caller.may(Action::Describe, Resource::topic(name))) {
+            return Err(ErrorCode::TOPIC_AUTHORIZATION_FAILED.into());
+        }
+        check_consumer_heartbeat(&self.settings, &image, version, request)
     }
 }

@@ -2,12 +2,13 @@
 //! not classic is an error, where before it was merely `Dead`. Groups fail separately.
 
 use klamm_groups::Refusal;
+use klamm_metadata::{Action, Resource};
 use klamm_wire::messages::describe_groups::{
     DescribeGroupsRequest, DescribeGroupsResponse, DescribedGroup,
 };
 use klamm_wire::{ErrorCode, Str};
 
-use super::{ALL_GROUP_OPERATIONS, without_repeats};
+use super::{check_group, without_repeats};
 use crate::api::{Api, Caller};
 use crate::groups::Groups;
 
@@ -20,21 +21,25 @@ impl Api for DescribeGroups {
 
     async fn handle(
         &self,
-        _: &Caller,
+        caller: &Caller,
         version: i16,
         request: DescribeGroupsRequest,
     ) -> DescribeGroupsResponse {
         let mut groups = Vec::new();
         for group_id in without_repeats(request.groups, |id| id) {
-            let found = self.0.run(&group_id, |groups, _, _| groups.describe(&group_id)).await;
-            let mut group = match found {
+            let found = async {
+                check_group(caller, Action::Describe, &group_id)?;
+                self.0.run(&group_id, |groups, _, _| groups.describe(&group_id)).await
+            };
+            let mut group = match found.await {
                 Ok(Ok(group)) => group,
                 Ok(Err(refusal)) => dead(version, group_id, refusal),
                 Err(error_code) => DescribedGroup { group_id, error_code, ..Default::default() },
             };
-            if request.include_authorized_operations && group.error_code == ErrorCode::NONE {
-                group.authorized_operations = ALL_GROUP_OPERATIONS;
-            }
+            let is_asked =
+                request.include_authorized_operations && group.error_code == ErrorCode::NONE;
+            group.authorized_operations =
+                caller.operations(is_asked, Resource::group(&group.group_id));
             groups.push(group);
         }
         DescribeGroupsResponse { groups, ..Default::default() }

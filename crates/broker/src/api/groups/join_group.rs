@@ -2,9 +2,10 @@
 //! and a protocol name that may be null. v8: reason. v9: SkipAssignment.
 
 use klamm_groups::{Client, Reply, join_refusal};
+use klamm_metadata::Action;
 use klamm_wire::messages::join_group::{JoinGroupRequest, JoinGroupResponse};
 
-use super::host_of;
+use super::{check_group, host_of};
 use crate::api::{Api, Caller};
 use crate::groups::Groups;
 
@@ -22,10 +23,13 @@ impl Api for JoinGroup {
         request: JoinGroupRequest,
     ) -> JoinGroupResponse {
         let client = Client { id: &caller.client_id, host: &host_of(caller) };
-        let submitted = self.0.submit(&request.group_id, |groups, step, ticket| {
-            groups.join(step, ticket, client, version, &request);
+        let allowed = check_group(caller, Action::Read, &request.group_id);
+        let submitted = allowed.and_then(|()| {
+            self.0.submit(&request.group_id, |groups, step, ticket| {
+                groups.join(step, ticket, client, version, &request);
+            })
         });
-        let member_id = request.member_id.to_string();
+        let member_id = if allowed.is_ok() { request.member_id.to_string() } else { String::new() };
         drop(request);
 
         let mut response = match async { submitted?.reply().await }.await {

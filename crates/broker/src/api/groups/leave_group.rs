@@ -1,7 +1,9 @@
 //! LeaveGroup. v3: several members, by member id or instance id. v5: reasons.
 
+use klamm_metadata::Action;
 use klamm_wire::messages::leave_group::{LeaveGroupRequest, LeaveGroupResponse, MemberIdentity};
 
+use super::check_group;
 use crate::api::{Api, Caller};
 use crate::groups::Groups;
 
@@ -14,11 +16,14 @@ impl Api for LeaveGroup {
 
     async fn handle(
         &self,
-        _: &Caller,
+        caller: &Caller,
         version: i16,
         request: LeaveGroupRequest,
     ) -> LeaveGroupResponse {
         let LeaveGroupRequest { group_id, member_id, mut members } = request;
+        if let Err(error_code) = check_group(caller, Action::Read, &group_id) {
+            return LeaveGroupResponse { error_code, ..Default::default() };
+        }
         let single = version < FIRST_VERSION_WITH_SEVERAL_MEMBERS;
         if single {
             members = vec![MemberIdentity { member_id, group_instance_id: None, reason: None }];

@@ -1,6 +1,7 @@
 //! ListGroups: the groups that this node coordinates. v4: by state. v5: by type.
 
 use klamm_groups::GroupFilter;
+use klamm_metadata::{Action, Resource};
 use klamm_wire::messages::list_groups::{ListGroupsRequest, ListGroupsResponse};
 
 use crate::api::{Api, Caller};
@@ -11,11 +12,19 @@ pub(super) struct ListGroups(pub(super) Groups);
 impl Api for ListGroups {
     type Request = ListGroupsRequest;
 
-    async fn handle(&self, _: &Caller, _: i16, request: ListGroupsRequest) -> ListGroupsResponse {
+    async fn handle(
+        &self,
+        caller: &Caller,
+        _: i16,
+        request: ListGroupsRequest,
+    ) -> ListGroupsResponse {
         let filter = GroupFilter::new(&request);
         match self.0.read_all(|groups| groups.list(&filter)).await {
             Ok(shards) => {
-                let groups = shards.into_iter().flatten().collect();
+                let mut groups: Vec<_> = shards.into_iter().flatten().collect();
+                groups.retain(|it| {
+                    caller.could_list(Action::Describe, Resource::group(&it.group_id))
+                });
                 ListGroupsResponse { groups, ..Default::default() }
             }
             Err(error_code) => ListGroupsResponse { error_code, ..Default::default() },

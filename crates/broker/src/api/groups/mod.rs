@@ -19,15 +19,12 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use klamm_metadata::settings::BrokerSettings;
-use klamm_wire::Str;
+use klamm_metadata::{Action, Resource};
+use klamm_wire::{ErrorCode, Str};
 
 use super::{ApiTable, Caller};
 use crate::groups::Groups;
 use crate::transactions::Transactions;
-
-/// With no authorizer, all that can be done to a group. These are the bits of read, delete,
-/// describe, describe configs and alter configs.
-const ALL_GROUP_OPERATIONS: i32 = 1 << 3 | 1 << 6 | 1 << 8 | 1 << 10 | 1 << 11;
 
 pub(crate) fn register(
     table: &mut ApiTable,
@@ -58,6 +55,13 @@ pub(crate) fn register(
         groups: groups.clone(),
         transactions: transactions.clone(),
     });
+}
+
+fn check_group(caller: &Caller, action: Action, id: &str) -> Result<(), ErrorCode> {
+    caller
+        .may(action, Resource::group(id))
+        .then_some(())
+        .ok_or(ErrorCode::GROUP_AUTHORIZATION_FAILED)
 }
 
 /// The caller's address, as Java prints one.

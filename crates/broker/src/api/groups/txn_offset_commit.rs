@@ -5,18 +5,25 @@ use std::slice;
 
 use klamm_coordinator::Producer;
 use klamm_groups::transactional_commit_refusal;
+use klamm_metadata::{Action, Resource};
 use klamm_replication::{Admission, ReplicaError};
-use klamm_wire::messages::txn_offset_commit::{TxnOffsetCommitRequest, TxnOffsetCommitResponse};
+use klamm_wire::messages::txn_offset_commit::{
+    TxnOffsetCommitRequest, TxnOffsetCommitRequestTopic, TxnOffsetCommitResponse,
+    TxnOffsetCommitResponsePartition, TxnOffsetCommitResponseTopic,
+};
 use klamm_wire::{ErrorCode, ProducerEpoch, ProducerId};
 
+use super::check_group;
 use crate::api::{Api, Caller};
 use crate::groups::Groups;
+use crate::replicas::TopicRef;
 use crate::transactions::Transactions;
 use crate::verifier::{Denial, Generation, Writer};
 
 const LOADING_FROM: i16 = 2;
 const ABORTABLE_FROM: i16 = 4;
 const IMPLICIT_FROM: i16 = 5;
+const TOPIC_IDS_FROM: i16 = 6;
 
 pub(super) struct TxnOffsetCommit {
     pub(super) groups: Groups,
@@ -28,7 +35,27 @@ impl Api for TxnOffsetCommit {
 
     async fn handle(
         &self,
-        _: &Caller,
+        caller: &Caller,
+        version: i16,
+        mut request: TxnOffsetCommitRequest,
+    ) -> TxnOffsetCommitResponse {
+        let allowed = caller
+            .check(Action::Write, Resource::transactional_id(&request.transactional_id))
+            .map_err(|refusal| refusal.code)
+            .and_then(|()| check_group(caller, Action::Read, &request.group_id));
+        let denied = caller.set_aside(&mut request.topics, |topic| {
+            let topic = TopicRef::either(version >= TOPIC_IDS_FROM, &topic.name, topic.topic_id);
+            allowed.and_then(|()| caller.check_topic(Action::Read, topic))
+        });
+        let mut response = self.answer(version, request).await;
+        response.topics.extend(denied.into_iter().map(refused));
+        response
+    }
+}
+
+impl TxnOffsetCommit {
+    async fn answer(
+        &self,
         version: i16,
         request: TxnOffsetCommitRequest,
     ) -> TxnOffsetCommitResponse {
@@ -47,9 +74,7 @@ impl Api for TxnOffsetCommit {
             _ => answer_all(code),
         })
     }
-}
 
-impl TxnOffsetCommit {
     async fn commit(
         &self,
         version: i16,
@@ -81,6 +106,19 @@ impl TxnOffsetCommit {
             }
         });
         commit.await?.map_err(|error| code_of(Denial::Replica(error)))
+    }
+}
+
+fn refused(
+    (topic, error_code): (TxnOffsetCommitRequestTopic, ErrorCode),
+) -> TxnOffsetCommitResponseTopic {
+    let indexes = topic.partitions.iter().map(|partition| partition.partition_index);
+    let partitions = indexes
+        .map(|partition_index| TxnOffsetCommitResponsePartition { partition_index, error_code });
+    TxnOffsetCommitResponseTopic {
+        partitions: partitions.collect(),
+        name: topic.name,
+        topic_id: topic.topic_id,
     }
 }
 

@@ -2,7 +2,8 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use klamm_controller::METADATA_TOPIC;
+use klamm_controller::{METADATA_TOPIC, Refusal};
+use klamm_metadata::Action;
 use klamm_metadata::settings::Address;
 use klamm_quorum::{Description, Progress};
 use klamm_wire::messages::describe_quorum::{
@@ -12,22 +13,36 @@ use klamm_wire::messages::describe_quorum::{
 use klamm_wire::{ErrorCode, NodeId};
 use tokio::time::timeout;
 
+use super::Route;
 use crate::api::{Api, Caller};
-use crate::cluster::{ForController, Link, Seat};
+use crate::cluster::{ForController, Seat};
 
 /// Enough for an election. An operator asks this most urgently when the quorum is down, and is
 /// then told at least who the voters are.
 const PATIENCE: Duration = Duration::from_millis(1500);
 
-pub(super) struct DescribeQuorum(pub(super) Link);
+pub(super) struct DescribeQuorum(pub(super) Route);
 
 impl Api for DescribeQuorum {
     type Request = DescribeQuorumRequest;
 
-    async fn handle(&self, _: &Caller, _: i16, request: Self::Request) -> DescribeQuorumResponse {
+    async fn handle(
+        &self,
+        caller: &Caller,
+        _: i16,
+        request: Self::Request,
+    ) -> DescribeQuorumResponse {
+        if let Err(Refusal { code, message }) = self.0.check(caller, Action::Describe) {
+            let error_message = Some(message.into());
+            return DescribeQuorumResponse {
+                error_code: code,
+                error_message,
+                ..Default::default()
+            };
+        }
         match timeout(PATIENCE, self.0.ask(request.clone())).await {
             Ok(Some(response)) => response,
-            _ => request.answer(self.0.seat()).await,
+            _ => request.answer(self.0.link.seat()).await,
         }
     }
 }

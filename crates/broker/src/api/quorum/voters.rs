@@ -4,30 +4,38 @@
 use std::time::Duration;
 
 use klamm_controller::Refusal;
+use klamm_metadata::{Action, Resource};
 use klamm_quorum::VoterError;
 use klamm_wire::messages::add_raft_voter::{AddRaftVoterRequest, AddRaftVoterResponse};
 use klamm_wire::messages::remove_raft_voter::{RemoveRaftVoterRequest, RemoveRaftVoterResponse};
 use klamm_wire::{ErrorCode, NodeId, Str, Uuid};
 use tokio::time::timeout;
 
+use super::Route;
 use crate::api::cluster::error_fields;
 use crate::api::{Api, Caller};
-use crate::cluster::{DEFAULT_TIMEOUT, ForController, Link, Seat};
+use crate::cluster::{DEFAULT_TIMEOUT, ForController, Seat};
 
 const TIMED_OUT: &str = "no controller made the change in time; it may still take effect";
 
-pub(super) struct AddRaftVoter(pub(super) Link);
-pub(super) struct RemoveRaftVoter(pub(super) Link);
+pub(super) struct AddRaftVoter(pub(super) Route);
+pub(super) struct RemoveRaftVoter(pub(super) Route);
 
 impl Api for AddRaftVoter {
     type Request = AddRaftVoterRequest;
 
-    async fn handle(&self, _: &Caller, _: i16, request: Self::Request) -> AddRaftVoterResponse {
+    async fn handle(
+        &self,
+        caller: &Caller,
+        _: i16,
+        request: Self::Request,
+    ) -> AddRaftVoterResponse {
         let asked = u64::try_from(request.timeout_ms).ok().filter(|&ms| ms > 0);
         let limit = asked.map_or(DEFAULT_TIMEOUT, Duration::from_millis);
-        timeout(limit, self.0.ask(request)).await.ok().flatten().unwrap_or(AddRaftVoterResponse {
-            error_code: ErrorCode::REQUEST_TIMED_OUT,
-            error_message: Some(TIMED_OUT.into()),
+        let changed = change(&self.0, caller, request.voter_id, request, limit).await;
+        changed.unwrap_or_else(|Refusal { code, message }| AddRaftVoterResponse {
+            error_code: code,
+            error_message: Some(message.into()),
             ..Default::default()
         })
     }
@@ -36,14 +44,39 @@ impl Api for AddRaftVoter {
 impl Api for RemoveRaftVoter {
     type Request = RemoveRaftVoterRequest;
 
-    async fn handle(&self, _: &Caller, _: i16, request: Self::Request) -> RemoveRaftVoterResponse {
-        let answer = timeout(DEFAULT_TIMEOUT, self.0.ask(request)).await;
-        answer.ok().flatten().unwrap_or(RemoveRaftVoterResponse {
-            error_code: ErrorCode::REQUEST_TIMED_OUT,
-            error_message: Some(TIMED_OUT.into()),
+    async fn handle(
+        &self,
+        caller: &Caller,
+        _: i16,
+        request: Self::Request,
+    ) -> RemoveRaftVoterResponse {
+        let changed = change(&self.0, caller, request.voter_id, request, DEFAULT_TIMEOUT).await;
+        changed.unwrap_or_else(|Refusal { code, message }| RemoveRaftVoterResponse {
+            error_code: code,
+            error_message: Some(message.into()),
             ..Default::default()
         })
     }
+}
+
+/// The voters are no part of the image, so the intent to change them is audited first.
+async fn change<R: ForController>(
+    route: &Route,
+    caller: &Caller,
+    voter: i32,
+    request: R,
+    limit: Duration,
+) -> Result<R::Response, Refusal> {
+    route.check(caller, Action::Alter)?;
+    let timed_out = || Refusal::new(ErrorCode::REQUEST_TIMED_OUT, TIMED_OUT);
+    let change = async {
+        if !route.is_forwarded(caller) {
+            let intent = (Resource::CLUSTER.to_string(), format!("voter {voter}"));
+            caller.begin(R::NAME, vec![intent]).await?;
+        }
+        route.ask(request).await.ok_or_else(timed_out)
+    };
+    timeout(limit, change).await.unwrap_or_else(|_| Err(timed_out()))
 }
 
 impl ForController for AddRaftVoterRequest {

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use klamm_metadata::{Action, Resource};
 use klamm_wire::ErrorCode;
 use klamm_wire::messages::describe_transactions::{
     DescribeTransactionsRequest, DescribeTransactionsResponse, TransactionState,
 };
 
+use super::check_id;
 use crate::api::{Api, Caller};
 use crate::transactions::Transactions;
 
@@ -17,17 +19,14 @@ impl Api for DescribeTransactions {
 
     async fn handle(
         &self,
-        _: &Caller,
+        caller: &Caller,
         _: i16,
         request: DescribeTransactionsRequest,
     ) -> DescribeTransactionsResponse {
         let (mut transaction_states, mut seen) = (Vec::new(), BTreeSet::new());
         // Else a short request could ask for a large transaction until the response filled memory.
         for id in request.transactional_ids.iter().filter(|id| seen.insert(*id)) {
-            let state = match id.is_empty() {
-                true => Err(ErrorCode::INVALID_REQUEST),
-                false => self.0.shards().run(id, |it, _, _| it.describe(id)).await.flatten(),
-            };
+            let state = self.describe(caller, id).await;
             transaction_states.push(state.unwrap_or_else(|error_code| TransactionState {
                 error_code,
                 transactional_id: id.clone(),
@@ -35,5 +34,17 @@ impl Api for DescribeTransactions {
             }));
         }
         DescribeTransactionsResponse { transaction_states, ..Default::default() }
+    }
+}
+
+impl DescribeTransactions {
+    async fn describe(&self, caller: &Caller, id: &str) -> Result<TransactionState, ErrorCode> {
+        check_id(caller, Action::Describe, id)?;
+        if id.is_empty() {
+            return Err(ErrorCode::INVALID_REQUEST);
+        }
+        let mut state = self.0.shards().run(id, |it, _, _| it.describe(id)).await??;
+        state.topics.retain(|it| caller.could(Action::Describe, Resource::topic(&it.topic)));
+        Ok(state)
     }
 }

@@ -2,10 +2,11 @@
 //! names the next.
 
 use klamm_coordinator::Verdict;
+use klamm_metadata::Action;
 use klamm_transactions::{End, Protocol};
 use klamm_wire::messages::end_txn::{EndTxnRequest, EndTxnResponse};
 
-use super::{code_of, producer, wire_producer};
+use super::{check_id, code_of, producer, wire_producer};
 use crate::api::{Api, Caller};
 use crate::transactions::Transactions;
 
@@ -17,7 +18,12 @@ pub(super) struct EndTxn(pub(super) Transactions);
 impl Api for EndTxn {
     type Request = EndTxnRequest;
 
-    async fn handle(&self, _: &Caller, version: i16, request: EndTxnRequest) -> EndTxnResponse {
+    async fn handle(
+        &self,
+        caller: &Caller,
+        version: i16,
+        request: EndTxnRequest,
+    ) -> EndTxnResponse {
         let end = End {
             id: &request.transactional_id,
             producer: producer(request.producer_id, request.producer_epoch),
@@ -27,7 +33,10 @@ impl Api for EndTxn {
                 _ => Protocol::Classic,
             },
         };
-        let result = self.0.end(end).await;
+        let result = match check_id(caller, Action::Write, &request.transactional_id) {
+            Ok(()) => self.0.end(end).await,
+            Err(code) => Err(code),
+        };
         let error_code = code_of(&result, version >= FIRST_VERSION_WITH_FENCED);
         let (producer_id, producer_epoch) = wire_producer(result);
         EndTxnResponse { error_code, producer_id, producer_epoch, ..Default::default() }

@@ -1,6 +1,6 @@
 //! FindCoordinator. v1: key types. v4: several keys, which fail separately.
 
-use klamm_metadata::Endpoint;
+use klamm_metadata::{Action, Endpoint, Resource, ResourceType};
 use klamm_wire::messages::find_coordinator::{
     Coordinator, FindCoordinatorRequest, FindCoordinatorResponse,
 };
@@ -48,23 +48,39 @@ impl Api for FindCoordinator {
 
 impl FindCoordinator {
     async fn find(&self, caller: &Caller, key_type: i8, keys: Vec<Str>) -> Vec<Coordinator> {
-        let brokers = match key_type {
-            GROUP_KEY => self.groups.find(&keys).await,
-            TRANSACTION_KEY => self.transactions.shards().find(&keys).await,
+        let (kind, denial) = match key_type {
+            GROUP_KEY => (ResourceType::Group, ErrorCode::GROUP_AUTHORIZATION_FAILED),
+            TRANSACTION_KEY => {
+                (ResourceType::TransactionalId, ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED)
+            }
             _ => {
                 let message = "this type of coordinator is not supported";
                 let refuse = |key| refusal(key, ErrorCode::INVALID_REQUEST, message);
                 return keys.into_iter().map(refuse).collect();
             }
         };
-        let coordinators = keys.into_iter().zip(brokers).map(|(key, broker)| {
-            let unavailable = ErrorCode::COORDINATOR_NOT_AVAILABLE;
-            match broker.as_ref().map(|broker| (broker.id, broker.endpoint(&caller.listener))) {
-                Some((node, Some(endpoint))) => found(key, node, endpoint),
-                Some((_, None)) => refusal(key, unavailable, "the coordinator lacks this listener"),
-                None => refusal(key, unavailable, "the coordinator's partition has no leader"),
-            }
-        });
+        let may_find = |name: &Str| caller.may(Action::Describe, Resource { kind, name });
+        let allowed: Vec<_> = keys.iter().map(may_find).collect();
+        let brokers = match kind {
+            // The first search makes the coordinators' topic, which a stranger must not cause.
+            _ if !allowed.contains(&true) => vec![None; keys.len()],
+            ResourceType::Group => self.groups.find(&keys).await,
+            _ => self.transactions.shards().find(&keys).await,
+        };
+        let coordinators =
+            keys.into_iter().zip(brokers).zip(allowed).map(|((key, broker), is_allowed)| {
+                if !is_allowed {
+                    return refusal(key, denial, "Describe is not allowed on it");
+                }
+                let unavailable = ErrorCode::COORDINATOR_NOT_AVAILABLE;
+                match broker.as_ref().map(|broker| (broker.id, broker.endpoint(&caller.listener))) {
+                    Some((node, Some(endpoint))) => found(key, node, endpoint),
+                    Some((_, None)) => {
+                        refusal(key, unavailable, "the coordinator lacks this listener")
+                    }
+                    None => refusal(key, unavailable, "the coordinator's partition has no leader"),
+                }
+            });
         coordinators.collect()
     }
 }

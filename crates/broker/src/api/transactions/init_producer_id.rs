@@ -2,11 +2,12 @@
 //! it is given a new id all the same. v4: PRODUCER_FENCED.
 
 use klamm_coordinator::Producer;
+use klamm_metadata::Action;
 use klamm_transactions::Init;
 use klamm_wire::ErrorCode;
 use klamm_wire::messages::init_producer_id::{InitProducerIdRequest, InitProducerIdResponse};
 
-use super::{code_of, producer, wire_producer};
+use super::{check_id, code_of, producer, wire_producer};
 use crate::api::{Api, Caller};
 use crate::transactions::Transactions;
 
@@ -19,11 +20,11 @@ impl Api for InitProducerId {
 
     async fn handle(
         &self,
-        _: &Caller,
+        caller: &Caller,
         version: i16,
         request: InitProducerIdRequest,
     ) -> InitProducerIdResponse {
-        let result = self.init(&request).await;
+        let result = self.init(caller, &request).await;
         let error_code = code_of(&result, version >= FIRST_VERSION_WITH_FENCED);
         let (producer_id, producer_epoch) = wire_producer(result);
         InitProducerIdResponse { error_code, producer_id, producer_epoch, ..Default::default() }
@@ -31,7 +32,16 @@ impl Api for InitProducerId {
 }
 
 impl InitProducerId {
-    async fn init(&self, request: &InitProducerIdRequest) -> Result<Producer, ErrorCode> {
+    async fn init(
+        &self,
+        caller: &Caller,
+        request: &InitProducerIdRequest,
+    ) -> Result<Producer, ErrorCode> {
+        match &request.transactional_id {
+            Some(id) => check_id(caller, Action::Write, id)?,
+            None if caller.may_be_idempotent() => {}
+            None => return Err(ErrorCode::CLUSTER_AUTHORIZATION_FAILED),
+        }
         let current = match (request.producer_id, request.producer_epoch) {
             (-1, -1) => None,
             (-1, _) | (_, -1) => return Err(ErrorCode::INVALID_REQUEST),

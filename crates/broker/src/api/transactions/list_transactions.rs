@@ -1,8 +1,11 @@
 //! ListTransactions: the ids that this node coordinates. v1: by age. v2: by a pattern.
 
+use klamm_metadata::{Action, Resource};
 use klamm_transactions::TransactionFilter;
 use klamm_wire::ErrorCode;
-use klamm_wire::messages::list_transactions::{ListTransactionsRequest, ListTransactionsResponse};
+use klamm_wire::messages::list_transactions::{
+    ListTransactionsRequest, ListTransactionsResponse, TransactionState,
+};
 
 use crate::api::{Api, Caller};
 use crate::clock;
@@ -15,7 +18,7 @@ impl Api for ListTransactions {
 
     async fn handle(
         &self,
-        _: &Caller,
+        caller: &Caller,
         _: i16,
         request: ListTransactionsRequest,
     ) -> ListTransactionsResponse {
@@ -23,10 +26,13 @@ impl Api for ListTransactions {
             Ok(filter) => self.0.shards().read_all(|machine| machine.list(&filter)).await,
             Err(_) => Err(ErrorCode::INVALID_REGULAR_EXPRESSION),
         };
+        let is_shown = |it: &TransactionState| {
+            caller.could(Action::Describe, Resource::transactional_id(&it.transactional_id))
+        };
         match listed {
             Ok(shards) => ListTransactionsResponse {
                 unknown_state_filters: TransactionFilter::unknown_states(&request),
-                transaction_states: shards.into_iter().flatten().collect(),
+                transaction_states: shards.into_iter().flatten().filter(is_shown).collect(),
                 ..Default::default()
             },
             Err(error_code) => ListTransactionsResponse { error_code, ..Default::default() },

@@ -9,9 +9,10 @@ mod init_producer_id;
 mod list_transactions;
 
 use klamm_coordinator::Producer;
+use klamm_metadata::{Action, Resource};
 use klamm_wire::{ErrorCode, ProducerEpoch, ProducerId};
 
-use super::ApiTable;
+use super::{ApiTable, Caller};
 use crate::groups::Groups;
 use crate::transactions::Transactions;
 
@@ -26,6 +27,11 @@ pub(crate) fn register(table: &mut ApiTable, transactions: &Transactions, groups
     });
     table.add(init_producer_id::InitProducerId(transactions.clone()));
     table.add(list_transactions::ListTransactions(transactions.clone()));
+}
+
+fn check_id(caller: &Caller, action: Action, id: &str) -> Result<(), ErrorCode> {
+    let is_allowed = caller.may(action, Resource::transactional_id(id));
+    is_allowed.then_some(()).ok_or(ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED)
 }
 
 fn producer(id: i64, epoch: i16) -> Producer {

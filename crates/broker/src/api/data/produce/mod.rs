@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use klamm_log::{AppendError, Origin};
-use klamm_metadata::is_internal_topic;
+use klamm_metadata::{Action, is_internal_topic};
 use klamm_records::{Batch, HEADER_BYTES, InvalidBatch, Rules, TimestampType};
 use klamm_replication::{Acks, Replica, ReplicaError, Ticket};
 use klamm_wire::messages::produce::{
@@ -125,11 +125,11 @@ impl Produce {
             -1 => Some(Acks::InSync),
             _ => None,
         };
-        let refusal_of_whole = Refusal::of_whole(&request);
+        let refusal_of_whole = Refusal::of_whole(caller, &request);
         let mut denied =
             match request.transactional_id.as_ref().filter(|_| refusal_of_whole.is_none()) {
                 // This future is large, and every request would otherwise carry it.
-                Some(id) => Box::pin(self.verify(id, version, &request)).await,
+                Some(id) => Box::pin(self.verify(caller, id, version, &request)).await,
                 None => transactional::Denied::new(),
             };
 
@@ -148,10 +148,13 @@ impl Produce {
             });
             let partitions = std::mem::take(&mut data.partition_data);
             let topic = topic_of(&data, version);
+            let allowed = caller.check_topic(Action::Write, topic);
             for (partition, place) in partitions.into_iter().zip(&mut places) {
                 let index = partition.index;
-                let early =
-                    refusal_of_whole.map(|refusal| refusal()).or_else(|| denied.remove(&place));
+                let early = refusal_of_whole
+                    .map(|refusal| refusal())
+                    .or_else(|| allowed.err().map(Refusal::Code))
+                    .or_else(|| denied.remove(&place));
                 let replica = match (early, self.replicas.find(topic, index)) {
                     (None, Ok(replica)) => replica,
                     (Some(refusal), replica) => {

@@ -1,5 +1,6 @@
 //! Why a batch is not appended, and what the producer is told.
 
+use klamm_metadata::{Action, Resource};
 use klamm_records::{BatchHeader, CorruptBatch, InvalidBatch};
 use klamm_replication::ReplicaError;
 use klamm_wire::ErrorCode;
@@ -8,6 +9,7 @@ use klamm_wire::messages::produce::{
 };
 
 use super::pending;
+use crate::api::Caller;
 
 /// The least that the length field of a batch in any format can hold.
 const LENGTH_MIN: i32 = 14;
@@ -38,7 +40,7 @@ pub(super) enum Refusal {
 impl Refusal {
     /// What fails every partition of the request, as in Kafka, which looks through the batches
     /// for a transactional one before it appends any.
-    pub(super) fn of_whole(request: &ProduceRequest) -> Option<fn() -> Refusal> {
+    pub(super) fn of_whole(caller: &Caller, request: &ProduceRequest) -> Option<fn() -> Refusal> {
         let partitions = request.topic_data.iter().flat_map(|topic| &topic.partition_data);
         for bytes in partitions.filter_map(|partition| partition.records.as_deref()) {
             match BatchHeader::parse(bytes) {
@@ -48,10 +50,15 @@ impl Refusal {
                 Ok(header)
                     if header.attributes.is_transactional() && header.size <= bytes.len() =>
                 {
-                    return request
-                        .transactional_id
-                        .is_none()
-                        .then_some(|| Refusal::NoTransactionalId);
+                    return match &request.transactional_id {
+                        None => Some(|| Refusal::NoTransactionalId),
+                        Some(id) if caller.may(Action::Write, Resource::transactional_id(id)) => {
+                            None
+                        }
+                        Some(_) => {
+                            Some(|| Refusal::Code(ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED))
+                        }
+                    };
                 }
                 _ => {}
             }

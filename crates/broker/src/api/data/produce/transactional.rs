@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 
 use klamm_coordinator::Producer;
+use klamm_metadata::Action;
 use klamm_records::{BatchHeader, Compression};
 use klamm_replication::{Replica, ReplicaError};
 use klamm_wire::ErrorCode;
 use klamm_wire::messages::produce::ProduceRequest;
 
 use super::{Produce, Refusal, ZSTD_FROM, topic_of};
+use crate::api::Caller;
 use crate::clock;
 use crate::verifier::{Denial, Generation, Writer};
 
@@ -21,8 +23,14 @@ pub(super) type Denied = BTreeMap<usize, Refusal>;
 impl Produce {
     /// Gets the request's transactional batches admitted to their partitions. The connection reads
     /// no other request meanwhile, so none can overtake this one.
-    pub(super) async fn verify(&self, id: &str, version: i16, request: &ProduceRequest) -> Denied {
-        let (places, replicas) = self.transactional_batches(version, request);
+    pub(super) async fn verify(
+        &self,
+        caller: &Caller,
+        id: &str,
+        version: i16,
+        request: &ProduceRequest,
+    ) -> Denied {
+        let (places, replicas) = self.transactional_batches(caller, version, request);
         let sender = |header: &BatchHeader| {
             header.producer_id.map(|id| Producer { id, epoch: header.producer_epoch })
         };
@@ -57,11 +65,15 @@ impl Produce {
     /// partition is reported when its turn comes.
     fn transactional_batches(
         &self,
+        caller: &Caller,
         version: i16,
         request: &ProduceRequest,
     ) -> (Vec<(usize, BatchHeader)>, Vec<Replica>) {
         let batches = request.topic_data.iter().flat_map(|data| {
-            data.partition_data.iter().map(move |partition| (topic_of(data, version), partition))
+            // A topic that the caller may not write to must not join its transaction.
+            let topic = Some(topic_of(data, version));
+            let topic = topic.filter(|&topic| caller.could_on_topic(Action::Write, topic));
+            data.partition_data.iter().map(move |partition| (topic, partition))
         });
         let found = batches.enumerate().filter_map(|(place, (topic, partition))| {
             let mut batches = klamm_records::batches(partition.records.as_deref()?);
@@ -70,7 +82,7 @@ impl Produce {
                 return None;
             }
             header.producer_id.filter(|_| header.attributes.is_transactional())?;
-            Some(((place, header), self.replicas.find(topic, partition.index).ok()?))
+            Some(((place, header), self.replicas.find(topic?, partition.index).ok()?))
         });
         found.unzip()
     }
