@@ -112,7 +112,7 @@ fn tuning_reads_back_with_a_warning_and_a_promise_that_would_not_be_kept_is_refu
     set(&mut client, CLUSTER, "num.io.threads", "16");
     assert_eq!(synonyms(&mut client, BROKER, "num.io.threads"), "3:num.io.threads=16");
     assert!(node.log().contains("num.io.threads is accepted"));
-    for name in ["max.connection.creation.rate", "cordoned.log.dirs", "ssl.protocol", "listeners"] {
+    for name in ["cordoned.log.dirs", "ssl.protocol", "listeners"] {
         assert_eq!(client.edit(BROKER, Edit::Set, name, "1"), ErrorCode::INVALID_REQUEST, "{name}");
     }
 }

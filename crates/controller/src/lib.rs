@@ -27,6 +27,7 @@ mod partition;
 mod placement;
 mod planner;
 mod producer_ids;
+mod quotas;
 mod reassign;
 mod refusal;
 mod replication;
@@ -53,6 +54,7 @@ pub use limits::{
 pub use operation::Operation;
 pub use partition::UncleanElection;
 pub use producer_ids::{AllocateProducerIds, PRODUCER_ID_BLOCK};
+pub use quotas::{AlterClientQuotas, QuotaChange};
 pub use reassign::Reassign;
 pub use refusal::Refusal;
 pub use replication::SetReplication;

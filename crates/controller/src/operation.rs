@@ -36,6 +36,7 @@ type Decide = fn(&mut Draft<'_>, &[u8]) -> Result<Vec<u8>, Refusal>;
 
 const OPERATIONS: &[(&str, Decide)] = &[
     entry::<crate::AllocateProducerIds>(),
+    entry::<crate::AlterClientQuotas>(),
     entry::<crate::AlterConfigs>(),
     entry::<crate::AlterGovernance>(),
     entry::<crate::Audit>(),

@@ -50,7 +50,7 @@ impl Quotas {
     }
 
     /// Every entity that has a quota, in order.
-    pub fn iter(&self) -> impl Iterator<Item = (&QuotaEntity, &QuotaLimits)> {
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&QuotaEntity, &QuotaLimits)> {
         self.0.iter().map(|(entity, limits)| (entity, &**limits))
     }
 

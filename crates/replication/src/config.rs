@@ -19,6 +19,10 @@ pub struct ReplicaConfig {
     pub topic: Arc<str>,
     /// For the batches that producers send.
     pub rules: Rules,
+    /// Whether a producer must ask for `acks=all`.
+    pub requires_acks_all: bool,
+    /// Whether a producer must be idempotent.
+    pub requires_idempotence: bool,
     /// For the log.
     pub log: Arc<LogConfig>,
     /// The leaders that `leader.replication.throttled.rate` applies to.
@@ -32,6 +36,8 @@ impl Default for ReplicaConfig {
         ReplicaConfig {
             topic: Arc::default(),
             rules: Rules::default(),
+            requires_acks_all: false,
+            requires_idempotence: false,
             log: Arc::default(),
             throttled_leaders: ThrottledReplicas::Listed(BTreeSet::new()),
             throttled_followers: ThrottledReplicas::Listed(BTreeSet::new()),
@@ -69,6 +75,8 @@ impl ReplicaConfig {
         ReplicaConfig {
             topic: name,
             rules: rules(topic),
+            requires_acks_all: topic.require_acks_all,
+            requires_idempotence: topic.require_idempotence,
             log: Arc::new(log),
             throttled_leaders: topic.throttled_leaders.clone(),
             throttled_followers: topic.throttled_followers.clone(),

@@ -148,6 +148,15 @@ settings! {
     /// The threads that serve connections. Unset, half the cores, and at least 1.
     klamm_network_threads: Option<usize> = "klamm.network.threads", int_between(1, 1024);
 
+    /// How much of a quota a client may save up and spend at once.
+    quota_window_size: Duration = "quota.window.size.seconds", int(1), default("1");
+    /// The same for `controller_mutation_rate` is this many times
+    /// `controller.quota.window.size.seconds`.
+    controller_quota_window_num: u32 = "controller.quota.window.num", int(1), default("11");
+    /// See `controller.quota.window.num`.
+    controller_quota_window_size: Duration = "controller.quota.window.size.seconds", int(1),
+        default("1");
+
     /// The shortest session timeout that a member of a group may ask for.
     group_min_session_timeout_ms: i32 = "group.min.session.timeout.ms", int(0), default("6000");
     /// The longest session timeout that a member of a group may ask for.

@@ -61,9 +61,8 @@ pub(super) const FAMILIES: &[Family] = &[
             connection.failed.authentication.delay.ms",
     },
     Family {
-        reason: "there are no quotas",
-        names: "quota.* controller.quota.* replication.quota.* alter.log.dirs.replication.quota.*
-            max.connection.creation.rate",
+        reason: "rates are not measured in windows",
+        names: "quota.window.num replication.quota.* alter.log.dirs.replication.quota.*",
     },
     Family {
         reason: "a transaction is aborted the moment that it times out, and every write to one is \

@@ -31,6 +31,8 @@ settings! {
     /// looked up when the list changes.
     max_connections_per_ip_overrides: Vec<(String, usize)> = "max.connections.per.ip.overrides",
         Kind::HostCounts, default("");
+    /// The most new connections in a second, from all clients together.
+    max_connection_creation_rate: i32 = "max.connection.creation.rate", int(0), default(NO_LIMIT);
 
     /// The least time between two assignments of one group, so that members that come together
     /// are assigned together.

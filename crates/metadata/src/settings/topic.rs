@@ -114,6 +114,11 @@ settings! {
         Kind::Replicas, default("");
     /// Keeps replicas on the brokers whose `klamm.tags` include this tag. Changing it moves them.
     placement: Option<String> = "klamm.placement", Kind::Text, internal();
+    /// Refuses a producer that does not wait for every in-sync replica.
+    require_acks_all: bool = "klamm.require.acks.all", Kind::Boolean, default("false"), internal();
+    /// Refuses a producer that is not idempotent.
+    require_idempotence: bool = "klamm.require.idempotence", Kind::Boolean, default("false"),
+        internal();
     /// Refuses to delete the topic.
     delete_protection: bool = "klamm.delete.protection", Kind::Boolean, default("false"), internal();
     /// Who answers for the topic. Unset, it is the team that owns its name.

@@ -69,7 +69,7 @@ fn only_some_settings_change_on_a_running_broker() {
             ("log.cleaner.enable", "false"),
             ("num.io.threads", "many"),
             ("max.connections.per.ip.overrides", "host"),
-            ("max.connection.creation.rate", "1"),
+            ("max.connection.creation.rate", "-1"),
             ("ssl.keystore.location", "/keys"),
         ] {
             assert_eq!(check(level, name, value), Err(ErrorCode::INVALID_REQUEST), "{name}");
