@@ -94,6 +94,13 @@ pub fn encode_response<R: Request>(
     });
 }
 
+/// Adds a frame with no header to `output`, as SASL's tokens travel after SaslHandshake v0.
+pub fn encode_bare(content: &[u8], output: &mut Output) {
+    let size = i32::try_from(content.len()).expect("a frame is under 2 GiB");
+    output.buffer.extend_from_slice(&size.to_be_bytes());
+    output.buffer.extend_from_slice(content);
+}
+
 /// Reads the correlation id and the response in `frame`.
 pub fn decode_response<R: Request>(
     frame: Bytes,
