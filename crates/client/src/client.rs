@@ -19,7 +19,7 @@ use tokio::time::sleep;
 
 use crate::pool::Pool;
 use crate::retry::Retry;
-use crate::{Address, Config, Connection, Error, Refusal, metadata};
+use crate::{Address, Config, Connection, Error, Refusal, diagnose, metadata};
 
 /// Long enough for a broker that a script has only just started, and short enough for a typo.
 const FIRST_CONTACT_TIMEOUT: Duration = Duration::from_secs(2);
@@ -117,7 +117,11 @@ impl Client {
         let client =
             Client { config: Arc::new(config), cluster: Arc::new(cluster), pool: Arc::default() };
         let retry = client.retry_for(FIRST_CONTACT_TIMEOUT).starting_now();
-        retry.run(|| client.refresh_brokers()).await?;
+        let greet = || async {
+            let Err(error) = client.refresh_brokers().await else { return Ok(()) };
+            Err(diagnose::first_contact(error, client.config()).await)
+        };
+        retry.run(greet).await?;
         Ok(client)
     }
 

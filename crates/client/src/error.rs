@@ -32,6 +32,14 @@ pub enum Error {
         /// What happened there.
         cause: ConnectionError,
     },
+    /// The listener serves only those who log in, and the client has no login.
+    #[error("the listener at {address} wants a login, by {}", mechanisms.join(" or ").escape_debug())]
+    LoginRequired {
+        /// The listener.
+        address: Address,
+        /// The SASL mechanisms that it offers.
+        mechanisms: Vec<String>,
+    },
     /// A request failed on an open connection. The broker may have carried it out.
     #[error("{api} request to {address} failed: {cause}")]
     Request {
@@ -90,7 +98,8 @@ impl Error {
             | Error::Advertised { cause, .. }
             | Error::Request { cause, .. } => cause.is_retriable(),
             Error::Refused(refusal) => refusal.code.is_retriable(),
-            Error::OtherCluster { .. }
+            Error::LoginRequired { .. }
+            | Error::OtherCluster { .. }
             | Error::NoSuchTopic(_)
             | Error::NoSuchGroup(_)
             | Error::OutOfRange { .. }
@@ -121,9 +130,12 @@ fn describe_bootstrap(address: &Address, cause: &ConnectionError) -> String {
         ),
         ConnectionError::Closed | ConnectionError::Malformed(_) => format!(
             "{address} does not answer as a Kafka broker: {cause}; \
-             check the port, and that the listener is PLAINTEXT"
+             check the port, and whether the listener wants TLS (security.protocol=SSL)"
         ),
-        _ => format!("cannot connect to {address}: {cause}; check the address"),
+        ConnectionError::Io(_) => {
+            format!("cannot connect to {address}: {cause}; check the address")
+        }
+        _ => format!("cannot connect to {address}: {cause}"),
     }
 }
 
@@ -170,9 +182,11 @@ impl std::error::Error for Refusal {}
 /// Words for the codes that users meet and that brokers send with none.
 fn explain(code: ErrorCode) -> Option<&'static str> {
     Some(match code {
+        ErrorCode::CLUSTER_AUTHORIZATION_FAILED => "this user may not do that to the cluster",
         ErrorCode::COORDINATOR_NOT_AVAILABLE => {
             "the group has no coordinator; check that __consumer_offsets has enough live brokers"
         }
+        ErrorCode::GROUP_AUTHORIZATION_FAILED => "this user may not do that with the group",
         ErrorCode::INCONSISTENT_GROUP_PROTOCOL => {
             "the group's members do not offer the range assignor; use another group"
         }
@@ -192,6 +206,7 @@ fn explain(code: ErrorCode) -> Option<&'static str> {
         ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER => {
             "the broker no longer has records that it acknowledged earlier"
         }
+        ErrorCode::TOPIC_AUTHORIZATION_FAILED => "this user may not do that with the topic",
         _ => return None,
     })
 }

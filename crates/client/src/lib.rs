@@ -18,6 +18,7 @@ mod client;
 mod config;
 mod connection;
 mod consumer;
+mod diagnose;
 mod error;
 mod group;
 mod metadata;

@@ -8,6 +8,7 @@ mod quorum;
 mod quotas;
 mod settings;
 mod topics;
+mod trim;
 
 pub use brokers::{Broker, Disks, Drain};
 pub use groups::{GroupDescription, GroupListing, MemberDescription, Rebalance};

@@ -1,6 +1,6 @@
 //! Where partitions start and end, and where groups are in them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use klamm_wire::messages::list_offsets::{
@@ -10,7 +10,7 @@ use klamm_wire::messages::offset_commit::{
     OffsetCommitRequest, OffsetCommitRequestPartition, OffsetCommitRequestTopic,
 };
 use klamm_wire::messages::offset_fetch::OffsetFetchRequest;
-use klamm_wire::{ErrorCode, Offset};
+use klamm_wire::{ErrorCode, NodeId, Offset, Timestamp};
 
 use crate::config::wire_millis;
 use crate::metadata::by_topic;
@@ -32,30 +32,53 @@ impl Client {
         edge: Edge,
         partitions: &[TopicPartition],
     ) -> Result<Offsets, Error> {
-        self.retrying(|| self.try_offsets_at(edge, partitions)).await
-    }
-
-    async fn try_offsets_at(
-        &self,
-        edge: Edge,
-        partitions: &[TopicPartition],
-    ) -> Result<Offsets, Error> {
         let timestamp = match edge {
             Edge::Start => -2,
             Edge::End => -1,
         };
-        let leaders = self.try_leaders(partitions).await?;
-        let mut by_leader: BTreeMap<_, BTreeMap<_, _>> = BTreeMap::new();
+        self.retrying(|| self.try_list_offsets(timestamp, partitions)).await
+    }
+
+    /// The offset of each partition's first record that is stamped `time` or later, or else its end.
+    pub async fn offsets_at_time(
+        &self,
+        time: Timestamp,
+        partitions: &[TopicPartition],
+    ) -> Result<Offsets, Error> {
+        // An end that was read afterwards could be past a record that came in between.
+        let mut offsets = self.offsets_at(Edge::End, partitions).await?;
+        let found = self.retrying(|| self.try_list_offsets(time.0.max(0), partitions)).await?;
+        offsets.extend(found.into_iter().filter(|(_, offset)| offset.0 >= 0));
+        Ok(offsets)
+    }
+
+    /// Sorts `partitions` by the broker that leads them now.
+    pub(super) async fn try_by_leader<'a>(
+        &self,
+        partitions: impl IntoIterator<Item = &'a TopicPartition> + Clone,
+    ) -> Result<BTreeMap<NodeId, BTreeSet<&'a TopicPartition>>, Error> {
+        let leaders = self.try_leaders(partitions.clone()).await?;
+        let mut by_leader: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
         for partition in partitions {
             let leader = leaders.of(partition).ok_or(ErrorCode::LEADER_NOT_AVAILABLE)?;
-            let partition_index = partition.index;
-            let query = ListOffsetsPartition { partition_index, timestamp, ..Default::default() };
-            by_leader.entry(leader).or_default().insert(partition, query);
+            by_leader.entry(leader).or_default().insert(partition);
         }
+        Ok(by_leader)
+    }
 
+    async fn try_list_offsets(
+        &self,
+        timestamp: i64,
+        partitions: &[TopicPartition],
+    ) -> Result<Offsets, Error> {
         let mut offsets = Offsets::new();
-        for (leader, queries) in by_leader {
-            let topics = by_topic(queries);
+        for (leader, led) in self.try_by_leader(partitions).await? {
+            let query = |partition_index| ListOffsetsPartition {
+                partition_index,
+                timestamp,
+                ..Default::default()
+            };
+            let topics = by_topic(Vec::from_iter(led.into_iter().map(|it| (it, query(it.index)))));
             let request = ListOffsetsRequest {
                 replica_id: -1,
                 topics: topics

@@ -1,21 +1,26 @@
 //! Reading and changing a topic's settings.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use klamm_wire::messages::describe_configs::{DescribeConfigsRequest, DescribeConfigsResource};
 use klamm_wire::messages::incremental_alter_configs::{
     AlterConfigsResource, AlterableConfig, IncrementalAlterConfigsRequest,
 };
 use klamm_wire::messages::klamm_admin::DescribeMinInSyncRequest;
+use klamm_wire::{ErrorCode, NodeId};
 
 use super::{check_topic, only};
 use crate::{Client, Error, Route, Topic};
 
 const MIN_IN_SYNC: &str = "min.insync.replicas";
 const RESOURCE_TOPIC: i8 = 2;
+const RESOURCE_BROKER: i8 = 4;
 const SOURCE_TOPIC: i8 = 1;
 const OPERATION_SET: i8 = 0;
 const OPERATION_DELETE: i8 = 1;
+/// How long a change may take to show.
+const SHOWN_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// One setting of a topic.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -37,20 +42,58 @@ pub struct SettingChange {
     pub value: Option<String>,
 }
 
+impl SettingChange {
+    fn is_shown_in(&self, settings: &[Setting]) -> bool {
+        let plain = |value: &str| value.replace(' ', "").to_lowercase();
+        let own = settings.iter().find(|setting| setting.own && setting.name == self.name);
+        own.and_then(|it| it.value.as_deref()).map(plain) == self.value.as_deref().map(plain)
+    }
+}
+
 impl Client {
     /// All of a topic's settings, in order of name.
     pub async fn topic_settings(&self, topic: &str) -> Result<Vec<Setting>, Error> {
+        self.settings(Route::Any, RESOURCE_TOPIC, topic).await
+    }
+
+    /// All of a broker's settings, in order of name. None counts as its `own`.
+    pub async fn broker_settings(&self, node: NodeId) -> Result<Vec<Setting>, Error> {
+        self.settings(Route::Node(node), RESOURCE_BROKER, &node.to_string()).await
+    }
+
+    /// The value of one setting in each of `topics` that has one and lets this client see it.
+    pub async fn setting_of(
+        &self,
+        topics: &[Topic],
+        setting: &str,
+    ) -> Result<BTreeMap<String, String>, Error> {
+        self.call(Route::Any, &request_for(topics, setting), |response| {
+            let values = response.results.into_iter().filter_map(|result| {
+                let config = result.configs.into_iter().find(|config| *config.name == *setting)?;
+                Some((result.resource_name.to_string(), config.value?.to_string()))
+            });
+            Ok(values.collect())
+        })
+        .await
+    }
+
+    async fn settings(
+        &self,
+        route: Route<'_>,
+        kind: i8,
+        name: &str,
+    ) -> Result<Vec<Setting>, Error> {
         let request = DescribeConfigsRequest {
             resources: vec![DescribeConfigsResource {
-                resource_type: RESOURCE_TOPIC,
-                resource_name: topic.into(),
+                resource_type: kind,
+                resource_name: name.into(),
                 configuration_keys: None,
             }],
             ..Default::default()
         };
-        self.call(Route::Any, &request, |response| {
+        self.call(route, &request, |response| {
             let result = only(response.results)?;
-            check_topic(topic, result.error_code, result.error_message.as_ref())?;
+            check_topic(name, result.error_code, result.error_message.as_ref())?;
             let settings = result.configs.into_iter().map(|config| Setting {
                 name: config.name.to_string(),
                 value: config.value.map(|value| value.to_string()),
@@ -87,13 +130,7 @@ impl Client {
         &self,
         topics: &[Topic],
     ) -> Result<BTreeMap<String, Vec<usize>>, Error> {
-        let resources = topics.iter().map(|topic| DescribeConfigsResource {
-            resource_type: RESOURCE_TOPIC,
-            resource_name: topic.name.as_str().into(),
-            configuration_keys: Some(vec![MIN_IN_SYNC.into()]),
-        });
-        let request =
-            DescribeConfigsRequest { resources: resources.collect(), ..Default::default() };
+        let request = request_for(topics, MIN_IN_SYNC);
         let settings = self.call(Route::Any, &request, |response| {
             let mut settings = BTreeMap::new();
             for result in response.results {
@@ -122,6 +159,33 @@ impl Client {
         topic: &str,
         changes: &[SettingChange],
     ) -> Result<(), Error> {
+        self.alter_topic_settings(topic, changes, false).await?;
+        // Apache Kafka answers before its brokers have heard. They may also respell a value, and a
+        // client may be allowed to change what it cannot read, so not seeing it is no failure.
+        let shown = self.retry_for(SHOWN_TIMEOUT).run(|| async {
+            let settings = self.topic_settings(topic).await?;
+            let is_shown = changes.iter().all(|change| change.is_shown_in(&settings));
+            if is_shown { Ok(()) } else { Err(ErrorCode::REQUEST_TIMED_OUT.into()) }
+        });
+        drop(shown.await);
+        Ok(())
+    }
+
+    /// Fails as [`Client::change_topic_settings`] would, and changes nothing.
+    pub async fn check_topic_settings(
+        &self,
+        topic: &str,
+        changes: &[SettingChange],
+    ) -> Result<(), Error> {
+        self.alter_topic_settings(topic, changes, true).await
+    }
+
+    async fn alter_topic_settings(
+        &self,
+        topic: &str,
+        changes: &[SettingChange],
+        validate_only: bool,
+    ) -> Result<(), Error> {
         let configs = changes.iter().map(|change| AlterableConfig {
             name: change.name.as_str().into(),
             config_operation: if change.value.is_some() { OPERATION_SET } else { OPERATION_DELETE },
@@ -133,7 +197,7 @@ impl Client {
                 resource_name: topic.into(),
                 configs: configs.collect(),
             }],
-            validate_only: false,
+            validate_only,
         };
         self.call(Route::Controller, &request, |response| {
             let result = only(response.responses)?;
@@ -141,4 +205,14 @@ impl Client {
         })
         .await
     }
+}
+
+/// A request for one setting of each of `topics`.
+fn request_for(topics: &[Topic], setting: &str) -> DescribeConfigsRequest {
+    let resources = topics.iter().map(|topic| DescribeConfigsResource {
+        resource_type: RESOURCE_TOPIC,
+        resource_name: topic.name.as_str().into(),
+        configuration_keys: Some(vec![setting.into()]),
+    });
+    DescribeConfigsRequest { resources: resources.collect(), ..Default::default() }
 }
