@@ -45,6 +45,21 @@ pub(crate) fn print(bytes: &[u8]) -> Result<()> {
     }
 }
 
+/// Prints a command's result, as JSON or as the text that `describe` makes of it.
+pub(crate) fn show<T: Serialize>(
+    format: Format,
+    result: &T,
+    describe: impl FnOnce(&T) -> String,
+) -> Result<()> {
+    let mut bytes = Vec::new();
+    match format {
+        Format::Text => bytes.extend(describe(result).into_bytes()),
+        Format::Json => json(&mut bytes, result),
+    }
+    bytes.push(b'\n');
+    print(&bytes)
+}
+
 /// Whether a terminal would obey `c` rather than show it. Some marks reverse the text around them.
 fn is_command(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
@@ -99,8 +114,8 @@ pub(crate) fn table<const N: usize>(
 }
 
 /// Labels down the left, each with its escaped value.
-pub(crate) fn fields<const N: usize>(rows: [(&str, String); N]) -> String {
-    aligned(rows.map(|(label, value)| [label.into(), value]))
+pub(crate) fn fields<'a>(rows: impl IntoIterator<Item = (&'a str, String)>) -> String {
+    aligned(rows.into_iter().map(|(label, value)| [label.into(), value]))
 }
 
 fn aligned<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
@@ -197,7 +212,7 @@ mod tests {
     #[test]
     fn only_the_last_column_may_be_of_any_width() {
         let long = "x".repeat(1000);
-        let row = fields([(&long, long.clone())]);
+        let row = fields([(&*long, long.clone())]);
         assert_eq!(row, format!("{}...  {long}", &long[..249]));
     }
 

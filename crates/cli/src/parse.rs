@@ -4,6 +4,9 @@ use klamm_client::Address;
 use klamm_records::Compression;
 use klamm_wire::NodeId;
 
+use crate::properties::Protocol;
+use crate::units;
+
 /// The protocol's limit on any name or value.
 const TEXT_BYTES_MAX: usize = i16::MAX as usize;
 
@@ -31,11 +34,12 @@ pub(crate) fn listener(text: &str) -> Result<(String, Address), String> {
     Ok((name(listener)?.to_uppercase(), address.parse().map_err(|error| format!("{error}"))?))
 }
 
-/// `NAME=VALUE` for a setting, where spaces around either mean nothing.
+/// `NAME=VALUE` for a setting, where spaces around either mean nothing. A time or a size may
+/// have a unit.
 pub(crate) fn setting(text: &str) -> Result<(String, String), String> {
-    let (key, value) =
-        text.split_once('=').ok_or("expected NAME=VALUE, as in retention.ms=60000")?;
-    Ok((name(key.trim())?, bounded(value.trim())?))
+    let (key, value) = text.split_once('=').ok_or("expected NAME=VALUE, as in retention.ms=7d")?;
+    let (key, value) = (name(key.trim())?, bounded(value.trim())?);
+    units::setting(&key, &value).map(|value| (key, value))
 }
 
 /// `NAME=VALUE` for a header, both exactly as typed.
@@ -57,29 +61,27 @@ pub(crate) fn compression(text: &str) -> Result<Compression, String> {
     named.ok_or_else(|| format!("expected {}", Compression::ALL.map(Compression::name).join(", ")))
 }
 
-/// The addresses of one or more brokers.
+/// The addresses of one or more brokers, and the protocol if they begin with one.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Bootstrap(pub(crate) Vec<Address>);
+pub(crate) struct Bootstrap(pub(crate) Vec<Address>, pub(crate) Option<Protocol>);
 
 /// Addresses between commas, each perhaps after a protocol, as Kafka's clients allow.
 pub(crate) fn bootstrap(text: &str) -> Result<Bootstrap, String> {
-    let entries = text.split(',').map(str::trim).filter(|entry| !entry.is_empty());
-    let addresses: Vec<_> = entries.map(address).collect::<Result<_, _>>()?;
-    if addresses.is_empty() { Err("expected HOST:PORT".into()) } else { Ok(Bootstrap(addresses)) }
-}
-
-fn address(text: &str) -> Result<Address, String> {
-    let (protocol, address) = text.split_once("://").unwrap_or(("PLAINTEXT", text));
-    security_protocol(protocol)?;
-    address.parse().map_err(|error| format!("{error}"))
-}
-
-/// Accepts only plaintext: connecting with less protection than was asked for is never right.
-pub(crate) fn security_protocol(text: &str) -> Result<(), String> {
-    if text.eq_ignore_ascii_case("PLAINTEXT") {
-        return Ok(());
+    let (mut addresses, mut protocol) = (Vec::new(), None);
+    for mut entry in text.split(',').map(str::trim).filter(|entry| !entry.is_empty()) {
+        if let Some((prefix, address)) = entry.split_once("://") {
+            let prefix: Protocol = prefix.parse()?;
+            if let Some(other) = protocol.replace(prefix).filter(|other| *other != prefix) {
+                return Err(format!("the addresses have two protocols, {other} and {prefix}"));
+            }
+            entry = address;
+        }
+        addresses.push(entry.parse().map_err(|error| format!("{error}"))?);
     }
-    Err(format!("{text:?} is not PLAINTEXT, and these commands have no TLS or SASL yet"))
+    if addresses.is_empty() {
+        return Err("expected HOST:PORT".into());
+    }
+    Ok(Bootstrap(addresses, protocol))
 }
 
 #[cfg(test)]
@@ -88,9 +90,10 @@ mod tests {
 
     #[test]
     fn a_bootstrap_list_may_have_spaces_protocols_and_a_last_comma() {
-        let Bootstrap(addresses) = bootstrap(" a:1 , plaintext://b:2,").unwrap();
+        let Bootstrap(addresses, protocol) = bootstrap(" a:1 , plaintext://b:2,").unwrap();
         assert_eq!(addresses, ["a:1".parse().unwrap(), "b:2".parse().unwrap()]);
-        assert!(bootstrap("a:1,SASL_SSL://b:2").unwrap_err().contains("no TLS or SASL"));
+        assert_eq!(protocol, Some(Protocol { tls: false, login: false }));
+        assert!(bootstrap("SSL://a:1,SASL_SSL://b:2").unwrap_err().contains("two protocols"));
         assert!(bootstrap(" , ").is_err());
     }
 

@@ -1,40 +1,57 @@
 //! The options that every command takes, and the connection to a cluster that they describe.
 
+use std::env;
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use klamm_client::{Address, Client, Config, Error};
 use serde::Serialize;
 use tokio::sync::watch;
 
-use crate::output::{self, Format, escape, note};
+use crate::context::Contexts;
+use crate::errors;
+use crate::output::{self, Format, escape, note, optional};
 use crate::parse::{self, Bootstrap};
-use crate::properties::Properties;
+use crate::properties::{self, BOOTSTRAP, Entries, Interpreted, Properties};
 
 /// How long [`Session::brisk_client`] waits for a connection, and retries a failure.
 const BRISK_TIMEOUT: Duration = Duration::from_secs(2);
 /// How long it waits for a reply, which may describe every partition.
 const BRISK_REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
 
+const BOOTSTRAP_VARIABLE: &str = "KLAMM_BOOTSTRAP";
+
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Common options")]
 pub(crate) struct Options {
-    /// A broker to start from, or several between commas [default: localhost:9092]
-    #[arg(short, long, global = true, env = "KLAMM_BOOTSTRAP", value_name = "HOST:PORT")]
+    /// A broker to start from, or several between commas [default: KLAMM_BOOTSTRAP, the current
+    /// context, or localhost:9092]
+    #[arg(short, long, global = true, value_name = "HOST:PORT")]
     #[arg(alias = "bootstrap-server", value_parser = parse::bootstrap)]
     bootstrap: Option<Bootstrap>,
     /// A Java or librdkafka client's properties file
     #[arg(long, global = true, value_name = "FILE")]
     command_config: Option<PathBuf>,
+    /// A cluster that `klamm context add` has saved
+    #[arg(long, global = true, value_name = "NAME", value_parser = parse::name)]
+    context: Option<String>,
     /// How to print results
     #[arg(short, long, global = true, value_name = "FORMAT", value_enum, default_value_t)]
     #[arg(ignore_case = true)]
-    output: Format,
+    pub(crate) output: Format,
     /// Answer yes to any question
     #[arg(short, long, global = true)]
     yes: bool,
+}
+
+/// The cluster that the options lead to, and how to connect to it.
+pub(crate) struct Target {
+    /// The address, if it comes before any in `entries`.
+    pub(crate) bootstrap: Option<Bootstrap>,
+    pub(crate) entries: Entries,
+    context: Option<String>,
 }
 
 /// A command's connection to its cluster and to its user.
@@ -43,30 +60,74 @@ pub(crate) struct Session {
     pub(crate) properties: Properties,
     pub(crate) format: Format,
     yes: bool,
+    context: Option<String>,
 }
 
 impl Options {
     pub(crate) async fn connect(self) -> Result<Session> {
-        let properties = self.command_config.as_deref().map(Properties::load).transpose()?;
-        let properties = properties.unwrap_or_default();
-        if !properties.ignored.is_empty() {
-            note!("Ignoring these client properties: {}", escape(&properties.ignored.join(", ")));
+        let mut target = self.named_target()?;
+        // The current context's credentials must not go to an address that came from elsewhere.
+        if target.bootstrap.is_none() && !has_address(&target.entries) {
+            let contexts = Contexts::load()?;
+            if let Some(name) = contexts.current() {
+                target = target.over(&contexts, name)?;
+            }
         }
+        let Target { bootstrap, entries, context } = target;
+        let session = Session::open(bootstrap, entries).await;
+        let session = session.map_err(|error| match &context {
+            Some(name) => error.context(format!("in context {name:?}")),
+            None => error,
+        })?;
+        Ok(Session { format: self.output, yes: self.yes, context, ..session })
+    }
 
-        let local = || vec![Address { host: "localhost".into(), port: 9092 }];
-        let bootstrap = self.bootstrap.or_else(|| properties.bootstrap.clone());
-        let defaults = Config::new(bootstrap.map_or_else(local, |Bootstrap(addresses)| addresses));
-        let request_timeout = properties.request_timeout.unwrap_or(defaults.request_timeout);
-        let config = Config {
-            client_id: properties.client_id.clone().unwrap_or(defaults.client_id),
-            connect_timeout: defaults.connect_timeout.min(request_timeout),
-            request_timeout,
-            retry_timeout: properties.retry_timeout.unwrap_or(defaults.retry_timeout),
-            ..defaults
-        };
-        let client = Client::connect(config).await?;
-        tokio::spawn(report_setbacks(client.setbacks()));
-        Ok(Session { client, properties, format: self.output, yes: self.yes })
+    /// What the flags and the environment say, without the current context.
+    pub(crate) fn named_target(&self) -> Result<Target> {
+        let entries = self.command_config.as_deref().map(Entries::load).transpose()?;
+        let (bootstrap, entries) = (self.bootstrap.clone(), entries.unwrap_or_default());
+        let mut target = Target { bootstrap, entries, context: None };
+        if let Some(name) = &self.context {
+            return target.over(&Contexts::load()?, name);
+        }
+        if let Some(text) = bootstrap_variable().filter(|_| self.bootstrap.is_none()) {
+            let parsed =
+                parse::bootstrap(&text).map_err(|it| anyhow!("{BOOTSTRAP_VARIABLE}: {it}"));
+            target.bootstrap = Some(parsed?);
+        }
+        Ok(target)
+    }
+}
+
+impl Target {
+    /// Takes the address from a context, and whatever else is not set already.
+    fn over(mut self, contexts: &Contexts, name: &str) -> Result<Target> {
+        let mut entries = contexts.entries(name)?;
+        self.entries.take(&BOOTSTRAP);
+        entries.extend(self.entries);
+        Ok(Target { bootstrap: self.bootstrap, entries, context: Some(name.into()) })
+    }
+}
+
+fn bootstrap_variable() -> Option<String> {
+    let text = env::var_os(BOOTSTRAP_VARIABLE)?.to_string_lossy().into_owned();
+    Some(text).filter(|text| !text.trim().is_empty())
+}
+
+pub(crate) fn warn_if_current_context_is_overridden() {
+    if bootstrap_variable().is_some() {
+        note!("{BOOTSTRAP_VARIABLE} is set, and comes before the current context.");
+    }
+}
+
+pub(crate) fn has_address(entries: &Entries) -> bool {
+    entries.iter().any(|entry| BOOTSTRAP.contains(&&*entry.name))
+}
+
+pub(crate) fn report_ignored(entries: &Entries) {
+    let ignored = entries.ignored();
+    if !ignored.is_empty() {
+        note!("Ignoring these client properties: {}", escape(&ignored.join(", ")));
     }
 }
 
@@ -83,6 +144,20 @@ async fn report_setbacks(mut setbacks: watch::Receiver<Option<Error>>) {
 }
 
 impl Session {
+    /// Connects to `bootstrap`, or else where `entries` say. Results are text.
+    pub(crate) async fn open(
+        bootstrap: Option<Bootstrap>,
+        mut entries: Entries,
+    ) -> Result<Session> {
+        let Interpreted { config, properties, .. } =
+            properties::interpret(bootstrap, &mut entries)?;
+        report_ignored(&entries);
+        let client = Client::connect(config).await?;
+        tokio::spawn(report_setbacks(client.setbacks()));
+        errors::suggest_names_from(&client);
+        Ok(Session { client, properties, format: Format::Text, yes: false, context: None })
+    }
+
     /// A client for looking at a cluster in trouble, where a node's silence is itself the answer.
     /// Timeouts that the user has set still hold.
     pub(crate) fn brisk_client(&self) -> Client {
@@ -101,13 +176,7 @@ impl Session {
         result: &T,
         describe: impl FnOnce(&T) -> String,
     ) -> Result<()> {
-        let mut bytes = Vec::new();
-        match self.format {
-            Format::Text => bytes.extend(describe(result).into_bytes()),
-            Format::Json => output::json(&mut bytes, result),
-        }
-        bytes.push(b'\n');
-        output::print(&bytes)
+        output::show(self.format, result, describe)
     }
 
     /// Gets consent to `action`, such as "delete topic x", or fails. The user sees `details` first.
@@ -115,16 +184,21 @@ impl Session {
         let addresses: Vec<_> =
             self.client.config().bootstrap.iter().map(Address::to_string).collect();
         let id = self.client.cluster_id().unwrap_or_else(|| "with no id".into());
-        let action = format!("{action} on cluster {} at {}", escape(&id), addresses.join(","));
+        let context = optional(self.context.as_ref().map(|name| format!(" (context {name:?})")));
+        let action =
+            format!("{action} on cluster {} at {}{context}", escape(&id), addresses.join(","));
         if self.yes {
             note!("Going ahead to {action}.");
             return Ok(());
+        }
+        if !details.is_empty() {
+            note!("{details}");
         }
         ensure!(
             io::stdin().is_terminal(),
             "will not {action} without asking, and there is no terminal to ask on; pass --yes"
         );
-        write!(io::stderr(), "{details}\nReally {action}? [y/N] ")?;
+        write!(io::stderr(), "Really {action}? [y/N] ")?;
         // The runtime must go on meanwhile, to notice connections that the broker closes.
         let answer = tokio::task::spawn_blocking(|| io::stdin().lines().next()).await?;
         let answer = answer.transpose()?.unwrap_or_default().trim().to_lowercase();

@@ -28,7 +28,7 @@ enum Action {
     List,
     /// Show a group's members, and how far behind it is
     Describe(describe::Args),
-    /// Move a stopped group to the start, the end or an offset
+    /// Move a stopped group to the start, the end, a time or an offset, or by a count
     Reset(reset::Args),
     /// Delete a stopped group with its committed offsets
     Delete(delete::Args),

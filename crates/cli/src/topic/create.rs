@@ -10,7 +10,7 @@ use crate::parse;
 use crate::session::Session;
 
 #[derive(Debug, clap::Args)]
-#[command(after_help = "Example:\n  klamm topic create orders -p 6 -c retention.ms=86400000")]
+#[command(after_help = "Example:\n  klamm topic create orders -p 6 -c retention.ms=7d")]
 pub(super) struct Args {
     /// The topic's name
     #[arg(value_parser = parse::name)]
@@ -21,7 +21,7 @@ pub(super) struct Args {
     /// How many copies of each partition [default: the cluster's]
     #[arg(short, long, value_name = "COUNT", value_parser = value_parser!(i16).range(1..))]
     replicas: Option<i16>,
-    /// Give the topic a setting of its own; may be repeated
+    /// Give the topic a setting of its own, such as retention.ms=7d; may be repeated
     #[arg(short, long, value_name = "NAME=VALUE", value_parser = parse::setting)]
     config: Vec<(String, String)>,
 }

@@ -8,7 +8,9 @@ use klamm_wire::{NodeId, Offset};
 use serde::Serialize;
 use tokio::task::JoinSet;
 
-use crate::output::{fields, list, note, optional, table};
+use super::sizes::Sizes;
+use super::{DESCRIPTION, OWNER, spell_out};
+use crate::output::{fields, list, note, optional, size, table};
 use crate::parse;
 use crate::session::Session;
 
@@ -18,7 +20,7 @@ pub(super) struct Args {
     /// The topic's name
     #[arg(value_parser = parse::name)]
     name: String,
-    /// Show every setting, and not only the topic's own
+    /// Show every setting, and not only those that the topic sets for itself
     #[arg(short, long)]
     all: bool,
 }
@@ -28,6 +30,12 @@ struct Description {
     name: String,
     id: Option<String>,
     internal: bool,
+    owner: Option<String>,
+    description: Option<String>,
+    /// Of one copy.
+    size_bytes: Option<u64>,
+    /// Of all replicas.
+    disk_bytes: Option<u64>,
     partitions: Vec<PartitionRow>,
     settings: BTreeMap<String, Option<String>>,
 }
@@ -43,14 +51,18 @@ struct PartitionRow {
     moving_to: Option<Vec<NodeId>>,
     start_offset: Option<Offset>,
     end_offset: Option<Offset>,
+    size_bytes: Option<u64>,
 }
 
 pub(super) async fn run(session: &Session, args: Args) -> Result<()> {
     let (client, brisk) = (&session.client, session.brisk_client());
     let topic = client.topic(&args.name).await?;
     let settings = client.topic_settings(&topic.name).await?;
+    let value = |name: &str| settings.iter().find(|it| it.name == name)?.value.clone();
+    let (owner, description) = (value(OWNER), value(DESCRIPTION));
     let settings = settings.into_iter().filter(|setting| args.all || setting.own);
-    let (starts, ends) = edges(&brisk, &topic).await;
+    let ((starts, ends), sizes) =
+        tokio::join!(edges(&brisk, &topic), Sizes::measure(session, Some(&topic)));
     let mut reassignments = brisk.reassignments().await.unwrap_or_else(|error| {
         note!("Cannot tell what is moving: {error}");
         BTreeMap::new()
@@ -67,12 +79,17 @@ pub(super) async fn run(session: &Session, args: Args) -> Result<()> {
             moving_to: reassignments.remove(&name).map(|change| change.to),
             start_offset: starts.get(&name).copied(),
             end_offset: ends.get(&name).copied(),
+            size_bytes: sizes.of_partition(&topic, partition),
         }
     });
     let description = Description {
         name: topic.name.clone(),
         id: topic.id.map(|id| id.to_string()),
         internal: topic.internal,
+        owner,
+        description,
+        size_bytes: sizes.of_topic(&topic),
+        disk_bytes: sizes.on_disk(&topic),
         partitions: partitions.collect(),
         settings: settings.map(|setting| (setting.name, setting.value)).collect(),
     };
@@ -134,20 +151,33 @@ fn text(topic: &Description) -> String {
             list(&row.in_sync),
             optional(row.start_offset),
             optional(row.end_offset),
+            optional(row.size_bytes.map(size)),
             row.state(),
         ]
     });
-    let mut sections = vec![
-        fields([
-            ("TOPIC", topic.name.clone()),
-            ("ID", optional(topic.id.as_ref())),
-            ("PARTITIONS", topic.partitions.len().to_string()),
-        ]),
-        table(["PARTITION", "LEADER", "REPLICAS", "IN-SYNC", "START", "END", "STATE"], partitions),
+    let total = topic.size_bytes.map(|bytes| match topic.disk_bytes.filter(|all| *all > bytes) {
+        Some(all) => format!("{}, or {} with all replicas", size(bytes), size(all)),
+        None => size(bytes),
+    });
+    let summary = [
+        ("TOPIC", Some(topic.name.clone())),
+        ("DESCRIPTION", topic.description.clone()),
+        ("OWNER", topic.owner.clone()),
+        ("ID", topic.id.clone()),
+        ("PARTITIONS", Some(topic.partitions.len().to_string())),
+        ("SIZE", total),
     ];
-    if !topic.settings.is_empty() {
-        let rows =
-            topic.settings.iter().map(|(name, value)| [name.clone(), optional(value.as_ref())]);
+    let header = ["PARTITION", "LEADER", "REPLICAS", "IN-SYNC", "START", "END", "SIZE", "STATE"];
+    let mut sections = vec![
+        fields(summary.into_iter().filter_map(|(label, value)| Some((label, value?)))),
+        table(header, partitions),
+    ];
+    let settings =
+        topic.settings.iter().filter(|(name, _)| ![OWNER, DESCRIPTION].contains(&&***name));
+    let rows = Vec::from_iter(settings.map(|(name, value)| {
+        [name.clone(), optional(value.as_ref().map(|value| spell_out(name, value)))]
+    }));
+    if !rows.is_empty() {
         sections.push(table(["SETTING", "VALUE"], rows));
     }
     sections.join("\n\n")

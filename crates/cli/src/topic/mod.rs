@@ -4,13 +4,23 @@ mod alter;
 mod create;
 mod delete;
 mod describe;
+mod harm;
 mod list;
+mod retention;
+mod sizes;
+mod trim;
 
-use anyhow::Result;
-use klamm_client::Topic;
+use std::collections::BTreeSet;
+
+use anyhow::{Result, bail};
+use klamm_client::{Topic, TopicPartition};
 use serde::Serialize;
 
 use crate::session::Options;
+use crate::units;
+
+const OWNER: &str = "klamm.owner";
+const DESCRIPTION: &str = "klamm.description";
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  klamm topic create orders -p 6\n  klamm topic describe orders")]
@@ -25,12 +35,14 @@ pub struct Args {
 enum Action {
     /// Create a topic
     Create(create::Args),
-    /// List the topics
+    /// List the topics, with their sizes
     List(list::Args),
-    /// Show a topic's partitions and settings
+    /// Show a topic's partitions, offsets, sizes and settings
     Describe(describe::Args),
     /// Change a topic's settings or replicas, or add partitions
     Alter(alter::Args),
+    /// Delete a topic's oldest records, and free their space
+    Trim(trim::Args),
     /// Delete a topic with all its records
     Delete(delete::Args),
 }
@@ -42,7 +54,27 @@ pub(crate) async fn run(args: Args) -> Result<()> {
         Action::List(args) => list::run(&session, args).await,
         Action::Describe(args) => describe::run(&session, args).await,
         Action::Alter(args) => alter::run(&session, args).await,
+        Action::Trim(args) => trim::run(&session, args).await,
         Action::Delete(args) => delete::run(&session, args).await,
+    }
+}
+
+/// The partitions of `topic` with these numbers, in order, or all of them if none is given.
+pub(crate) fn select_partitions(topic: &Topic, numbers: &[i32]) -> Result<Vec<TopicPartition>> {
+    if let Some(absent) = numbers.iter().find(|number| topic.partition(**number).is_none()) {
+        let (name, last) = (&topic.name, topic.partitions.len() - 1);
+        bail!("topic {name:?} has no partition {absent}, only 0 to {last}");
+    }
+    let numbers = BTreeSet::from_iter(numbers);
+    let all = topic.partition_names();
+    Ok(all.filter(|it| numbers.is_empty() || numbers.contains(&it.index)).collect())
+}
+
+/// A setting's value, such as `604800000 (7d)`.
+fn spell_out(setting: &str, value: &str) -> String {
+    match units::show_setting(setting, value) {
+        Some(words) => format!("{value} ({words})"),
+        None => value.into(),
     }
 }
 

@@ -1,0 +1,95 @@
+//! What a topic's settings say about deleting its records.
+
+use anyhow::{Context, Result};
+use klamm_client::{Client, Setting, SettingChange, Topic};
+
+const POLICY: &str = "cleanup.policy";
+const AGE: &str = "retention.ms";
+const SIZE: &str = "retention.bytes";
+
+/// For each topic setting, the broker settings that it falls back on, in order, each with what to
+/// multiply its number by.
+const INHERITED: [(&str, &str, i64); 5] = [
+    (POLICY, "log.cleanup.policy", 1),
+    (SIZE, "log.retention.bytes", 1),
+    (AGE, "log.retention.ms", 1),
+    (AGE, "log.retention.minutes", 60_000),
+    (AGE, "log.retention.hours", 3_600_000),
+];
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Retention {
+    pub(super) deletes: bool,
+    pub(super) compacts: bool,
+    age_ms: Option<i64>,
+    size_bytes: Option<i64>,
+}
+
+impl Retention {
+    pub(super) fn of(settings: &[Setting]) -> Retention {
+        let mut retention = Retention::default();
+        for Setting { name, value, .. } in settings {
+            retention.set(name, value.as_deref().unwrap_or_default(), 1);
+        }
+        retention
+    }
+
+    /// What `changes` to `topic` would make of it.
+    pub(super) async fn after(
+        mut self,
+        client: &Client,
+        topic: &Topic,
+        changes: &[SettingChange],
+    ) -> Result<Retention> {
+        for SettingChange { name, value } in changes {
+            match value {
+                Some(value) => self.set(name, value, 1),
+                None if [POLICY, AGE, SIZE].contains(&&**name) => {
+                    self.inherit(client, topic, name).await?;
+                }
+                None => {}
+            }
+        }
+        Ok(self)
+    }
+
+    async fn inherit(&mut self, client: &Client, topic: &Topic, name: &str) -> Result<()> {
+        let leader = topic.partitions.iter().find_map(|partition| partition.leader);
+        let defaults = client.broker_settings(leader.context("it has no leader")?).await?;
+        let mut sources = INHERITED.iter().filter(|(setting, ..)| *setting == name);
+        let inherited = sources.find_map(|(_, source, scale)| {
+            Some((defaults.iter().find(|it| it.name == *source)?.value.as_deref()?, *scale))
+        });
+        let (value, scale) =
+            inherited.with_context(|| format!("the broker has no default {name}"))?;
+        self.set(name, value, scale);
+        Ok(())
+    }
+
+    fn set(&mut self, name: &str, value: &str, scale: i64) {
+        let limit =
+            value.parse::<i64>().ok().filter(|it| *it >= 0).map(|it| it.saturating_mul(scale));
+        let has = |policy| value.split(',').any(|it| it.trim() == policy);
+        match name {
+            POLICY => (self.deletes, self.compacts) = (has("delete"), has("compact")),
+            AGE => self.age_ms = limit,
+            SIZE => self.size_bytes = limit,
+            _ => {}
+        }
+    }
+
+    /// The age past which records go, if that is less than under `before`.
+    pub(super) fn shorter_age_ms(self, before: Retention) -> Option<i64> {
+        self.tighter(before, |it| it.age_ms)
+    }
+
+    /// The size to which a partition is cut, if that is less than under `before`.
+    pub(super) fn smaller_size_bytes(self, before: Retention) -> Option<u64> {
+        self.tighter(before, |it| it.size_bytes).map(i64::unsigned_abs)
+    }
+
+    fn tighter(self, before: Retention, limit: impl Fn(Retention) -> Option<i64>) -> Option<i64> {
+        let in_force = |retention: Retention| limit(retention).filter(|_| retention.deletes);
+        in_force(self).filter(|now| in_force(before).is_none_or(|then| *now < then))
+    }
+}
