@@ -1,10 +1,12 @@
 //! The `klamm` binary.
 
+#[cfg(test)]
+mod help_tests;
 mod serve;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// An event streaming platform that speaks the Apache Kafka protocol
 #[derive(Parser)]
@@ -20,11 +22,14 @@ enum Command {
     Serve(serve::Args),
     #[command(flatten)]
     Client(klamm_cli::Command),
+    /// Print a script that completes these commands in a shell
+    Completions(klamm_cli::Completions),
 }
 
 fn main() -> ExitCode {
     match Arguments::parse().command {
         Command::Serve(args) => serve::run(&args),
         Command::Client(command) => klamm_cli::run(command),
+        Command::Completions(args) => args.run(Arguments::command()),
     }
 }

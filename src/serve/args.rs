@@ -14,7 +14,11 @@ const FILE_BYTES_MAX: u64 = 1 << 20;
 #[derive(clap::Args)]
 #[command(after_help = "\
 Flags beat KAFKA_* environment variables, which beat the file. Settings have Kafka's names.
-KLAMM_LOG sets the log level: error, warn, info or debug.")]
+KLAMM_LOG sets the log level: error, warn, info or debug.
+
+Examples:
+  klamm serve
+  klamm serve server.properties --override num.partitions=3")]
 pub(crate) struct Args {
     /// A properties file, such as a Kafka broker's server.properties
     file: Option<PathBuf>,

@@ -4,6 +4,7 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::harness::{Cli, Running, column, eventually, keyed, lines, sorted};
+use crate::topic::moment;
 
 fn committed(cli: &Cli) -> Value {
     column(&cli.json("group describe g")["partitions"], "committed_offset")
@@ -24,7 +25,7 @@ fn await_shares(cli: &Cli, shares: Value) {
 
 #[test]
 fn a_group_resumes_after_the_last_record_that_was_printed() {
-    let cli = Cli::new();
+    let cli = Cli::any();
     cli.text("topic create t");
     cli.pipe(lines(0..10), "produce t").success();
     assert_eq!(cli.text("consume t -g g --from-beginning -n 3"), lines(0..3));
@@ -46,7 +47,7 @@ fn a_group_resumes_after_the_last_record_that_was_printed() {
 
 #[test]
 fn two_members_share_a_topic_and_one_takes_over_when_the_other_is_interrupted() {
-    let cli = Cli::new();
+    let cli = Cli::any();
     cli.text("topic create t -p 4");
     let (first, second) = (cli.spawn("consume t -g g"), cli.spawn("consume t -g g"));
     await_shares(&cli, json!([2, 2]));
@@ -99,7 +100,7 @@ fn describe_names_the_member_behind_each_rebalance() {
 
 #[test]
 fn a_group_takes_on_new_partitions() {
-    let cli = Cli::new();
+    let cli = Cli::any();
     cli.text("topic create t");
     let member = cli.spawn("consume t -g g --from-beginning -n 20");
     await_shares(&cli, json!([1]));
@@ -110,7 +111,7 @@ fn a_group_takes_on_new_partitions() {
 
 #[test]
 fn what_a_stalled_reader_never_took_is_not_committed() {
-    let cli = Cli::new();
+    let cli = Cli::any();
     cli.text("topic create t");
     cli.pipe(lines(0..200_000), "produce t").success();
     let mut member = cli.spawn("consume t -g g --from-beginning");
@@ -126,24 +127,53 @@ fn what_a_stalled_reader_never_took_is_not_committed() {
 
 #[test]
 fn reset_moves_a_group_to_the_start_the_end_or_the_nearest_offset() {
-    let cli = Cli::new();
+    let cli = Cli::any();
     cli.text("topic create t -p 2");
     cli.pipe(lines(0..10), "produce t -k alice").success();
     cli.run("group reset g --to end --yes").fails(1, "there is no group \"g\"");
     cli.run("group reset g --to end -t t:2 --yes").fails(1, "no partition 2");
 
     cli.text("group reset g --to end -t t --yes");
-    cli.run("group reset g --to start").fails(1, "pass --yes");
+    let unasked = cli.run("group reset g --to start");
+    assert!(unasked.stderr.contains("reads 10 again"), "{}", unasked.stderr);
+    unasked.fails(1, "pass --yes");
+    assert_eq!(column(&cli.json("group reset g --to start --dry-run"), "to"), json!([0, 0]));
     assert_eq!(committed(&cli), json!([0, 10]));
-    let moves =
-        ["TOPIC  PARTITION  FROM  TO", "t      0          0     0", "t      1          10    7"];
+    let moves = [
+        "TOPIC  PARTITION  FROM  TO  LAG  EFFECT",
+        "t      0          0     0   0    none",
+        "t      1          10    7   3    reads 3 again",
+    ];
     assert_eq!(cli.text("group reset g --to 7 --yes"), lines(moves));
     assert_eq!(cli.text("consume t -g g --until-end"), lines(7..10));
     assert_eq!(
         cli.json("group reset g --to start -t t:1 --yes"),
-        json!([{ "topic": "t", "partition": 1, "from": 10, "to": 0 }])
+        json!([{ "topic": "t", "partition": 1, "from": 10, "to": 0, "lag": 10 }])
     );
     assert_eq!(committed(&cli), json!([0, 0]));
+}
+
+#[test]
+fn reset_moves_a_group_to_a_time_or_by_a_count() {
+    let cli = Cli::any();
+    cli.text("topic create t -p 2");
+    cli.pipe(lines(0..10), "produce t -k alice").success();
+    let between = format!("--to {}", moment());
+    cli.pipe(lines(10..20), "produce t -k alice").success();
+    cli.run("group reset g --shift-by 1 -t t --yes").fails(1, "no offset there to shift");
+
+    for (change, offset) in [
+        (&*between, 10),
+        ("--shift-by -3", 7),
+        ("--shift-by 5", 12),
+        ("--shift-by 9223372036854775807", 20),
+        ("--to 1h", 0),
+        ("--to tomorrow", 20),
+        ("--shift-by -100", 0),
+    ] {
+        cli.text(&format!("group reset g {change} -t t --yes"));
+        assert_eq!(committed(&cli), json!([0, offset]), "{change}");
+    }
 }
 
 #[test]
@@ -153,7 +183,7 @@ fn a_group_that_retention_has_passed_goes_on_from_the_oldest_record() {
     cli.text("topic create t");
     cli.pipe(lines(0..5), "produce t").success();
     cli.text("group reset g --to 2 -t t --yes");
-    cli.text("topic alter t -c retention.ms=1");
+    cli.text("topic alter t -c retention.ms=1 --yes");
     eventually("retention acts", || {
         cli.json("topic describe t")["partitions"][0]["start_offset"] == 5
     });
@@ -166,7 +196,7 @@ fn a_group_that_retention_has_passed_goes_on_from_the_oldest_record() {
 
 #[test]
 fn groups_are_listed_with_their_names_escaped_and_deleted_only_on_request() {
-    let cli = Cli::new();
+    let cli = Cli::any();
     cli.text("topic create t");
     let hostile = "a\x1b[2J\nb";
     Running::start(cli.command("consume t --until-end -g").arg(hostile)).wait().success();
@@ -174,7 +204,7 @@ fn groups_are_listed_with_their_names_escaped_and_deleted_only_on_request() {
     assert_eq!(cli.text("group list"), lines(expected));
     assert_eq!(column(&cli.json("group list"), "name"), json!([hostile]));
     assert_eq!(column(&cli.json("topic list"), "name"), json!(["t"]));
-    assert_eq!(column(&cli.json("topic list --all"), "name"), json!(["__consumer_offsets", "t"]));
+    assert_eq!(cli.json("topic list --all")[0]["name"], "__consumer_offsets");
 
     let delete = |flags| Running::start(cli.command(flags).arg(hostile)).wait();
     delete("group delete").fails(1, "pass --yes");

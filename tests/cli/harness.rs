@@ -9,7 +9,10 @@ use std::time::{Duration, Instant};
 use klamm::Embedded;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
+use tempfile::TempDir;
 use tokio::net::TcpSocket;
+
+use crate::outside::{self, Turn};
 
 /// Only a test that has already failed waits this long.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -17,11 +20,33 @@ const PATIENCE: Duration = Duration::from_secs(120);
 /// The commands, aimed at one node.
 pub(crate) struct Cli {
     pub(crate) address: String,
+    /// Holds the contexts, in place of the user's own, and any file that the test needs.
+    pub(crate) home: TempDir,
+    turn: Option<Turn>,
     _node: Option<Embedded>,
     _port: Option<TcpSocket>,
 }
 
 impl Cli {
+    /// Starts a node, or waits for the use of `KLAMM_TEST_BROKER`. A test may have only one.
+    pub(crate) fn any() -> Cli {
+        match outside::address() {
+            Some(address) => Cli { turn: Some(Turn::take(&address)), ..Cli::at(&address) },
+            None => Cli::new(),
+        }
+    }
+
+    /// Aims at a broker that the caller looks after.
+    pub(crate) fn at(address: &str) -> Cli {
+        let home = tempfile::tempdir().unwrap();
+        Cli { address: address.into(), home, turn: None, _node: None, _port: None }
+    }
+
+    /// Whether the broker is `KLAMM_TEST_BROKER`, and so may be Apache Kafka.
+    pub(crate) fn is_outside(&self) -> bool {
+        self.turn.is_some()
+    }
+
     /// Starts a node of its own.
     pub(crate) fn new() -> Cli {
         Cli::with_settings(&[])
@@ -31,7 +56,8 @@ impl Cli {
         let node =
             settings.iter().fold(Embedded::builder(), |node, set| node.setting(set.0, set.1));
         let node = node.start().unwrap();
-        Cli { address: node.address().into(), _node: Some(node), _port: None }
+        let cli = Cli::at(node.address());
+        Cli { _node: Some(node), ..cli }
     }
 
     /// Aims at a port where nothing listens. No other test is given it, but a node may ask for it.
@@ -40,14 +66,35 @@ impl Cli {
         socket.set_reuseaddr(true).unwrap();
         socket.bind("0.0.0.0:0".parse().unwrap()).unwrap();
         let address = format!("127.0.0.1:{}", socket.local_addr().unwrap().port());
-        Cli { address, _node: None, _port: Some(socket) }
+        Cli { _port: Some(socket), ..Cli::at(&address) }
+    }
+
+    /// After [`Cli::without_node`], starts `klamm serve` with `flags` and waits until it listens.
+    pub(crate) fn serve(&self, flags: &str) -> Running {
+        let mut serve = self.command(&format!("serve --http off {flags}"));
+        if !flags.contains(" listeners=") {
+            serve.args(["--override", &format!("listeners=PLAINTEXT://{}", self.address)]);
+        }
+        serve.arg("--data-dir").arg(self.home.path().join("data"));
+        let mut node = Running::start(serve.stderr(Stdio::null()));
+        let mut printed = BufReader::new(node.0.stdout.as_mut().unwrap()).lines();
+        let serves = printed.any(|line| line.unwrap().contains("Kafka clients:"));
+        assert!(serves, "`klamm serve {flags}` ended");
+        node
+    }
+
+    /// `program` in the environment that the commands get.
+    pub(crate) fn program(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command.env("KLAMM_BOOTSTRAP", &self.address).env("XDG_CONFIG_HOME", self.home.path());
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
     }
 
     /// `klamm` with the words of `arguments`.
     pub(crate) fn command(&self, arguments: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_klamm"));
-        command.args(arguments.split(' ')).env("KLAMM_BOOTSTRAP", &self.address);
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut command = self.program(env!("CARGO_BIN_EXE_klamm"));
+        command.args(arguments.split(' '));
         command
     }
 

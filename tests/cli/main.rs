@@ -1,8 +1,15 @@
 //! The client commands of the built `klamm`, against a real node.
+//!
+//! A test that begins with `Cli::any()` expects only what holds on Apache Kafka too. With an empty
+//! broker named in `KLAMM_TEST_BROKER`, those tests use it; `cargo xtask commands` starts one.
 
 mod consume;
+mod context;
+mod errors;
 mod group;
 mod harness;
+mod manual;
 mod options;
+mod outside;
 mod produce;
 mod topic;

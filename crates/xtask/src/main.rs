@@ -4,6 +4,7 @@ mod bench;
 mod chaos;
 mod cluster;
 mod codegen;
+mod commands;
 mod crash;
 mod differential;
 mod fuzz;
@@ -27,6 +28,8 @@ enum Task {
     Chaos(chaos::Args),
     /// Write the wire messages from the schemas in Kafka's jars
     Codegen(codegen::Args),
+    /// Run the tests of the client commands against Apache Kafka
+    Commands(commands::Args),
     /// Kill a node again and again under a producer, and read everything back
     Crash(crash::Args),
     /// Send the same seeded requests to Apache Kafka and to Klamm, and compare the answers
@@ -44,6 +47,7 @@ fn main() -> anyhow::Result<()> {
         Task::Bench(args) => bench::run(&args),
         Task::Chaos(args) => chaos::run(&args),
         Task::Codegen(args) => codegen::run(&args),
+        Task::Commands(args) => commands::run(&args),
         Task::Crash(args) => crash::run(&args),
         Task::Differential(args) => differential::run(&args),
         Task::Fuzz(args) => fuzz::run(&args),
