@@ -11,6 +11,8 @@ use klamm_metadata::{
     Acl, Action, EVERYONE, Hosts, Image, PatternType, Permission, Resource, ResourceType, WILDCARD,
 };
 
+use crate::{Ownable, is_in_a_team, team_verdict};
+
 /// What a node was told about access when it started.
 #[derive(Clone, Debug, Default)]
 pub struct Authorizer {
@@ -117,6 +119,11 @@ impl Authorizer {
         if let Some(acl) = allowing {
             return Verdict::Acl(acl);
         }
+        if let Some(verdict) =
+            team_verdict(image, asker.principal, action, Ownable::Resource(resource))
+        {
+            return verdict;
+        }
         match is_protected || !self.allows_unprotected {
             true => Verdict::NotGranted,
             false => Verdict::Unprotected,
@@ -170,12 +177,13 @@ impl Authorizer {
                 }
             }
         };
-        acls.of_kind(ResourceType::Topic).any(|acl| {
-            [asker.principal, EVERYONE].contains(&&*acl.grant.principal)
-                && acl.grant.permission == Permission::Allow
-                && asker.is_bound_by(acl, write)
-                && !is_overruled(acl)
-        })
+        is_in_a_team(image, asker.principal)
+            || acls.of_kind(ResourceType::Topic).any(|acl| {
+                [asker.principal, EVERYONE].contains(&&*acl.grant.principal)
+                    && acl.grant.permission == Permission::Allow
+                    && asker.is_bound_by(acl, write)
+                    && !is_overruled(acl)
+            })
     }
 }
 

@@ -4,6 +4,7 @@
 //! resource exists.
 
 mod auditor;
+mod governance;
 mod peers;
 mod topics;
 
@@ -16,6 +17,7 @@ use klamm_security::{Asker, Authorizer, Verdict};
 use klamm_wire::ErrorCode;
 
 pub(crate) use auditor::{Auditor, Clerk};
+pub(crate) use governance::OverBudget;
 
 use crate::api::Caller;
 use crate::cluster::Desk;

@@ -8,6 +8,7 @@ pub(crate) mod cluster;
 pub(crate) mod configs;
 pub(crate) mod controller;
 pub(crate) mod data;
+pub(crate) mod governance;
 pub(crate) mod groups;
 pub(crate) mod quorum;
 mod table;

@@ -52,6 +52,7 @@ impl Serving {
         api::admin::register(&mut apis, images, controller);
         api::cluster::register(&mut apis, settings, images, controller);
         api::configs::register(&mut apis, settings, images, controller);
+        api::governance::register(&mut apis, settings, images, controller);
         api::groups::register(&mut apis, settings, &groups, &transactions);
         api::quorum::register_on_broker(&mut apis, link);
         api::transactions::register(&mut apis, &transactions, &groups);

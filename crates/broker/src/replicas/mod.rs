@@ -5,6 +5,7 @@ mod handle;
 mod mover;
 mod purger;
 mod reporter;
+mod team_sizes;
 pub(crate) mod upkeep;
 
 use std::sync::Arc;
@@ -60,6 +61,7 @@ impl Replicas {
         let mut tasks = JoinSet::new();
         tasks.spawn(reporter::run(self.host.clone(), controller.clone()));
         tasks.spawn(mover::run(self.host.clone(), self.adopted.clone()));
+        tasks.spawn(team_sizes::run(self.host.clone(), images.clone(), controller.clone()));
         tasks.spawn(purger::run(self.host.clone(), images.clone(), controller.clone()));
         tasks.spawn(audit_relay::run(self.clone(), images.clone(), controller.clone()));
         tasks

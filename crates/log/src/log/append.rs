@@ -95,6 +95,13 @@ impl Log {
         Ok(self.place(&mut state, batch.view(), Origin::Coordinator, now)?)
     }
 
+    /// Whether the batch with `header` is here already, from an earlier try of its producer.
+    pub fn has_appended(&self, header: &BatchHeader, now: Now) -> bool {
+        let state = self.state();
+        let expired = state.producers_expired_at(now.wall);
+        matches!(state.derived.producers.check(header, Origin::Client, expired), Ok(Some(_)))
+    }
+
     /// Tells the log of a batch that its caller refused for a reason that may pass, so that the
     /// producer's later batches cannot get in ahead of it.
     pub fn turn_away(&self, header: &BatchHeader, now: Now) {

@@ -66,7 +66,13 @@ impl AlterPartitionReassignments {
         }
         let allow_replication_factor_change = request.allow_replication_factor_change;
         let terms = Terms::of(caller).timeout_ms(request.timeout_ms);
-        self.controller.run(terms, Reassign { partitions, allow_replication_factor_change }).await
+        let reassign = Reassign { partitions, allow_replication_factor_change };
+        let results = self.controller.run(terms, reassign).await?;
+        let names = request.topics.iter().flat_map(|it| it.partitions.iter().map(|_| &it.name));
+        for (name, result) in names.zip(&results) {
+            caller.note_if_refused("Reassign", Resource::topic(name), result);
+        }
+        Ok(results)
     }
 }
 

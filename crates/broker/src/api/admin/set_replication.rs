@@ -25,7 +25,11 @@ impl Api for SetReplication {
             caller.check(Action::Alter, Resource::CLUSTER)?;
             self.controller.run(terms, operation).await?
         };
-        let (error_code, error_message) = error_fields(&outcome.await);
+        let outcome = outcome.await;
+        if !validate_only {
+            caller.note_if_refused("SetReplication", Resource::topic(&topic), &outcome);
+        }
+        let (error_code, error_message) = error_fields(&outcome);
         Response { error_code, error_message }
     }
 }

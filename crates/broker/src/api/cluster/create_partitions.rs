@@ -47,6 +47,9 @@ impl Api for CreatePartitions {
         let names = request.topics.into_iter().map(|topic| topic.name);
         let results =
             names.zip(results).filter(|(name, _)| is_new(name.clone())).map(|(name, result)| {
+                if !request.validate_only {
+                    caller.note_if_refused("CreatePartitions", Resource::topic(&name), &result);
+                }
                 let (error_code, error_message) = error_fields(&result);
                 CreatePartitionsTopicResult { name, error_code, error_message }
             });

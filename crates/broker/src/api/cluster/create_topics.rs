@@ -45,6 +45,9 @@ impl Api for CreateTopics {
         let names = request.topics.into_iter().map(|topic| topic.name);
         let topics =
             names.zip(results).filter(|(name, _)| is_new(name.clone())).map(|(name, result)| {
+                if !request.validate_only {
+                    caller.note_if_refused("CreateTopics", Resource::topic(&name), &result);
+                }
                 let (error_code, error_message) = error_fields(&result);
                 let shows_settings =
                     || caller.could(Action::DescribeConfigs, Resource::topic(&name));

@@ -16,6 +16,7 @@ use klamm_wire::{ErrorCode, NodeId, Str, TopicId, Uuid};
 
 use super::first_time;
 use super::view::{Reachable, absence, numbers};
+use crate::api::governance::auto_creates;
 use crate::api::{Api, Caller};
 use crate::cluster::{Controller, Images, Terms};
 
@@ -95,7 +96,7 @@ impl Api for Metadata {
         // What is created for this request is unknown in its reply, as in Kafka. Otherwise a client
         // that asks whether a topic has been deleted would never hear that it has.
         let mut missing = BTreeSet::new();
-        if request.allow_auto_topic_creation && self.settings.auto_create_topics_enable {
+        if request.allow_auto_topic_creation && auto_creates(&self.settings, &self.images.peek()) {
             denied.extend(asked.deny(|name| {
                 self.images.peek().topic_named(name).is_some()
                     || caller.check_topic_or_cluster(Action::Create, name).is_ok()
@@ -153,6 +154,9 @@ impl Metadata {
         let terms = Terms::of(caller).timeout_ms(AUTO_CREATE_PATIENCE_MS);
         let create = EnsureTopics(missing.clone());
         let results = self.controller.run_each(terms, missing.len(), create).await;
+        for (name, result) in missing.iter().zip(&results) {
+            caller.note_if_refused("EnsureTopics", Resource::topic(name), result);
+        }
         let mut failures =
             missing.iter().zip(results).filter_map(|(name, result)| Some((name, result.err()?)));
         if let Some((name, refusal)) = failures.next() {

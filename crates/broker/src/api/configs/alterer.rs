@@ -9,7 +9,7 @@ use klamm_metadata::{Action, ConfigScope, Image};
 use klamm_wire::{ErrorCode, NodeId, Str};
 
 use super::loggers;
-use super::resource::{BROKER, Resource, TOPIC, authorize, invalid_request};
+use super::resource::{BROKER, Resource, TOPIC, authorize, invalid_request, protected};
 use crate::api::Caller;
 use crate::api::cluster::error_fields;
 use crate::cluster::{Desk, Terms};
@@ -86,11 +86,14 @@ impl Alterer {
         let terms = Terms::of(caller).validate_only(validate_only);
         let mut decided = self.decide(terms, changes).await.into_iter();
         let answers = checked.into_iter().map(|((kind, name), accepted)| {
-            let (error_code, error_message) =
-                error_fields(&accepted.and_then(|maker| match maker {
-                    Maker::ThisNode => Ok(()),
-                    Maker::Controller => decided.next().expect("a result for each change"),
-                }));
+            let result = accepted.and_then(|maker| match maker {
+                Maker::ThisNode => Ok(()),
+                Maker::Controller => decided.next().expect("a result for each change"),
+            });
+            if !validate_only {
+                caller.note_if_refused("AlterConfigs", protected(kind, &name), &result);
+            }
+            let (error_code, error_message) = error_fields(&result);
             Answer { kind, name: name.into(), error_code, error_message }
         });
         answers.collect()

@@ -15,6 +15,7 @@ use klamm_wire::{ErrorCode, Str};
 
 use super::loggers;
 use super::resource::{Resource, authorize, is_known, unknown_kind};
+use crate::api::governance::{AUTO_CREATE, auto_creates};
 use crate::api::{Api, Caller};
 use crate::cluster::Desk;
 
@@ -92,7 +93,17 @@ impl DescribeConfigs {
                 let replicas = topic.partition(0).map_or(0, |partition| partition.replicas.len());
                 defaults.describe_topic(&topic.overrides, replicas).collect()
             }
-            Resource::ThisBroker => defaults.describe_broker(image.brokers().count()).collect(),
+            Resource::ThisBroker => {
+                let settings = defaults.describe_broker(image.brokers().count());
+                let auto_creates = auto_creates(&self.settings, image).to_string();
+                let in_force = settings.map(|setting| match setting.name {
+                    AUTO_CREATE => {
+                        Described { value: Some(auto_creates.clone().into()), ..setting }
+                    }
+                    _ => setting,
+                });
+                in_force.collect()
+            }
             Resource::Cluster => defaults.describe_cluster().collect(),
             Resource::Group(id) => defaults.describe_group(image.group_overrides(id)).collect(),
             Resource::Loggers => {

@@ -3,6 +3,7 @@
 //! v4: KAFKA_STORAGE_ERROR. v7: zstd. v8: errors name records. v10: refusals name the leader.
 //! v11: TRANSACTION_ABORTABLE. v12: a batch adds its partition to its transaction. v13: topics by id.
 
+mod budget;
 mod pending;
 mod refusal;
 mod transactional;
@@ -211,12 +212,14 @@ impl Produce {
         if is_internal_topic(replica.log().topic()) && terms.caller.client_id != ADMIN_CLIENT_ID {
             return Err(Refusal::InternalTopic);
         }
-        let rules = Rules { zstd_allowed: terms.version >= ZSTD_FROM, ..replica.config().rules };
+        let config = replica.config();
+        let rules = Rules { zstd_allowed: terms.version >= ZSTD_FROM, ..config.rules };
         let batch = match klamm_records::validate_if_cheap(&bytes, &rules, terms.now.wall) {
             Some(outcome) => outcome?,
             None => Box::pin(self.validate_elsewhere(bytes, rules)).await?,
         };
 
+        budget::check(replica, &config.topic, batch.header(), terms)?;
         let ticket = replica.append(batch, acks, Origin::Client, None, terms.now)?;
         let response = PartitionProduceResponse {
             index: replica.log().partition().index,

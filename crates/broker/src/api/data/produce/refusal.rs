@@ -9,6 +9,7 @@ use klamm_wire::messages::produce::{
 };
 
 use super::pending;
+use crate::access::OverBudget;
 use crate::api::Caller;
 
 /// The least that the length field of a batch in any format can hold.
@@ -31,6 +32,8 @@ pub(super) enum Refusal {
     /// Clients are told NOT_ENOUGH_REPLICAS, on which even old ones try the same leader again.
     #[error("cannot verify now that the partition is in the transaction: {0}")]
     Unverifiable(ErrorCode),
+    #[error(transparent)]
+    OverBudget(#[from] OverBudget),
     #[error(transparent)]
     Invalid(#[from] InvalidBatch),
     #[error(transparent)]
@@ -94,6 +97,7 @@ impl Refusal {
             Refusal::NoTransactionalId => {
                 (ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED, &[][..])
             }
+            Refusal::OverBudget(_) => (ErrorCode::POLICY_VIOLATION, &[][..]),
             Refusal::Unframed => (ErrorCode::CORRUPT_MESSAGE, &[][..]),
             Refusal::NotInTransaction => (ErrorCode::INVALID_TXN_STATE, &[][..]),
             Refusal::Unverifiable(_) => (ErrorCode::NOT_ENOUGH_REPLICAS, &[][..]),

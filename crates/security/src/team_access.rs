@@ -1,0 +1,130 @@
+//! What a team's members, and everyone else, may do under its prefixes. ACLs come first.
+
+use klamm_metadata::{
+    Action, Image, PUBLIC_MARK, PUBLIC_SETTING, Resource, ResourceType, is_internal_topic,
+};
+
+use crate::Verdict;
+
+/// What anyone may do to what is public.
+const READING: [Action; 3] = [Action::Read, Action::Describe, Action::DescribeConfigs];
+
+/// Something that a team may own.
+#[derive(Clone, Copy, Debug)]
+pub enum Ownable<'a> {
+    /// A topic, a group or a transactional id. No team owns any other kind.
+    Resource(Resource<'a>),
+    /// A schema registry's subject. `T-key` and `T-value` are as public as the topic `T`.
+    Subject(&'a str),
+}
+
+/// Whether the team that owns `thing` lets `principal` do `action` to it, if any team does.
+pub fn team_verdict<'a>(
+    image: &'a Image,
+    principal: &str,
+    action: Action,
+    thing: Ownable<'_>,
+) -> Option<Verdict<'a>> {
+    let (name, topic) = match thing {
+        Ownable::Resource(Resource { kind, name }) => match kind {
+            ResourceType::Topic if !is_internal_topic(name) => (name, Some(name)),
+            ResourceType::Group | ResourceType::TransactionalId => (name, None),
+            _ => return None,
+        },
+        Ownable::Subject(name) => {
+            (name, name.strip_suffix("-value").or(name.strip_suffix("-key")).or(Some(name)))
+        }
+    };
+    let team = image.teams().owner_of(name)?;
+    // A prefix may end inside `-value`, and then the topic is not this team's to publish.
+    let is_own = |topic: &str| image.teams().owner_of(topic).is_some_and(|it| it.name == team.name);
+    Some(if team.members.contains(principal) {
+        Verdict::TeamMember(&team.name)
+    } else if READING.contains(&action)
+        && topic.is_some_and(|it| is_public(image, it) && is_own(it))
+    {
+        Verdict::TeamPublic(&team.name)
+    } else {
+        Verdict::TeamOnly(&team.name)
+    })
+}
+
+/// Whether the topic called `name`, which need not exist, is marked as public.
+pub fn is_public(image: &Image, name: &str) -> bool {
+    let setting = image.topic_named(name).and_then(|topic| topic.overrides.get(PUBLIC_SETTING));
+    setting.map_or(name.starts_with(PUBLIC_MARK), |is_public| is_public == "true")
+}
+
+/// Whether `principal` is a member of any team.
+pub fn is_in_a_team(image: &Image, principal: &str) -> bool {
+    image.teams().iter().any(|team| team.members.contains(principal))
+}
+
+#[cfg(test)]
+mod tests {
+    use klamm_metadata::{ConfigScope, Record, Team};
+    use klamm_wire::{TopicId, Uuid};
+
+    use super::*;
+
+    fn image() -> Image {
+        let (prefixes, members) =
+            (["sales.".into(), "_".into()].into(), ["User:ann".into()].into());
+        let team = Team { name: "sales".into(), prefixes, members, ..Team::default() };
+        let mut records = vec![Record::Team(team.into())];
+        for (id, name, is_public) in [(1, "sales.open", "true"), (2, "public.sales.shut", "false")]
+        {
+            let (id, overrides) =
+                (TopicId(Uuid(id)), [(PUBLIC_SETTING.into(), is_public.into())].into());
+            records.push(Record::Topic { id, name: name.into() });
+            records.push(Record::Overrides { scope: ConfigScope::Topic(id), overrides });
+        }
+        let mut image = Image::default();
+        records.iter().for_each(|record| image.apply(record).unwrap());
+        image
+    }
+
+    #[test]
+    fn members_may_do_anything_and_others_only_read_what_is_public() {
+        let image = image();
+        let topic = |name| Ownable::Resource(Resource::topic(name));
+        for (thing, is_public) in [
+            (topic("sales.new"), false),
+            (topic("private.sales.new"), false),
+            (topic("public.sales.new"), true),
+            (topic("sales.open"), true),
+            (topic("public.sales.shut"), false),
+            (Ownable::Resource(Resource::group("public.sales.app")), false),
+            (Ownable::Resource(Resource::transactional_id("sales.open")), false),
+            (Ownable::Subject("sales.open-value"), true),
+            (Ownable::Subject("public.sales.shut-key"), false),
+            (Ownable::Subject("public.sales.Order"), true),
+            (Ownable::Subject("sales.Order"), false),
+        ] {
+            for &action in Action::ALL {
+                let verdict = |principal| team_verdict(&image, principal, action, thing).unwrap();
+                assert_eq!(verdict("User:ann"), Verdict::TeamMember("sales"));
+                let is_reading =
+                    matches!(action, Action::Read | Action::Describe | Action::DescribeConfigs);
+                assert_eq!(
+                    verdict("User:bob").allows(),
+                    is_public && is_reading,
+                    "{action} {thing:?}"
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn no_team_owns_the_cluster_or_its_own_topics() {
+        let user = Resource { kind: ResourceType::User, name: "sales.ann" };
+        for resource in
+            [Resource::CLUSTER, Resource::topic("__klamm_audit"), Resource::topic("sales"), user]
+        {
+            assert_eq!(
+                team_verdict(&image(), "User:ann", Action::Read, Ownable::Resource(resource)),
+                None
+            );
+        }
+    }
+}
