@@ -8,7 +8,7 @@
 //! | [`Client`] | The cluster: metadata, routing, retries, and the admin calls |
 //! | [`Producer`] | Writes a topic in order and without duplicates |
 //! | [`Consumer`] | Reads the partitions that it is given |
-//! | [`Member`] | Shares a topic's partitions with the rest of a classic group |
+//! | [`Member`] | Shares partitions with the rest of a group, on either protocol |
 //!
 //! Everything here needs a tokio runtime with its I/O and time drivers.
 
@@ -35,8 +35,10 @@ pub use admin::{
 pub use client::{Client, Route};
 pub use config::Config;
 pub use connection::{Connection, ConnectionError, Reply};
-pub use consumer::{Consumer, Fetched, FetchedRecords};
+pub use consumer::{Consumer, Fetched, FetchedRecords, Isolation};
 pub use error::{Error, Refusal};
-pub use group::{Member, MemberConfig};
+pub use group::{GroupProtocol, Member, MemberConfig};
 pub use metadata::{Offsets, Partition, Topic, TopicPartition};
-pub use producer::{NewRecord, ProduceError, Producer, ProducerConfig};
+pub use producer::{
+    Identity, NewRecord, OnRefusal, ProduceError, Producer, ProducerConfig, Refused, Room,
+};

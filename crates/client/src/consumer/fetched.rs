@@ -1,9 +1,10 @@
 //! The records that one fetch brought from one partition.
 
 use bytes::Bytes;
-use klamm_records::{BatchView, Batches, CorruptBatch, Record, Records, batches};
+use klamm_records::{BatchHeader, BatchView, Batches, CorruptBatch, Record, Records, batches};
 use klamm_wire::Offset;
 
+use super::aborted::Aborted;
 use crate::{Error, TopicPartition};
 
 /// Consecutive batches of one partition, whose checksums are right.
@@ -18,6 +19,7 @@ pub struct Fetched {
     pub next_offset: Offset,
     from: Offset,
     bytes: Bytes,
+    aborted: Aborted,
 }
 
 impl Fetched {
@@ -28,6 +30,7 @@ impl Fetched {
         partition: &TopicPartition,
         from: Offset,
         bytes: &Bytes,
+        aborted: Aborted,
     ) -> Result<Option<Fetched>, Error> {
         let (mut next_offset, mut size) = (from, 0);
         for batch in batches(bytes) {
@@ -45,12 +48,14 @@ impl Fetched {
             next_offset,
             from,
             bytes: bytes.slice(..size),
+            aborted,
         }))
     }
 
     /// The records that applications wrote, from the offset that was asked for.
     pub fn records(&self) -> FetchedRecords<'_> {
-        FetchedRecords { fetched: self, batches: batches(&self.bytes), batch: None }
+        let aborted = self.aborted.clone();
+        FetchedRecords { fetched: self, batches: batches(&self.bytes), batch: None, aborted }
     }
 }
 
@@ -63,10 +68,11 @@ pub struct FetchedRecords<'a> {
     fetched: &'a Fetched,
     batches: Batches<'a>,
     batch: Option<OpenBatch<'a>>,
+    aborted: Aborted,
 }
 
 struct OpenBatch<'a> {
-    base_offset: Offset,
+    header: BatchHeader,
     records: Records<'a>,
     unread: i32,
 }
@@ -74,17 +80,26 @@ struct OpenBatch<'a> {
 impl FetchedRecords<'_> {
     /// The next record, or `None` after the last.
     pub fn next_record(&mut self) -> Result<Option<Record<'_>>, Error> {
+        Ok(self.next_in_batch()?.map(|(_, record)| record))
+    }
+
+    /// The next record with the header of its batch, or `None` after the last.
+    #[inline]
+    pub fn next_in_batch(&mut self) -> Result<Option<(&BatchHeader, Record<'_>)>, Error> {
         let Fetched { partition, from, .. } = self.fetched;
         while self.batch.as_ref().is_none_or(|batch| batch.unread <= 0) {
             // `Fetched::new` has already met any error in a header.
             let Some(Ok(batch)) = self.batches.next() else { return Ok(None) };
             let base_offset = batch.header().base_offset;
-            let opened = open(batch, *from);
+            let opened = if self.aborted.covers(batch) { Ok(None) } else { open(batch, *from) };
             self.batch = opened.map_err(|cause| bad_batch(partition, base_offset, cause))?;
         }
-        let Some(batch) = &mut self.batch else { return Ok(None) };
-        batch.unread -= 1;
-        batch.records.next_record().map_err(|cause| bad_batch(partition, batch.base_offset, cause))
+        let Some(OpenBatch { header, records, unread }) = &mut self.batch else { return Ok(None) };
+        *unread -= 1;
+        match records.next_record() {
+            Ok(record) => Ok(record.map(|record| (&*header, record))),
+            Err(cause) => Err(bad_batch(partition, header.base_offset, cause)),
+        }
     }
 }
 
@@ -102,5 +117,5 @@ fn open(batch: BatchView<'_>, from: Offset) -> Result<Option<OpenBatch<'_>>, Cor
             unread -= 1;
         }
     }
-    Ok(Some(OpenBatch { base_offset: header.base_offset, records, unread }))
+    Ok(Some(OpenBatch { header: *header, records, unread }))
 }

@@ -1,5 +1,6 @@
-//! A consumer of assigned partitions. It reads uncommitted records too, as Java's does by default.
+//! A consumer of assigned partitions.
 
+mod aborted;
 mod fetched;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -12,6 +13,7 @@ use klamm_wire::{ErrorCode, NodeId, Offset};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 
+use self::aborted::Aborted;
 pub use self::fetched::{Fetched, FetchedRecords};
 use crate::config::wire_millis;
 use crate::metadata::{Leaders, by_topic};
@@ -23,6 +25,16 @@ const FETCH_WAIT: Duration = Duration::from_millis(500);
 const FETCH_BYTES_MAX: i32 = 8 << 20;
 const PARTITION_BYTES_MAX: i32 = 1 << 20;
 
+/// What a reader sees of transactions. The numbers are the protocol's.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Isolation {
+    /// Every record, as with Java's consumer by default.
+    #[default]
+    ReadUncommitted = 0,
+    /// No record of an aborted transaction, and nothing from the first open one on.
+    ReadCommitted = 1,
+}
+
 /// A broker's reply, and the positions that it was asked about.
 type Answer = (NodeId, Offsets, Result<FetchResponse, Error>);
 
@@ -30,6 +42,7 @@ type Answer = (NodeId, Offsets, Result<FetchResponse, Error>);
 #[derive(Debug)]
 pub struct Consumer {
     client: Client,
+    isolation: Isolation,
     positions: Offsets,
     leaders: Leaders,
     /// When to ask who leads, if that is unknown or in doubt.
@@ -46,6 +59,7 @@ impl Consumer {
     pub fn new(client: &Client) -> Consumer {
         Consumer {
             client: client.with_own_connections(),
+            isolation: Isolation::default(),
             positions: Offsets::new(),
             leaders: Leaders::default(),
             refresh_at: None,
@@ -54,6 +68,11 @@ impl Consumer {
             retry: client.retry_for(client.config().retry_timeout),
             troubled: BTreeSet::new(),
         }
+    }
+
+    /// Chooses what it sees of transactions.
+    pub fn with_isolation(self, isolation: Isolation) -> Consumer {
+        Consumer { isolation, ..self }
     }
 
     /// Reads `partition` from `offset` on, whether or not it was being read.
@@ -136,7 +155,7 @@ impl Consumer {
             }
         }
         for (leader, positions) in by_leader {
-            let (client, request) = (self.client.clone(), request(&positions));
+            let (client, request) = (self.client.clone(), request(&positions, self.isolation));
             self.asked.insert(leader);
             self.fetches.spawn(async move {
                 let reply = client.try_call(Route::Node(leader), &request, FETCH_WAIT, |reply| {
@@ -179,7 +198,7 @@ impl Consumer {
     }
 }
 
-fn request(positions: &Offsets) -> FetchRequest {
+fn request(positions: &Offsets, isolation: Isolation) -> FetchRequest {
     // A broker fills its reply in order, so a fixed order would let one backlog starve the rest.
     let first = fastrand::usize(..positions.len());
     let in_turn = positions.iter().cycle().skip(first).take(positions.len());
@@ -197,6 +216,7 @@ fn request(positions: &Offsets) -> FetchRequest {
         max_wait_ms: wire_millis(FETCH_WAIT),
         min_bytes: 1,
         max_bytes: FETCH_BYTES_MAX,
+        isolation_level: isolation as i8,
         topics: by_topic(partitions).map(topic).collect(),
         ..Default::default()
     }
@@ -212,5 +232,6 @@ fn read(
     }
     data.error_code.into_result()?;
     let bytes = data.records.unwrap_or_default().to_bytes();
-    Fetched::new(partition, from, &bytes.expect("decoded records are in memory"))
+    let aborted = Aborted::new(data.aborted_transactions.unwrap_or_default());
+    Fetched::new(partition, from, &bytes.expect("decoded records are in memory"), aborted)
 }

@@ -1,26 +1,27 @@
-//! Membership of a classic consumer group, with eager rebalancing.
+//! Membership of a consumer group, on either protocol.
 //!
 //! A member's life is a loop: [`Member::join`], read what it was given until
 //! [`Member::rebalancing`] returns, [`Member::commit`], and join again.
 
-mod heartbeat;
+mod classic;
+mod incremental;
 pub(crate) mod protocol;
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
-use klamm_wire::messages::join_group::{
-    JoinGroupRequest, JoinGroupRequestProtocol, JoinGroupResponse, JoinGroupResponseMember,
-};
-use klamm_wire::messages::leave_group::{LeaveGroupRequest, MemberIdentity};
-use klamm_wire::messages::sync_group::{SyncGroupRequest, SyncGroupRequestAssignment};
-use klamm_wire::{ErrorCode, Str};
-use tokio::task::JoinSet;
+use self::classic::ClassicMember;
+use self::incremental::IncrementalMember;
+use crate::{Client, Error, Offsets, TopicPartition};
 
-use self::heartbeat::Heartbeats;
-use self::protocol::Subscriber;
-use crate::config::wire_millis;
-use crate::{Client, Error, Offsets, Route, Topic, TopicPartition};
+/// The values of Kafka's `group.protocol`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum GroupProtocol {
+    /// One member assigns the partitions, and all stop for each rebalance.
+    #[default]
+    Classic,
+    /// The broker assigns them, and only those members stop whose share changes (KIP-848).
+    Consumer,
+}
 
 /// Which group to join, and how.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,7 +30,12 @@ pub struct MemberConfig {
     pub group: String,
     /// The topics to read.
     pub topics: Vec<String>,
+    /// How the members agree on their shares.
+    pub protocol: GroupProtocol,
     /// How long the coordinator waits for a silent member before it hands its partitions on.
+    ///
+    /// Under [`GroupProtocol::Consumer`] the broker sets that and the next. This is then only how
+    /// long the member goes on reading while it cannot reach the coordinator.
     pub session_timeout: Duration,
     /// How often the member shows that it is alive, which is also how it learns of a rebalance.
     pub heartbeat_interval: Duration,
@@ -43,6 +49,7 @@ impl MemberConfig {
         MemberConfig {
             group,
             topics,
+            protocol: GroupProtocol::Classic,
             session_timeout: Duration::from_secs(20),
             heartbeat_interval: Duration::from_secs(1),
             rebalance_timeout: Duration::from_secs(60),
@@ -54,58 +61,66 @@ impl MemberConfig {
 #[derive(Debug)]
 pub struct Member {
     client: Client,
-    config: MemberConfig,
-    /// Empty until the coordinator has given one.
-    id: String,
-    generation: i32,
-    /// The task that keeps this generation alive, until a rebalance ends it.
-    heartbeats: JoinSet<Result<(), Error>>,
+    group: String,
+    kind: Kind,
+}
+
+#[derive(Debug)]
+enum Kind {
+    Classic(ClassicMember),
+    Incremental(IncrementalMember),
 }
 
 impl Member {
     /// A member that has yet to join.
     pub fn new(client: &Client, config: MemberConfig) -> Member {
-        Member {
-            client: client.with_own_connections(),
-            config,
-            id: String::new(),
-            generation: -1,
-            heartbeats: JoinSet::new(),
+        let group = config.group.clone();
+        let kind = match config.protocol {
+            GroupProtocol::Classic => Kind::Classic(ClassicMember::new(client, config)),
+            GroupProtocol::Consumer => Kind::Incremental(IncrementalMember::new(client, config)),
+        };
+        Member { client: client.clone(), group, kind }
+    }
+
+    /// Changes the topics to read, from the next [`Member::join`] on.
+    pub fn subscribe(&mut self, topics: Vec<String>) {
+        match &mut self.kind {
+            Kind::Classic(member) => member.config.topics = topics,
+            Kind::Incremental(member) => member.config.topics = topics,
         }
     }
 
-    /// Gives up any partitions, waits for the group to settle, and returns this member's share.
+    /// Gives up any partitions, and returns this member's share once it has one.
     ///
     /// If this is cancelled, [`Member::leave`] still works.
     pub async fn join(&mut self) -> Result<Vec<TopicPartition>, Error> {
-        self.heartbeats = JoinSet::new();
-        let mut retry = self.client.retry_for(self.client.config().retry_timeout);
-        loop {
-            match self.try_join().await {
-                Ok(share) => return Ok(share),
-                Err(error) if ends_generation(&error) => {
-                    if error.code() == Some(ErrorCode::UNKNOWN_MEMBER_ID) {
-                        self.id.clear();
-                    }
-                    retry.succeeded();
-                    tokio::time::sleep(REJOIN_PAUSE).await;
-                }
-                Err(error) => tokio::time::sleep(retry.failed(error)?).await,
-            }
+        match &mut self.kind {
+            Kind::Classic(member) => member.join().await,
+            Kind::Incremental(member) => member.join().await,
+        }
+    }
+
+    /// Whether the share that [`Member::join`] gave is all that the group means it to have.
+    ///
+    /// Under [`GroupProtocol::Consumer`] a share grows as other members let go of partitions.
+    pub async fn is_settled(&self) -> Result<bool, Error> {
+        match &self.kind {
+            Kind::Classic(_) => Ok(true),
+            Kind::Incremental(member) => member.is_settled().await,
         }
     }
 
     /// Returns once the member must stop reading and join again. It is safe to cancel.
     pub async fn rebalancing(&mut self) -> Result<(), Error> {
-        match self.heartbeats.join_next().await {
-            Some(ended) => ended.expect("the heartbeat task neither panics nor is aborted"),
-            None => Ok(()),
+        match &mut self.kind {
+            Kind::Classic(member) => member.rebalancing().await,
+            Kind::Incremental(member) => member.rebalancing().await,
         }
     }
 
     /// Every offset that the group has committed.
     pub async fn committed(&self) -> Result<Offsets, Error> {
-        self.client.committed_offsets(&self.config.group).await
+        self.client.committed_offsets(&self.group).await
     }
 
     /// Commits `offsets`, each the next to read.
@@ -113,152 +128,17 @@ impl Member {
     /// Returns `false` if the group has moved on without this member, so that nothing was
     /// committed and the partitions' new owners will read the same records.
     pub async fn commit(&self, offsets: &Offsets) -> Result<bool, Error> {
-        match self.client.commit(&self.config.group, self.generation, &self.id, offsets).await {
-            Ok(()) => Ok(true),
-            Err(error) if ends_generation(&error) => Ok(false),
-            Err(error) => Err(error),
+        match &self.kind {
+            Kind::Classic(member) => member.commit(offsets).await,
+            Kind::Incremental(member) => member.commit(offsets).await,
         }
     }
 
     /// Leaves, so that the others need not wait for the session to time out. It is tried once.
     pub async fn leave(self) -> Result<(), Error> {
-        drop(self.heartbeats);
-        if self.id.is_empty() {
-            return Ok(());
+        match self.kind {
+            Kind::Classic(member) => member.leave().await,
+            Kind::Incremental(member) => member.leave().await,
         }
-        let member_id = Str::from(self.id);
-        let request = LeaveGroupRequest {
-            group_id: self.config.group.as_str().into(),
-            members: vec![MemberIdentity { member_id: member_id.clone(), ..Default::default() }],
-            member_id,
-        };
-        // A cancelled join may still be holding up the usual connection.
-        let client = self.client.with_own_connections();
-        let route = Route::Coordinator(&self.config.group);
-        let left = client.try_call(route, &request, Duration::ZERO, |response| {
-            Ok(response.error_code.into_result()?)
-        });
-        left.await.or_else(|error| if ends_generation(&error) { Ok(()) } else { Err(error) })
-    }
-
-    async fn try_join(&mut self) -> Result<Vec<TopicPartition>, Error> {
-        let joined = self.send_join().await?;
-        self.generation = joined.generation_id;
-        let plan = if joined.leader == joined.member_id {
-            Plan::make(&self.client, &joined.members).await?
-        } else {
-            Plan::default()
-        };
-
-        let request = SyncGroupRequest {
-            group_id: self.config.group.as_str().into(),
-            generation_id: self.generation,
-            member_id: joined.member_id,
-            group_instance_id: None,
-            protocol_type: Some(protocol::TYPE.into()),
-            protocol_name: Some(protocol::RANGE.into()),
-            assignments: plan.assignments,
-        };
-        let route = Route::Coordinator(&self.config.group);
-        let synced =
-            self.client.try_call(route, &request, self.config.rebalance_timeout, |reply| {
-                reply.error_code.into_result()?;
-                protocol::decode_assignment(&reply.assignment)
-                    .ok_or(Error::Incomplete("assignment"))
-            });
-        let share = synced.await?;
-
-        let heartbeats = Heartbeats {
-            client: self.client.clone(),
-            config: self.config.clone(),
-            member_id: self.id.clone(),
-            generation: self.generation,
-        };
-        self.heartbeats.spawn(heartbeats.run(plan.basis));
-        Ok(share)
-    }
-
-    async fn send_join(&mut self) -> Result<JoinGroupResponse, Error> {
-        let request = JoinGroupRequest {
-            group_id: self.config.group.as_str().into(),
-            session_timeout_ms: wire_millis(self.config.session_timeout),
-            rebalance_timeout_ms: wire_millis(self.config.rebalance_timeout),
-            member_id: self.id.as_str().into(),
-            protocol_type: protocol::TYPE.into(),
-            protocols: vec![JoinGroupRequestProtocol {
-                name: protocol::RANGE.into(),
-                metadata: protocol::encode_subscription(&self.config.topics),
-            }],
-            ..Default::default()
-        };
-        let route = Route::Coordinator(&self.config.group);
-        let joined =
-            self.client.try_call(route, &request, self.config.rebalance_timeout, |reply| {
-                if matches!(reply.error_code, ErrorCode::NONE | ErrorCode::MEMBER_ID_REQUIRED) {
-                    self.id = reply.member_id.to_string();
-                }
-                reply.error_code.into_result()?;
-                Ok(reply)
-            });
-        joined.await
-    }
-}
-
-/// Keeps a coordinator that refuses every join from being asked without rest.
-const REJOIN_PAUSE: Duration = Duration::from_millis(10);
-
-/// Whether `error` is the coordinator's way to say "join again".
-fn ends_generation(error: &Error) -> bool {
-    matches!(
-        error.code(),
-        Some(
-            ErrorCode::MEMBER_ID_REQUIRED
-                | ErrorCode::UNKNOWN_MEMBER_ID
-                | ErrorCode::ILLEGAL_GENERATION
-                | ErrorCode::REBALANCE_IN_PROGRESS
-        )
-    )
-}
-
-/// The leader's decision. Other members have an empty one.
-#[derive(Debug, Default)]
-struct Plan {
-    assignments: Vec<SyncGroupRequestAssignment>,
-    basis: Basis,
-}
-
-/// What a plan was made from. Only the leader can notice that it has changed.
-#[derive(Debug, Default, PartialEq, Eq)]
-struct Basis {
-    subscribed: BTreeSet<String>,
-    partition_counts: BTreeSet<(String, usize)>,
-}
-
-impl Basis {
-    async fn read(client: &Client, names: BTreeSet<String>) -> Result<(Basis, Vec<Topic>), Error> {
-        let wanted: Vec<_> = names.iter().map(String::as_str).collect();
-        let topics = client.try_topics_among(&wanted).await?;
-        let counts = topics.iter().map(|topic| (topic.name.clone(), topic.partitions.len()));
-        Ok((Basis { subscribed: names, partition_counts: counts.collect() }, topics))
-    }
-}
-
-impl Plan {
-    async fn make(client: &Client, members: &[JoinGroupResponseMember]) -> Result<Plan, Error> {
-        // One member's unreadable subscription must not stop the whole group: it gets nothing.
-        let members = members.iter().map(|member| Subscriber {
-            member_id: member.member_id.to_string(),
-            instance_id: member.group_instance_id.as_ref().map(Str::to_string),
-            topics: protocol::decode_subscription(&member.metadata).unwrap_or_default(),
-        });
-        let members: Vec<_> = members.collect();
-        let subscribed = members.iter().flat_map(|member| member.topics.clone()).collect();
-        let (basis, topics) = Basis::read(client, subscribed).await?;
-        let shares = protocol::assign_ranges(&members, &topics).into_iter();
-        let assignments = shares.map(|(member_id, share)| SyncGroupRequestAssignment {
-            member_id: member_id.into(),
-            assignment: protocol::encode_assignment(&share),
-        });
-        Ok(Plan { assignments: assignments.collect(), basis })
     }
 }

@@ -1,11 +1,13 @@
 //! Everything that a producer holds, which its caller fills and its sender empties.
 
+use std::collections::BTreeMap;
+
 use klamm_records::partition_for_key;
 use klamm_wire::NodeId;
 
-use super::ProduceError;
-use super::queue::{NewRecord, Queue, Stamp, Ticket};
-use crate::Topic;
+use super::queue::{Queue, Shape, Ticket};
+use super::{Identity, NewRecord, ProduceError, Refused};
+use crate::{Refusal, Topic};
 
 /// One partition.
 #[derive(Debug)]
@@ -17,13 +19,15 @@ pub(super) struct Lane {
 
 #[derive(Debug)]
 pub(super) struct Buffer {
-    stamp: Stamp,
+    identity: Identity,
     /// Each at its partition's index.
     pub(super) lanes: Vec<Lane>,
-    pub(super) batch_bytes_max: usize,
+    pub(super) shape: Shape,
     /// What all unacknowledged records were charged.
     pub(super) held_bytes: usize,
     pub(super) acknowledged: u64,
+    /// The records that were set aside, until the caller takes them.
+    pub(super) refused: Vec<Refused>,
     /// Set once the sender has stopped for good.
     pub(super) failure: Option<ProduceError>,
     /// The lane that takes records without a key, and how much it has taken.
@@ -32,11 +36,19 @@ pub(super) struct Buffer {
 }
 
 impl Buffer {
-    pub(super) fn new(stamp: Stamp, topic: &Topic, batch_bytes_max: usize) -> Buffer {
+    /// The first partitions go on from `sequences`, and any others start at 0.
+    pub(super) fn new(
+        identity: Identity,
+        sequences: &[i32],
+        topic: &Topic,
+        shape: Shape,
+    ) -> Buffer {
+        let lane = |next: &i32| Lane { queue: Queue::new(identity, *next), leader: None };
         let mut buffer = Buffer {
-            stamp,
-            lanes: Vec::new(),
-            batch_bytes_max,
+            identity,
+            lanes: sequences.iter().map(lane).collect(),
+            shape,
+            refused: Vec::new(),
             held_bytes: 0,
             acknowledged: 0,
             failure: None,
@@ -51,19 +63,21 @@ impl Buffer {
     /// Takes leaders and new partitions from fresh metadata.
     pub(super) fn adopt(&mut self, topic: &Topic) {
         let count = self.lanes.len().max(topic.partitions.len());
-        self.lanes.resize_with(count, || Lane { queue: Queue::new(self.stamp), leader: None });
+        self.lanes
+            .resize_with(count, || Lane { queue: Queue::new(self.identity, 0), leader: None });
         for (lane, partition) in self.lanes.iter_mut().zip(&topic.partitions) {
             lane.leader = partition.leader;
         }
     }
 
     /// Adds a record. Returns whether that may give the sender work.
-    pub(super) fn push(&mut self, record: &NewRecord<'_>) -> bool {
+    pub(super) fn push(&mut self, partition: Option<i32>, record: &NewRecord<'_>) -> bool {
         let size = record.size_bound();
-        let index = match record.key {
-            Some(key) => partition_for_key(key, self.lanes.len() as i32) as usize,
-            None => {
-                if self.sticky_bytes >= self.batch_bytes_max {
+        let index = match (partition, record.key) {
+            (Some(partition), _) => partition as usize,
+            (None, Some(key)) => partition_for_key(key, self.lanes.len() as i32) as usize,
+            (None, None) => {
+                if self.sticky_bytes >= self.shape.bytes_max {
                     self.move_sticky();
                 }
                 self.sticky_bytes += size;
@@ -71,7 +85,7 @@ impl Buffer {
             }
         };
         self.held_bytes += size;
-        self.lanes[index].queue.push(record, self.batch_bytes_max)
+        self.lanes[index].queue.push(record, self.shape)
     }
 
     /// Moves on to the next partition that has a leader, or just the next if none has.
@@ -87,5 +101,15 @@ impl Buffer {
             self.held_bytes -= load.charge_bytes;
             self.acknowledged += load.tags.len() as u64;
         }
+    }
+
+    /// Moves `culprits`, by their index in the partition's oldest batch, to `refused`.
+    pub(super) fn set_aside(&mut self, index: usize, mut culprits: BTreeMap<usize, Refusal>) {
+        self.lanes[index].queue.remove_from_front(|at, record| {
+            let Some(cause) = culprits.remove(&at) else { return false };
+            self.held_bytes -= record.size_bound();
+            self.refused.push(Refused::new(record, index as i32, cause));
+            true
+        });
     }
 }

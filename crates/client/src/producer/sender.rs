@@ -11,17 +11,19 @@ use klamm_wire::messages::produce::{
     PartitionProduceData, PartitionProduceResponse, ProduceRequest, ProduceResponse,
     TopicProduceData,
 };
-use klamm_wire::{ErrorCode, NodeId, Str};
+use klamm_wire::{ErrorCode, NodeId};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 
+use super::batch::Load;
 use super::buffer::{Buffer, Lane};
 use super::queue::Ticket;
-use super::{ProduceError, Shared};
+use super::verdict::Verdict;
+use super::{Identity, OnRefusal, ProduceError, Shared};
 use crate::client::Link;
 use crate::config::wire_millis;
 use crate::retry::Retry;
-use crate::{Client, Error, Refusal, Route, Topic};
+use crate::{Client, Error, Route, Topic};
 
 const ACKS_ALL: i16 = -1;
 /// A request takes no more batches once it is this large.
@@ -35,6 +37,7 @@ enum Event {
     Connected(NodeId, Result<Link, Error>),
     Replied(Vec<(usize, Ticket)>, Result<ProduceResponse, Error>),
     Refreshed(Result<Topic, Error>),
+    Identified(Result<Identity, Error>),
 }
 
 pub(super) struct Sender {
@@ -47,11 +50,20 @@ pub(super) struct Sender {
     retry: Retry,
     /// When the metadata arrived; `None` while more is on its way.
     refreshed_at: Option<Instant>,
+    /// Whether a new identity is on its way.
+    identifying: bool,
+    on_refusal: OnRefusal,
+    /// The failure of the earliest record. Only records before it are still sent.
     failure: Option<ProduceError>,
 }
 
 impl Sender {
-    pub(super) fn new(client: Client, topic: String, retry: Retry) -> Sender {
+    pub(super) fn new(
+        client: Client,
+        topic: String,
+        retry: Retry,
+        on_refusal: OnRefusal,
+    ) -> Sender {
         Sender {
             client,
             topic,
@@ -60,16 +72,25 @@ impl Sender {
             requests_in_flight: 0,
             retry,
             refreshed_at: Some(Instant::now()),
+            identifying: false,
+            on_refusal,
             failure: None,
         }
     }
 
-    /// Runs until a record fails for good, and then until every request in flight has its answer,
-    /// so that the count of acknowledged records is exact.
+    /// Runs until a record fails for good and every earlier one is acknowledged, and then until
+    /// every request in flight has its answer, so that the count of acknowledged records is exact.
     pub(super) async fn run(mut self, shared: Arc<Shared>) {
-        while self.failure.is_none() || self.requests_in_flight > 0 {
-            if self.failure.is_none() {
-                self.send_ready(&mut shared.buffer.lock());
+        loop {
+            {
+                let mut buffer = shared.buffer.lock();
+                self.send_ready(&mut buffer);
+                if self.failure.is_some()
+                    && self.requests_in_flight == 0
+                    && !buffer.lanes.iter().any(|lane| self.is_due(lane))
+                {
+                    break;
+                }
             }
             tokio::select! {
                 () = shared.work.notified() => {}
@@ -84,11 +105,23 @@ impl Sender {
         shared.progress.notify_one();
     }
 
+    /// Whether `lane` has a record that is still to be sent.
+    fn is_due(&self, lane: &Lane) -> bool {
+        let before_failure = |tag| self.failure.as_ref().is_none_or(|failure| tag < failure.tag);
+        lane.queue.front_tag().is_some_and(before_failure)
+    }
+
     fn send_ready(&mut self, buffer: &mut Buffer) {
         let mut by_leader: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for (index, lane) in buffer.lanes.iter().enumerate() {
-            if !lane.queue.is_empty() {
-                by_leader.entry(lane.leader).or_default().push(index);
+            if !self.is_due(lane) {
+                continue;
+            }
+            by_leader.entry(lane.leader).or_default().push(index);
+            if lane.queue.is_nameless() && !self.identifying {
+                self.identifying = true;
+                let client = self.client.clone();
+                self.events.spawn(async move { Event::Identified(client.new_identity().await) });
             }
         }
         for (leader, indexes) in by_leader {
@@ -155,6 +188,17 @@ impl Sender {
                 self.requests_in_flight -= 1;
                 self.handle_reply(tickets, reply, buffer);
             }
+            Event::Identified(identity) => {
+                self.identifying = false;
+                match identity {
+                    Ok(identity) => {
+                        buffer.lanes.iter_mut().for_each(|it| it.queue.rename(identity))
+                    }
+                    Err(error) => {
+                        self.set_back(waiting(buffer, |it| it.queue.is_nameless()), error, buffer);
+                    }
+                }
+            }
             Event::Refreshed(topic) => {
                 self.refreshed_at = Some(Instant::now());
                 match topic {
@@ -203,23 +247,28 @@ impl Sender {
         result: &PartitionProduceResponse,
         buffer: &mut Buffer,
     ) {
-        let (code, queue) = (result.error_code, &mut buffer.lanes[index].queue);
-        if matches!(code, ErrorCode::MESSAGE_TOO_LARGE | ErrorCode::RECORD_LIST_TOO_LARGE)
-            && let Some(size) = queue.split_front()
-        {
-            buffer.batch_bytes_max = buffer.batch_bytes_max.min(size / 2);
-            return;
-        }
-        let culprit = result.record_errors.first();
-        let message = culprit.and_then(|culprit| culprit.batch_index_error_message.as_ref());
-        let message = message.or(result.error_message.as_ref()).map(Str::to_string);
-        let cause = Error::Refused(Refusal { code, message });
-        match culprit.and_then(|it| queue.front_tags().get(usize::try_from(it.batch_index).ok()?)) {
-            Some(&tag) if !cause.is_retriable() => {
-                queue.rewind();
-                self.fail(tag, cause);
+        let queue = &mut buffer.lanes[index].queue;
+        let Some(Load { tags, charge_bytes }) = queue.front() else { return };
+        let (count, first_tag) = (tags.len(), tags[0]);
+        match Verdict::read(result, count) {
+            Verdict::Blameless(refusal) => self.set_back([index], refusal.into(), buffer),
+            Verdict::TooLarge => {
+                buffer.shape.bytes_max = buffer.shape.bytes_max.min(charge_bytes / 2);
+                queue.split_front(count / 2);
             }
-            _ => self.set_back([index], cause, buffer),
+            Verdict::Unnamed => queue.split_front(count / 2),
+            Verdict::Culprits(culprits) if self.on_refusal == OnRefusal::SetAside => {
+                buffer.set_aside(index, culprits);
+            }
+            Verdict::Culprits(mut culprits) => match culprits.pop_first() {
+                Some((0, refusal)) => {
+                    queue.rewind();
+                    self.fail(first_tag, refusal.into());
+                }
+                // The records ahead of the first culprit are still due.
+                Some((at, _)) => queue.split_front(at),
+                None => unreachable!("a verdict names a culprit"),
+            },
         }
     }
 
@@ -234,7 +283,7 @@ impl Sender {
             let lane = &mut buffer.lanes[index];
             lane.leader = None;
             lane.queue.rewind();
-            lane.queue.front_tags().first().copied()
+            lane.queue.front_tag()
         });
         let Some(tag) = oldest_tags.min() else { return };
         if error.is_retriable() && self.refreshed_at.is_none() {
