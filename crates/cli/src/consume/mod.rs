@@ -1,100 +1,75 @@
-//! `klamm consume`.
+//! `klamm consume`, and the loop that it shares with `kafka-console-consumer`.
 
+mod args;
+mod bounds;
+mod filter;
+mod last;
 mod layout;
+mod plan;
 mod printer;
 mod reader;
 
 use std::io::{self, IsTerminal};
 
 use anyhow::{Context, Result, ensure};
-use clap::value_parser;
-use klamm_client::{Edge, Member, MemberConfig};
+use klamm_client::{Client, Edge, GroupProtocol, Isolation, MemberConfig};
 
-use self::layout::{Layout, Text};
-use self::printer::Printer;
-use self::reader::{Plan, Reader};
+pub(crate) use self::args::Args;
+use self::filter::Filtered;
+use self::layout::JsonLines;
+pub(crate) use self::layout::Layout;
+pub(crate) use self::plan::{Plan, Start, Stop, Topics};
+pub(crate) use self::reader::{Ended, Ending, print_records};
 use crate::output::{Format, note};
-use crate::parse;
-use crate::session::{Options, Session};
-use crate::stop::{Interrupts, reader_gone};
-
-#[derive(Debug, clap::Args)]
-#[command(after_help = "Examples:\n  klamm consume orders --from-beginning --until-end --keys\n  \
-                        klamm consume orders --group billing -n 100 -o json")]
-pub struct Args {
-    /// The topic to read
-    #[arg(value_parser = parse::name)]
-    topic: String,
-    /// Start at the oldest record instead of waiting for new ones; a group's offsets come first
-    #[arg(long)]
-    from_beginning: bool,
-    /// Stop at what is now the end of the topic
-    #[arg(short = 'e', long)]
-    until_end: bool,
-    /// Stop after this many records
-    #[arg(short = 'n', long, value_parser = value_parser!(u64).range(1..))]
-    count: Option<u64>,
-    /// Share the topic with this group's other members, and commit what is printed
-    #[arg(short, long, value_parser = parse::name)]
-    group: Option<String>,
-    /// Print each record's key and a tab before its value
-    #[arg(long)]
-    keys: bool,
-    /// Print keys, with this instead of the tab
-    #[arg(short = 'K', long, value_name = "SEPARATOR", value_parser = parse::separator)]
-    key_separator: Option<String>,
-    /// Start each line with the record's headers and a tab
-    #[arg(long)]
-    headers: bool,
-    #[command(flatten)]
-    options: Options,
-}
+use crate::properties::Properties;
+use crate::topic::select_partitions;
 
 pub(crate) async fn run(args: Args) -> Result<()> {
-    let session = args.options.connect().await?;
-    ensure!(
-        !session.properties.read_committed,
-        "isolation.level=read_committed is not supported yet: aborted records would be printed"
-    );
-    let client = &session.client;
-    let partitions = Vec::from_iter(client.topic(&args.topic).await?.partition_names());
-    let ends =
-        if args.until_end { Some(client.offsets_at(Edge::End, &partitions).await?) } else { None };
-    if args.until_end && !args.from_beginning && args.group.is_none() {
-        note!("Starting at the end leaves nothing to print; add --from-beginning.");
+    let plan = args.plan().unwrap_or_else(|problem| wrong_usage(problem));
+    let (isolation, protocol) = (args.isolation(), args.group_protocol());
+    let Args { filter: filters, group, look, options, .. } = args;
+    let session = options.connect().await?;
+    let (client, properties) = (&session.client, &session.properties);
+    if session.format == Format::Json && look.format.is_some() {
+        wrong_usage("--format and -o json each say how to print a record; choose one");
     }
-
-    let layout = match session.format {
-        Format::Json => Layout::Json,
-        Format::Text => Layout::Text(Text {
-            headers: args.headers,
-            key_separator: args.key_separator.or(args.keys.then(|| "\t".into())),
-            escape: io::stdout().is_terminal(),
-        }),
+    let committed = properties.read_committed.then_some(Isolation::ReadCommitted);
+    let plan = Plan {
+        isolation: isolation.or(committed).unwrap_or_default(),
+        group: group.map(|group| member(properties, group, protocol)).transpose()?,
+        ..plan
     };
-    let printer = Printer::new(layout, args.count.unwrap_or(u64::MAX));
-    let member = args.group.map(|group| member(&session, group, &args.topic)).transpose()?;
-    let start = if args.from_beginning { Edge::Start } else { Edge::End };
-    let plan = Plan { topic: args.topic, start, ends };
-    let mut reader = Reader::new(session.client, plan, member, printer);
+    check(client, &plan).await?;
 
-    let mut interrupts = Interrupts::catch()?;
-    let read = interrupts.unless_interrupted(async {
-        tokio::select! {
-            biased;
-            () = reader_gone() => Ok(()),
-            outcome = reader.run() => outcome,
+    let Ended { printed, outcome } = match session.format {
+        Format::Json => print_records(client, plan, Filtered { filters, layout: JsonLines }).await,
+        Format::Text => {
+            let mut layout = look.template();
+            layout.escape = io::stdout().is_terminal();
+            print_records(client, plan, Filtered { filters, layout }).await
         }
-    });
-    let read = read.await.unwrap_or(Ok(()));
-    let finished = interrupts.unless_interrupted(reader.finish()).await;
-    finished.context("interrupted again, before the last commit")?.and(read)
+    };
+    // Where a person is watching, silence might be taken for a fault.
+    let watched = io::stdout().is_terminal() && io::stderr().is_terminal();
+    if outcome? != Ending::PipeClosed && watched && printed == 0 {
+        note!("No record was printed.");
+    }
+    Ok(())
 }
 
-fn member(session: &Session, group: String, topic: &str) -> Result<Member> {
-    let defaults = MemberConfig::new(group, vec![topic.into()]);
-    let properties = &session.properties;
+/// Ends the process as the parser does for flags that contradict each other.
+fn wrong_usage(problem: &str) -> ! {
+    clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, format!("{problem}\n")).exit()
+}
+
+fn member(
+    properties: &Properties,
+    group: String,
+    protocol: Option<GroupProtocol>,
+) -> Result<MemberConfig> {
+    let defaults = MemberConfig::new(group, Vec::new());
     let config = MemberConfig {
+        protocol: protocol.or(properties.group_protocol).unwrap_or_default(),
         session_timeout: properties.session_timeout.unwrap_or(defaults.session_timeout),
         heartbeat_interval: properties.heartbeat_interval.unwrap_or(defaults.heartbeat_interval),
         ..defaults
@@ -103,5 +78,41 @@ fn member(session: &Session, group: String, topic: &str) -> Result<Member> {
         config.heartbeat_interval < config.session_timeout,
         "heartbeat.interval.ms must be less than session.timeout.ms"
     );
-    Ok(Member::new(&session.client, config))
+    Ok(config)
+}
+
+/// Refuses, or remarks on, a plan that would print less than its flags lead one to expect.
+async fn check(client: &Client, plan: &Plan) -> Result<()> {
+    if let Topics::Named(names) = &plan.topics {
+        for name in names {
+            select_partitions(&client.topic(name).await?, &plan.partitions)?;
+        }
+    }
+    let found = Vec::from_iter(plan.find(client).await?);
+    if found.is_empty() {
+        const NO_MATCH: &str = "no topic's whole name matches the pattern";
+        ensure!(plan.stop == Stop::Never, "{NO_MATCH}; to match a prefix, end it with .*");
+        note!("For now {NO_MATCH}; waiting for one.");
+        return Ok(());
+    }
+    match (plan.start, &plan.group) {
+        (Start::Offset(_) | Start::Since(_), Some(MemberConfig { group, .. })) => {
+            let committed = client.committed_offsets(group).await?;
+            if found.iter().any(|partition| committed.contains_key(partition)) {
+                note!(
+                    "Group {group:?} goes on from its own offsets; `klamm group reset` moves them."
+                );
+            }
+        }
+        (Start::Offset(offset), None) => {
+            let ends = client.offsets_at(Edge::End, &found).await?;
+            let (partition, end) = ends.iter().max_by_key(|(_, end)| **end).context("no ends")?;
+            ensure!(offset <= *end, "there is no offset {offset} yet: {partition} ends at {end}");
+        }
+        (Start::Newest, None) if plan.stop == Stop::End => {
+            note!("Starting at the end leaves nothing to print; add --from-beginning.");
+        }
+        _ => {}
+    }
+    Ok(())
 }

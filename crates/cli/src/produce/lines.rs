@@ -6,12 +6,12 @@ use anyhow::{Context, Result, ensure};
 use tokio::io::{AsyncRead, AsyncReadExt};
 
 /// Far above any topic's usual limit, and within what a broker takes in one request.
-const LINE_BYTES_MAX: usize = 64 << 20;
+pub(super) const RECORD_BYTES_MAX: usize = 64 << 20;
 const READ_BYTES: usize = 256 << 10;
-const UTF8_MARK: &[u8] = b"\xef\xbb\xbf";
+pub(super) const UTF8_MARK: &[u8] = b"\xef\xbb\xbf";
 const UTF16_MARKS: [&[u8]; 2] = [b"\xff\xfe", b"\xfe\xff"];
 
-pub(super) struct Lines<R> {
+pub(crate) struct Lines<R> {
     input: R,
     /// Whether to keep what editors add: a byte-order mark, carriage returns and blank lines.
     verbatim: bool,
@@ -26,19 +26,20 @@ pub(super) struct Lines<R> {
 }
 
 impl<R: AsyncRead + Unpin> Lines<R> {
-    pub(super) fn new(input: R, verbatim: bool) -> Lines<R> {
+    pub(crate) fn new(input: R, verbatim: bool) -> Lines<R> {
         let buffer = Vec::new();
         Lines { input, verbatim, buffer, start: 0, searched: 0, ended: false, number: 0, blank: 0 }
     }
 
-    /// Waits for more input. Returns `false` once there can be no more lines.
-    pub(super) async fn fill(&mut self) -> Result<bool> {
+    /// Waits for more input. Returns `false` once there can be no more lines. It is safe to
+    /// cancel.
+    pub(crate) async fn fill(&mut self) -> Result<bool> {
         if self.ended {
             return Ok(false);
         }
         self.buffer.drain(..self.start);
         (self.start, self.searched) = (0, self.searched - self.start);
-        ensure!(self.searched <= LINE_BYTES_MAX, "line {} is over 64 MiB", self.number + 1);
+        ensure!(self.searched <= RECORD_BYTES_MAX, "line {} is over 64 MiB", self.number + 1);
         self.buffer.reserve(READ_BYTES);
         let read = self.input.read_buf(&mut self.buffer).await;
         self.ended = read.context("cannot read standard input")? == 0;
@@ -46,7 +47,7 @@ impl<R: AsyncRead + Unpin> Lines<R> {
     }
 
     /// The next line among those read so far, with its number.
-    pub(super) fn next(&mut self) -> Result<Option<(u64, &[u8])>> {
+    pub(crate) fn next(&mut self) -> Result<Option<(u64, &[u8])>> {
         while let Some(Range { mut start, mut end }) = self.cut() {
             self.number += 1;
             if !self.verbatim {

@@ -1,39 +1,68 @@
 //! `klamm produce`.
 
+mod feed;
+mod json;
 mod lines;
+mod rejects;
+mod shaper;
 
 use std::io::{self, IsTerminal};
-use std::time::SystemTime;
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, bail};
-use klamm_client::{Error, NewRecord, ProduceError, Producer, ProducerConfig, Topic};
-use klamm_records::{Compression, Header};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use clap::{ValueEnum, value_parser};
+use klamm_client::{Error, OnRefusal, Producer, ProducerConfig, Topic};
+use klamm_records::Compression;
 use klamm_wire::Timestamp;
-use memchr::memmem::Finder;
-use serde_json::json;
-use tokio::io::Stdin;
+use serde::Serialize;
 
-use self::lines::Lines;
+use self::feed::Feed;
+pub(crate) use self::lines::Lines;
+use self::rejects::{Policy, Rejects, Source};
+use self::shaper::Shaper;
 use crate::output::{count, note};
-use crate::parse;
 use crate::session::{Options, Session};
 use crate::stop::Interrupts;
+use crate::topic::select_partitions;
+use crate::{parse, when};
+
+const AFTER_HELP: &str = "Examples:
+  echo hello | klamm produce greetings
+  klamm produce orders -K : -H source=import -z zstd < orders.txt
+  klamm produce orders --input json --dead-letter orders-failed < orders.jsonl
+  klamm produce images -k logo --whole-file logo.png";
 
 #[derive(Debug, clap::Args)]
-#[command(after_help = "Examples:\n  echo hello | klamm produce greetings\n  \
-                        klamm produce orders -K : -H source=import -z zstd < orders.txt")]
+#[command(after_help = AFTER_HELP)]
 pub struct Args {
+    /// The topic to write to
+    #[arg(value_parser = parse::name)]
+    topic: String,
     #[command(flatten)]
     records: Records,
+    /// Compress with gzip, snappy, lz4 or zstd [default: none]
+    #[arg(short = 'z', long, value_name = "CODEC", value_parser = parse::compression)]
+    compression: Option<Compression>,
+    /// What to do with a line that makes no record, or a record that is refused
+    #[arg(long, value_name = "ACTION", value_enum, ignore_case = true, default_value_t)]
+    on_error: OnError,
+    /// Send those to this topic instead, with the reason in headers, and go on
+    #[arg(long, value_name = "TOPIC", value_parser = parse::name, conflicts_with = "on_error")]
+    dead_letter: Option<String>,
     #[command(flatten)]
     options: Options,
 }
 
 #[derive(Debug, clap::Args)]
 struct Records {
-    /// The topic to write to
-    #[arg(value_parser = parse::name)]
-    topic: String,
+    /// What each line holds: a value, or a whole record as `klamm consume -o json` prints it
+    #[arg(short, long, value_name = "FORMAT", value_enum, ignore_case = true, default_value_t)]
+    #[arg(conflicts_with_all = ["key_separator", "tombstones", "verbatim"])]
+    input: Input,
+    /// Send each of these files as one record, instead of lines; - is standard input
+    #[arg(long, value_name = "FILE", num_args = 1..)]
+    #[arg(conflicts_with_all = ["input", "key_separator", "verbatim"])]
+    whole_file: Vec<PathBuf>,
     /// Give every record this key
     #[arg(short, long, conflicts_with = "key_separator")]
     key: Option<String>,
@@ -43,52 +72,135 @@ struct Records {
     /// Give every record this header; may be repeated
     #[arg(short = 'H', long, value_name = "NAME=VALUE", value_parser = parse::header)]
     header: Vec<(String, String)>,
-    /// Compress with gzip, snappy, lz4 or zstd [default: none]
-    #[arg(short = 'z', long, value_name = "CODEC", value_parser = parse::compression)]
-    compression: Option<Compression>,
+    /// Write to this partition [default: by key, as Java's producer chooses]
+    #[arg(short, long, value_name = "NUMBER", value_parser = value_parser!(i32).range(0..))]
+    partition: Option<i32>,
+    /// Place records by key, whatever partition their JSON names
+    #[arg(long, conflicts_with = "partition")]
+    repartition: bool,
+    /// Give every record this time, such as 2026-03-01T14:00Z or 2h for two hours ago
+    #[arg(long, value_name = "TIME", value_parser = when::instant)]
+    timestamp: Option<Timestamp>,
+    /// Send an empty value as null, which deletes its key from a compacted topic
+    #[arg(short = 'Z', long)]
+    tombstones: bool,
     /// Keep blank lines, carriage returns and a byte-order mark
     #[arg(long)]
     verbatim: bool,
 }
 
-pub(crate) async fn run(Args { records: args, options }: Args) -> Result<()> {
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+enum Input {
+    #[default]
+    Text,
+    #[value(alias = "jsonl")]
+    Json,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+enum OnError {
+    #[default]
+    Stop,
+    #[value(alias = "skip")]
+    Drop,
+}
+
+/// Every count is of what brokers acknowledged, or of what was dropped.
+#[derive(Serialize)]
+struct Tally<'a> {
+    topic: &'a str,
+    produced: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    dropped: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    dead_letters: Option<u64>,
+}
+
+pub(crate) async fn run(args: Args) -> Result<()> {
+    let Args { topic: name, records, compression, on_error, dead_letter, options } = args;
+    ensure!(dead_letter.as_ref() != Some(&name), "dead letters need a topic of their own");
+    for path in &records.whole_file {
+        feed::check_file(path).with_context(|| format!("cannot read {path:?}"))?;
+    }
     let session = options.connect().await?;
-    let topic = find_topic(&session, &args.topic).await?;
-    let defaults = ProducerConfig::default();
-    let properties = &session.properties;
-    let config = ProducerConfig {
-        compression: args.compression.or(properties.compression).unwrap_or_default(),
+    let topic = find_topic(&session, &name).await?;
+    select_partitions(&topic, records.partition.as_slice())?;
+
+    let (defaults, properties) = (ProducerConfig::default(), &session.properties);
+    let mut config = ProducerConfig {
+        compression: compression.or(properties.compression).unwrap_or_default(),
         delivery_timeout: properties.delivery_timeout.unwrap_or(defaults.delivery_timeout),
         ..defaults
     };
-    let mut producer = Producer::start(&session.client, &topic, &config).await?;
+    let policy = match (&dead_letter, on_error) {
+        (Some(name), _) => {
+            let topic = find_topic(&session, name).await?;
+            Policy::DeadLetter(Producer::start(&session.client, &topic, &config).await?)
+        }
+        (None, OnError::Drop) => Policy::Drop,
+        (None, OnError::Stop) => Policy::Stop,
+    };
+    if !matches!(policy, Policy::Stop) {
+        config.on_refusal = OnRefusal::SetAside;
+    }
+    let files = &records.whole_file;
+    let source = if files.is_empty() { Source::Lines } else { Source::Files(files) };
+    let mut feed = Feed {
+        shaper: Shaper::new(&records, topic.partitions.len()),
+        producer: Producer::start(&session.client, &topic, &config).await?,
+        rejects: Rejects::new(policy, source, &name),
+    };
+    let outcome = deliver(&mut feed, &records, source).await;
 
+    let tally = Tally {
+        topic: &name,
+        produced: feed.producer.acknowledged(),
+        dropped: feed.rejects.dropped(),
+        dead_letters: feed.rejects.dead_letters(),
+    };
+    let produced = count(tally.produced, "record");
+    let others = match (tally.dropped, tally.dead_letters.zip(dead_letter)) {
+        (Some(dropped @ 1..), _) => format!("; {dropped} dropped"),
+        (_, Some((sent @ 1.., topic))) => format!("; {sent} sent to dead-letter topic {topic:?}"),
+        _ => String::new(),
+    };
+    if let Err(error) = outcome {
+        bail!("{error:#}; {produced} acknowledged{others}");
+    }
+    session.show(&tally, |_| format!("Produced {produced} to topic {name:?}{others}."))
+}
+
+/// Succeeds only if each piece of the input was acknowledged, or dealt with as the policy says.
+async fn deliver(feed: &mut Feed<'_>, records: &Records, source: Source<'_>) -> Result<()> {
     let mut interrupts = Interrupts::catch()?;
-    let typed = io::stdin().is_terminal();
+    let typed = matches!(source, Source::Lines) && io::stdin().is_terminal();
     if typed {
         note!("Type a record on each line. Ctrl-D ends.");
     }
-    let mut lines = Lines::new(tokio::io::stdin(), args.verbatim);
-    let fed = interrupts.unless_interrupted(feed(&args, &mut lines, &mut producer)).await;
+    let mut lines = Lines::new(tokio::io::stdin(), records.verbatim);
+    let fed = interrupts.unless_interrupted(async {
+        match source {
+            Source::Lines => feed.lines(&mut lines, records.input == Input::Text).await,
+            Source::Files(paths) => feed.files(paths).await,
+        }
+    });
+    let fed = fed.await;
     // Whatever stopped the input, the lines before that point are still due.
-    let flushed = interrupts.unless_interrupted(producer.flush()).await;
+    let flushed = interrupts.unless_interrupted(async {
+        let flushed = feed.producer.flush().await.map_err(|error| source.explain(error));
+        let collected = feed.rejects.collect(&mut feed.producer).await;
+        flushed.and(collected).and(feed.rejects.flush().await)
+    });
+    let flushed = flushed.await;
 
-    if lines.blank > 0 {
+    if lines.blank > 0 && records.input == Input::Text {
         note!("Skipped {} (--verbatim keeps them).", count(lines.blank, "blank line"));
     }
-    let produced = producer.acknowledged();
-    let result = json!({ "topic": topic.name, "produced": produced });
-    let summary = format!("Produced {} to topic {:?}.", count(produced, "record"), topic.name);
-    let outcome = match (fed, flushed) {
-        (_, Some(Err(error))) => Err(explain(error)),
-        (_, None) => Err(anyhow!("interrupted while records were unacknowledged")),
-        (None, _) if !typed => Err(anyhow!("interrupted before the end of the input")),
-        (fed, _) => fed.unwrap_or(Ok(())),
-    };
-    if let Err(error) = outcome {
-        bail!("{error:#}; {} acknowledged", count(produced, "record"));
+    flushed.context("interrupted while records were unacknowledged")??;
+    match fed {
+        None if !typed => Err(anyhow!("interrupted before the end of the input")),
+        fed => fed.unwrap_or(Ok(())),
     }
-    session.show(&result, |_| summary)
 }
 
 async fn find_topic(session: &Session, name: &str) -> Result<Topic> {
@@ -100,42 +212,4 @@ async fn find_topic(session: &Session, name: &str) -> Result<Topic> {
         }
         found => Ok(found?),
     }
-}
-
-/// Sends each line until the input ends or the producer stops, which its flush then reports.
-async fn feed(args: &Records, lines: &mut Lines<Stdin>, producer: &mut Producer) -> Result<()> {
-    let headers = args.header.iter();
-    let headers =
-        headers.map(|(key, value)| Header { key: key.as_ref(), value: Some(value.as_ref()) });
-    let headers = Vec::from_iter(headers);
-    let separator = args.key_separator.as_ref().map(|text| (text, Finder::new(text)));
-    loop {
-        tokio::select! {
-            more = lines.fill() => if !more? { return Ok(()) },
-            _ = producer.stopped() => return Ok(()),
-        }
-        let timestamp = Timestamp(SystemTime::UNIX_EPOCH.elapsed()?.as_millis().try_into()?);
-        while let Some((number, line)) = lines.next()? {
-            let (key, value) = match &separator {
-                Some((text, finder)) => {
-                    let missing = || format!("line {number} has no {text:?} to end its key");
-                    let at = finder.find(line).with_context(missing)?;
-                    (Some(&line[..at]), Some(&line[at + text.len()..]))
-                }
-                None => (args.key.as_ref().map(String::as_bytes), Some(line)),
-            };
-            let record = NewRecord { tag: number, timestamp, key, value, headers: &headers };
-            if producer.send(&record).await.is_err() {
-                return Ok(());
-            }
-        }
-    }
-}
-
-fn explain(ProduceError { tag, cause }: ProduceError) -> anyhow::Error {
-    let fate = match cause {
-        Error::Refused(_) if !cause.is_retriable() => "was refused",
-        _ => "was not acknowledged, and may or may not be in the topic",
-    };
-    anyhow::Error::new(cause).context(format!("line {tag} {fate}"))
 }

@@ -10,7 +10,7 @@ mod tests;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use klamm_client::{Address, Config};
+use klamm_client::{Address, Config, GroupProtocol};
 use klamm_records::Compression;
 
 pub(crate) use entries::Entries;
@@ -34,6 +34,7 @@ pub(crate) struct Properties {
     pub(crate) compression: Option<Compression>,
     pub(crate) auto_create: Option<bool>,
     pub(crate) read_committed: bool,
+    pub(crate) group_protocol: Option<GroupProtocol>,
 }
 
 impl Properties {
@@ -52,8 +53,14 @@ impl Properties {
             compression: entries.parse(&codec, parse::compression)?,
             auto_create: entries.parse(&["allow.auto.create.topics"], boolean)?,
             read_committed: entries.parse(&["isolation.level"], isolation)?.unwrap_or_default(),
+            group_protocol: entries.parse(&["group.protocol"], group_protocol)?,
         })
     }
+}
+
+fn group_protocol(value: &str) -> Result<GroupProtocol, String> {
+    let classic = either(value, "classic", "consumer")?;
+    Ok(if classic { GroupProtocol::Classic } else { GroupProtocol::Consumer })
 }
 
 /// Everything that the properties say.

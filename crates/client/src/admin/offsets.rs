@@ -14,7 +14,11 @@ use klamm_wire::{ErrorCode, NodeId, Offset, Timestamp};
 
 use crate::config::wire_millis;
 use crate::metadata::by_topic;
-use crate::{Client, Error, Offsets, Route, TopicPartition};
+use crate::{Client, Error, Isolation, Offsets, Route, TopicPartition};
+
+/// The timestamps with which ListOffsets asks for the ends of a partition.
+const TIME_OF_START: i64 = -2;
+const TIME_OF_END: i64 = -1;
 
 /// One end of a partition.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,10 +37,19 @@ impl Client {
         partitions: &[TopicPartition],
     ) -> Result<Offsets, Error> {
         let timestamp = match edge {
-            Edge::Start => -2,
-            Edge::End => -1,
+            Edge::Start => TIME_OF_START,
+            Edge::End => TIME_OF_END,
         };
-        self.retrying(|| self.try_list_offsets(timestamp, partitions)).await
+        self.retrying(|| self.try_list_offsets(timestamp, Isolation::default(), partitions)).await
+    }
+
+    /// Where each of `partitions` ends for a reader at `isolation`.
+    pub async fn end_offsets(
+        &self,
+        isolation: Isolation,
+        partitions: &[TopicPartition],
+    ) -> Result<Offsets, Error> {
+        self.retrying(|| self.try_list_offsets(TIME_OF_END, isolation, partitions)).await
     }
 
     /// The offset of each partition's first record that is stamped `time` or later, or else its end.
@@ -47,7 +60,8 @@ impl Client {
     ) -> Result<Offsets, Error> {
         // An end that was read afterwards could be past a record that came in between.
         let mut offsets = self.offsets_at(Edge::End, partitions).await?;
-        let found = self.retrying(|| self.try_list_offsets(time.0.max(0), partitions)).await?;
+        let find = || self.try_list_offsets(time.0.max(0), Isolation::default(), partitions);
+        let found = self.retrying(find).await?;
         offsets.extend(found.into_iter().filter(|(_, offset)| offset.0 >= 0));
         Ok(offsets)
     }
@@ -69,6 +83,7 @@ impl Client {
     async fn try_list_offsets(
         &self,
         timestamp: i64,
+        isolation: Isolation,
         partitions: &[TopicPartition],
     ) -> Result<Offsets, Error> {
         let mut offsets = Offsets::new();
@@ -81,11 +96,11 @@ impl Client {
             let topics = by_topic(Vec::from_iter(led.into_iter().map(|it| (it, query(it.index)))));
             let request = ListOffsetsRequest {
                 replica_id: -1,
+                isolation_level: isolation as i8,
                 topics: topics
                     .map(|(name, partitions)| ListOffsetsTopic { name, partitions })
                     .collect(),
                 timeout_ms: wire_millis(self.config().request_timeout),
-                ..Default::default()
             };
             let listed = self.try_call(Route::Node(leader), &request, Duration::ZERO, read_listed);
             offsets.extend(listed.await?);

@@ -1,58 +1,28 @@
-//! How a record looks on its line.
+//! A record as a line of JSON, from which `klamm produce --input json` makes it again.
 
+use anyhow::Result;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use klamm_client::TopicPartition;
-use klamm_records::Record;
+use klamm_records::{BatchHeader, Record};
 use serde::Serialize;
 
+use super::Layout;
 use crate::output;
 
-pub(super) enum Layout {
-    Text(Text),
-    Json,
-}
+pub(crate) struct JsonLines;
 
-pub(super) struct Text {
-    pub(super) headers: bool,
-    /// What follows the key, if keys are shown.
-    pub(super) key_separator: Option<String>,
-    /// Whether a terminal reads the output. Anything else gets the records' exact bytes.
-    pub(super) escape: bool,
-}
-
-impl Layout {
-    /// Adds `record` to `out` as a line.
-    pub(super) fn write(&self, out: &mut Vec<u8>, partition: &TopicPartition, record: Record<'_>) {
-        match self {
-            Layout::Text(text) => text.write(out, record),
-            Layout::Json => output::json(out, &Json::new(partition, record)),
-        }
+impl Layout for JsonLines {
+    fn write(
+        &mut self,
+        out: &mut Vec<u8>,
+        partition: &TopicPartition,
+        _: &BatchHeader,
+        record: Record<'_>,
+    ) -> Result<bool> {
+        output::json(out, &Json::new(partition, record));
         out.push(b'\n');
-    }
-}
-
-impl Text {
-    fn write(&self, out: &mut Vec<u8>, record: Record<'_>) {
-        if self.headers {
-            for (at, header) in record.headers.enumerate() {
-                out.extend((at > 0).then_some(b','));
-                self.write_data(out, Some(header.key));
-                out.extend(header.value.map(|_| b'='));
-                self.write_data(out, header.value);
-            }
-            out.push(b'\t');
-        }
-        if let Some(separator) = &self.key_separator {
-            self.write_data(out, record.key);
-            out.extend_from_slice(separator.as_bytes());
-        }
-        self.write_data(out, record.value);
-    }
-
-    fn write_data(&self, out: &mut Vec<u8>, data: Option<&[u8]>) {
-        let data = data.unwrap_or_default();
-        if self.escape { output::escape_data(out, data) } else { out.extend_from_slice(data) }
+        Ok(true)
     }
 }
 
@@ -108,28 +78,8 @@ impl<'a> Json<'a> {
 
 #[cfg(test)]
 mod tests {
-    use klamm_records::{BatchBuilder, Compression, Header};
-    use klamm_wire::Timestamp;
-
+    use super::super::sample::line;
     use super::*;
-
-    fn line(layout: Layout) -> Vec<u8> {
-        let headers =
-            [Header { key: b"a", value: Some(b"\x1b") }, Header { key: b"b", value: None }];
-        let mut builder = BatchBuilder::new(Compression::None);
-        let batch = builder.push(Timestamp(5), None, Some(b"x\xff"), &headers).build();
-        let mut out = Vec::new();
-        let partition = TopicPartition::new("t", 2);
-        layout.write(&mut out, &partition, batch.records().next_record().unwrap().unwrap());
-        out
-    }
-
-    #[test]
-    fn a_pipe_gets_exact_bytes_and_a_terminal_gets_escapes() {
-        let text = |escape| Text { headers: true, key_separator: Some(":".into()), escape };
-        assert_eq!(line(Layout::Text(text(false))), b"a=\x1b,b\t:x\xff\n");
-        assert_eq!(line(Layout::Text(text(true))), b"a=\\u{1b},b\t:x\\xff\n");
-    }
 
     #[test]
     fn json_tells_null_text_and_binary_apart() {
@@ -139,6 +89,6 @@ mod tests {
             r#""headers":[{"key":"a","value":"\u001b"},{"key":"b","value":null}]}"#,
             "\n"
         );
-        assert_eq!(String::from_utf8(line(Layout::Json)).unwrap(), expected);
+        assert_eq!(String::from_utf8(line(JsonLines, None, Some(b"x\xff"))).unwrap(), expected);
     }
 }
