@@ -5,6 +5,7 @@
 
 mod consume;
 mod context;
+mod copy;
 mod errors;
 mod group;
 mod harness;
@@ -13,3 +14,4 @@ mod options;
 mod outside;
 mod produce;
 mod topic;
+mod transaction;

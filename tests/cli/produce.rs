@@ -8,11 +8,11 @@ use std::thread;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::harness::{Cli, Running, column, eventually, lines};
+use crate::harness::{Cli, Running, column, eventually, lines, sorted};
 
 #[test]
 fn keys_and_headers_arrive_under_every_codec() {
-    let cli = Cli::new();
+    let cli = Cli::any();
     cli.text("topic create t");
     let codecs = ["none", "gzip", "snappy", "lz4", "zstd"];
     for codec in codecs {
@@ -30,7 +30,7 @@ fn keys_land_where_javas_producer_puts_them() {
     let expected = json!({
         "": 2, "a": 5, "ab": 0, "abc": 4, "abcd": 5, "alice": 1, "customer-1042": 3, "é": 4, "漢字": 6,
     });
-    let cli = Cli::new();
+    let cli = Cli::any();
     cli.text("topic create t -p 7");
     let input = lines(expected.as_object().unwrap().keys().map(|key| format!("{key}:v")));
     cli.pipe(input, "produce t -K :").success();
@@ -42,7 +42,7 @@ fn keys_land_where_javas_producer_puts_them() {
 
 #[test]
 fn records_without_keys_fill_batches_and_reach_every_partition() {
-    let cli = Cli::new();
+    let cli = Cli::any();
     cli.text("topic create t -p 3");
     cli.pipe(lines(vec!["x".repeat(1000); 1000]), "produce t").success();
     let ends = column(&cli.json("topic describe t")["partitions"], "end_offset");
@@ -52,7 +52,7 @@ fn records_without_keys_fill_batches_and_reach_every_partition() {
 
 #[test]
 fn a_file_from_windows_gives_the_records_of_a_clean_one() {
-    let cli = Cli::new();
+    let cli = Cli::any();
     cli.text("topic create t");
     let produced = cli.pipe("\u{feff}k:one\r\n\r\nk:two", "produce t -K :");
     assert_eq!(produced.stderr, "Skipped 1 blank line (--verbatim keeps them).\n");
@@ -65,7 +65,7 @@ fn a_file_from_windows_gives_the_records_of_a_clean_one() {
 
 #[test]
 fn the_first_bad_line_is_named_and_exactly_those_before_it_are_written() {
-    let cli = Cli::new();
+    let cli = Cli::any();
     cli.text("topic create small -c max.message.bytes=1000");
     let input = lines(1..=500) + &"x".repeat(2000) + "\n" + &lines(1..=500);
     let refused = cli.pipe(input, "produce small");
@@ -81,7 +81,7 @@ fn the_first_bad_line_is_named_and_exactly_those_before_it_are_written() {
 
 #[test]
 fn a_missing_topic_is_created_only_if_the_cluster_does_that() {
-    let cli = Cli::new();
+    let cli = Cli::any();
     assert!(cli.pipe("x\n", "produce new").stderr.starts_with("Created topic \"new\""));
     assert_eq!(cli.records("new").len(), 1);
 
@@ -91,7 +91,7 @@ fn a_missing_topic_is_created_only_if_the_cluster_does_that() {
 
 #[test]
 fn a_line_is_sent_without_waiting_for_more_and_an_interrupt_is_no_success() {
-    let cli = Cli::new();
+    let cli = Cli::any();
     cli.text("topic create t");
     let mut producer = cli.spawn("produce t");
     let mut stdin = producer.stdin();
@@ -141,4 +141,160 @@ fn killing_the_node_again_and_again_loses_and_repeats_nothing() {
     assert!(cli.text("consume t --from-beginning --until-end") == expected);
     follower.wait().success();
     assert!(followed.join().unwrap() == expected);
+}
+
+/// Lines as `consume -o json` prints them for topic `t`, with all that a record can hold.
+fn export() -> String {
+    let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_millis() as u64;
+    let headers = json!([
+        { "key": "a", "value": null }, { "key": "a", "value": "" },
+        { "key": { "base64": "/w==" }, "value": { "base64": "AP8=" } },
+    ]);
+    let records = [
+        (0, 0, json!(null), json!("line\r\nbreak é \u{1b} "), json!([])),
+        (0, 1, json!(""), json!(null), headers),
+        (2, 0, json!({ "base64": "gA==" }), json!({ "base64": "/wA=" }), json!([])),
+        (2, 1, json!("k"), json!(r#"{"base64":"eA=="}"#), json!([])),
+    ];
+    lines(records.map(|(partition, offset, key, value, headers)| {
+        json!({
+            "topic": "t", "partition": partition, "offset": offset, "timestamp": now - offset * 999,
+            "key": key, "value": value, "headers": headers,
+        })
+    }))
+}
+
+/// The lines of `topic` in order of partition, as if it were called `t`.
+fn exported(cli: &Cli, topic: &str) -> String {
+    let text = cli.text(&format!("consume {topic} --from-beginning --until-end -o json"));
+    let mut records = Vec::from_iter(text.lines().map(|line| line.replacen(topic, "t", 1)));
+    records.sort();
+    lines(records)
+}
+
+#[test]
+fn json_lines_round_trip_exactly_however_the_file_was_saved() {
+    let cli = Cli::any();
+    let clean = export();
+    let forms = [
+        ("clean", clean.clone()),
+        ("crlf", format!("\u{feff}{}", clean.replace('\n', "\r\n"))),
+        ("spaced", format!("\n {}", clean.replace('\n', " \t\n \r\n\n  "))),
+        ("joined", clean.trim_end().replace('\n', "\n\u{feff}")),
+    ];
+    for (topic, input) in forms {
+        cli.text(&format!("topic create {topic} -p 3"));
+        let produced = cli.pipe(input, &format!("produce {topic} --input json"));
+        assert_eq!(produced.stderr, "");
+        produced.success();
+        assert_eq!(exported(&cli, topic), clean, "{topic}");
+    }
+    let utf16 = format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16: Vec<u8> = utf16;
+    cli.pipe(utf16, "produce clean -i json").fails(1, "the input is UTF-16");
+    cli.pipe(clean.replace('\n', "\r"), "produce clean -i json").fails(1, "carriage returns alone");
+    cli.pipe("{\n  \"value\": \"x\"\n}\n", "produce clean -i json").fails(1, "line 1 is not JSON");
+    assert!(cli.pipe(clean, "produce clean").stderr.contains("--input json restores"));
+}
+
+#[test]
+fn flags_set_the_partition_and_the_time_and_override_json() {
+    let cli = Cli::any();
+    cli.text("topic create t -p 2 -c retention.ms=-1");
+    cli.pipe("k:\n", "produce t -K : -Z -p 1 --timestamp 2024-03-01T12:00:00Z").success();
+    cli.pipe("x\n", "produce t -p 2").fails(1, "has no partition 2");
+    let line = r#"{"partition":5,"timestamp":1,"key":"a","value":"v","headers":[{"key":"h","value":"1"}]}"#;
+    cli.pipe(line, "produce t -i json").fails(1, "line 1 is for partition 5");
+    cli.pipe(line, "produce t -i json --repartition -k alice -H h=2").success();
+    let printed = cli.text(r"consume t --from-beginning --until-end -f %p,%T,%k,%V,%h\n");
+    assert_eq!(printed, "1,1709294400000,k,-1,\n1,1,alice,1,h=1,h=2\n");
+}
+
+#[test]
+fn a_whole_file_is_one_record_with_every_byte() {
+    let cli = Cli::any();
+    cli.text("topic create t -c max.message.bytes=1000");
+    let file = |name: &str, bytes: &[u8]| {
+        let path = cli.home.path().join(name);
+        std::fs::write(&path, bytes).unwrap();
+        path.display().to_string()
+    };
+    let (image, empty) = (file("image", b"\xef\xbb\xbf\r\n\n\xff"), file("empty", b""));
+    cli.run(&format!("produce t --whole-file {image} {image}.gone")).fails(1, "image.gone");
+    cli.pipe("a\nb\n", &format!("produce t --whole-file {image} {empty} -")).success();
+    let large = file("large", &[0; 2000]);
+    cli.run(&format!("produce t --whole-file {large}")).fails(1, "large\" was refused");
+    let printed = cli.run("consume t --from-beginning --until-end -f %v|");
+    assert_eq!(printed.stdout, b"\xef\xbb\xbf\r\n\n\xff||a\nb\n|");
+}
+
+/// JSON lines for a compacted topic with a low limit, and the numbers of those that are fine.
+fn mixed_input() -> (String, Vec<u32>) {
+    let line = |number: u32| match number % 100 {
+        10 => json!({ "key": "large", "value": "x".repeat(6000) }).to_string(),
+        20 | 21 => {
+            json!({ "value": "keyless", "headers": [{ "key": "own", "value": "1" }] }).to_string()
+        }
+        30 => json!({ "key": "late", "value": "", "timestamp": 1_u64 << 50 }).to_string(),
+        40 => "{broken".into(),
+        _ => json!({ "key": number.to_string(), "value": number.to_string() }).to_string(),
+    };
+    let fine = (1..=300).filter(|number| ![10, 20, 21, 30, 40].contains(&(number % 100)));
+    (lines((1..=300).map(line)), fine.collect())
+}
+
+const STRICT: &str = "-c cleanup.policy=compact -c max.message.bytes=5000";
+
+#[test]
+fn by_choice_bad_lines_are_named_and_dropped_and_the_rest_arrive_in_order() {
+    let cli = Cli::any();
+    cli.text(&format!("topic create t {STRICT}"));
+    let (input, fine) = mixed_input();
+    let produced = cli.pipe(input, "produce t -i json --on-error drop");
+    let named = produced.stderr.lines().map(|line| line.split([' ', ',']).nth(2).unwrap());
+    assert_eq!(sorted(named), Vec::from_iter((1..=300).filter(|it| !fine.contains(it))));
+    assert_eq!(produced.success(), "Produced 285 records to topic \"t\"; 15 dropped.\n");
+    assert_eq!(cli.text("consume t --from-beginning --until-end"), lines(fine));
+}
+
+#[test]
+fn dead_letters_keep_the_record_and_say_why_in_headers() {
+    let cli = Cli::any();
+    cli.text(&format!("topic create t -p 3 {STRICT}"));
+    cli.text("topic create dead");
+    let (input, fine) = mixed_input();
+    let report = cli.pipe(&input, "produce t -i json --dead-letter dead -o json").success();
+    assert_eq!(report, "{\"topic\":\"t\",\"produced\":285,\"dead_letters\":15}\n");
+    assert_eq!(sorted(cli.text("consume t --from-beginning --until-end").lines()), fine);
+
+    let format = r"%h{klamm.error.line},%h{klamm.error.code},%h{klamm.error.topic},%h{own},%k,%V\n";
+    let filters = "--filter header.klamm.error.line<100 --filter header.klamm.error.reason~.";
+    let letters =
+        cli.text(&format!("consume dead --from-beginning --until-end -f {format} {filters}"));
+    let mut letters = Vec::from_iter(letters.lines());
+    letters.sort_unstable();
+    let expected = [
+        "10,MESSAGE_TOO_LARGE,t,,large,6000",
+        "20,INVALID_RECORD,t,1,,7",
+        "21,INVALID_RECORD,t,1,,7",
+        "30,INVALID_TIMESTAMP,t,,late,0",
+        "40,UNREADABLE_INPUT,t,,,7",
+    ];
+    assert_eq!(letters, expected);
+
+    cli.text("topic create small -c max.message.bytes=5000");
+    let lost = cli.pipe(&input, "produce t -i json --dead-letter small");
+    lost.fails(1, "0 failed, and so did its dead letter");
+}
+
+#[test]
+fn when_it_stops_every_earlier_line_is_written_whatever_its_partition() {
+    let cli = Cli::any();
+    cli.text("topic create t -p 4 -c cleanup.policy=compact");
+    let line = |number: u32| json!({ "key": number.to_string(), "value": number.to_string() });
+    let input =
+        lines((1..3000).map(line)) + "{\"value\":\"3000\"}\n" + &lines((3001..3100).map(line));
+    cli.pipe(input, "produce t -i json").fails(1, "line 3000 was refused");
+    let written = sorted(cli.text("consume t --from-beginning --until-end").lines());
+    assert!(written.starts_with(&Vec::from_iter(1..3000)) && !written.contains(&3000));
 }

@@ -1,6 +1,7 @@
 //! `klamm topic`.
 
 mod alter;
+mod copy;
 mod create;
 mod delete;
 mod describe;
@@ -41,6 +42,8 @@ enum Action {
     Describe(describe::Args),
     /// Change a topic's settings or replicas, or add partitions
     Alter(alter::Args),
+    /// Copy a topic into a new one, placing records by key
+    Copy(copy::Args),
     /// Delete a topic's oldest records, and free their space
     Trim(trim::Args),
     /// Delete a topic with all its records
@@ -54,6 +57,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
         Action::List(args) => list::run(&session, args).await,
         Action::Describe(args) => describe::run(&session, args).await,
         Action::Alter(args) => alter::run(&session, args).await,
+        Action::Copy(args) => copy::run(&session, args).await,
         Action::Trim(args) => trim::run(&session, args).await,
         Action::Delete(args) => delete::run(&session, args).await,
     }
