@@ -2,10 +2,12 @@
 
 mod generator;
 mod one_node;
+mod pipes;
 mod results;
 mod rows;
 mod three_nodes;
 
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use std::{fs, thread};
@@ -27,7 +29,7 @@ use three_nodes::{ClusterTrial, WarmUp};
 pub(crate) struct Args {
     /// The rows to run, with commas between [default: all that have a target]
     #[arg(long, value_delimiter = ',')]
-    #[arg(value_parser = PossibleValuesParser::new(ROWS.iter().map(|row| row.name)))]
+    #[arg(value_parser = PossibleValuesParser::new(ROWS.iter().map(|row| row.name).chain([pipes::NAME])))]
     rows: Vec<String>,
     /// Run one broker only
     #[arg(long)]
@@ -50,6 +52,9 @@ pub(crate) struct Args {
     /// Change a row's number of partitions
     #[arg(long, value_name = "ROW=N", value_parser = parse_change)]
     partitions: Vec<(String, u32)>,
+    /// How many lines the shorter input of `pipes` has
+    #[arg(long, value_name = "COUNT", default_value = "1000000")]
+    lines: NonZeroUsize,
     /// How long Klamm is under load before it is measured
     #[arg(long, value_name = "SECONDS", default_value_t = 35)]
     warm_klamm: u32,
@@ -81,6 +86,13 @@ impl Args {
         change(&mut rows, &self.rate, "rate", Load::rate_mut)?;
         change(&mut rows, &self.partitions, "number of partitions", Load::partitions_mut)?;
         Ok(rows)
+    }
+
+    fn wants_pipes(&self) -> bool {
+        match self.rows.as_slice() {
+            [] => self.only != Some(Kind::Kafka),
+            names => names.iter().any(|name| name == pipes::NAME),
+        }
     }
 
     fn brokers(&self) -> Result<Vec<Broker>> {
@@ -160,8 +172,27 @@ fn change(
 
 pub(crate) fn run(args: &Args) -> Result<()> {
     let rows = args.selected_rows()?;
-    let mut results = Results { conditions: args.conditions(&rows)?, ..Results::default() };
-    for row in &rows {
+    let mut failures = Vec::new();
+    if !rows.is_empty() {
+        failures.extend(compare_brokers(args, &rows)?);
+    }
+    if args.wants_pipes() {
+        match pipes::run(&args.binary.build()?, args.lines.get(), args.repeats) {
+            Ok((table, missed)) => {
+                println!("{table}");
+                failures.extend(missed);
+            }
+            Err(error) => failures.push(format!("{} does not count: {error:#}", pipes::NAME)),
+        }
+    }
+    ensure!(failures.is_empty(), "the benchmark failed:\n{}", failures.join("\n"));
+    Ok(())
+}
+
+/// Prints the table of `rows`, and returns a line for each failure.
+fn compare_brokers(args: &Args, rows: &[Row]) -> Result<Vec<String>> {
+    let mut results = Results { conditions: args.conditions(rows)?, ..Results::default() };
+    for row in rows {
         let measured = Measured { load: json!(row.load), ..Measured::default() };
         results.rows.insert(row.name.to_owned(), measured);
     }
@@ -178,15 +209,14 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     let (brokers, generator) = (args.brokers()?, Generator::build()?);
 
     let mut bench = Bench { args, generator: &generator, brokers: &brokers, results, path: &path };
-    bench.run_on_one_node(&rows)?;
-    bench.run_on_three_nodes(&rows)?;
+    bench.run_on_one_node(rows)?;
+    bench.run_on_three_nodes(rows)?;
     let results = bench.results;
 
-    let (table, failures) = results.judge(&rows);
+    let (table, failures) = results.judge(rows);
     eprintln!("The results are in {}\n", path.display());
-    println!("{table}\n{}", results.conditions);
-    ensure!(failures.is_empty(), "the benchmark failed:\n{}", failures.join("\n"));
-    Ok(())
+    println!("{table}\n{}\n", results.conditions);
+    Ok(failures)
 }
 
 /// A benchmark under way.
