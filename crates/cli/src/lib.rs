@@ -14,6 +14,7 @@ mod position;
 mod produce;
 mod progress;
 mod properties;
+mod quota;
 mod session;
 mod stop;
 mod survey;
@@ -41,6 +42,8 @@ pub enum Command {
     Group(group::Args),
     /// Check on the cluster, drain and remove nodes, and follow moves
     Cluster(cluster::Args),
+    /// List, set and remove the quotas of users, client ids and addresses
+    Quota(quota::Args),
     /// Save clusters under names, and choose the one that commands use
     Context(context::Args),
 }
@@ -54,6 +57,7 @@ pub fn run(command: Command) -> ExitCode {
             Command::Consume(args) => consume::run(args).await,
             Command::Group(args) => group::run(args).await,
             Command::Cluster(args) => cluster::run(args).await,
+            Command::Quota(args) => quota::run(args).await,
             Command::Context(args) => context::run(args),
         }
     })

@@ -11,6 +11,7 @@ pub(crate) mod data;
 pub(crate) mod governance;
 pub(crate) mod groups;
 pub(crate) mod quorum;
+mod quotas;
 mod table;
 pub(crate) mod transactions;
 

@@ -50,6 +50,7 @@ pub(crate) fn register(
     table.add(delete_topics::DeleteTopics { controller: controller() });
     table.add(create_partitions::CreatePartitions { controller: controller() });
     super::acls::register_at(table, &Desk::Broker(images(), controller()));
+    super::quotas::register(table, &images(), &controller());
 }
 
 /// A result's error code and message.
