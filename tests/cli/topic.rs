@@ -1,7 +1,7 @@
 //! `klamm topic`.
 
-use std::thread;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::{fs, thread};
 
 use serde_json::{Value, json};
 
@@ -96,7 +96,7 @@ fn alter_foretells_exactly_the_keys_that_then_change_partition() {
 
     let harms = cli.json("topic alter t -p 3 --dry-run")["harms"].clone();
     let refused = cli.run("topic alter t -p 3");
-    assert!(refused.stderr.contains(" of the 100 keys "), "{}", refused.stderr);
+    assert!(refused.stderr.contains(" keys would change partition"), "{}", refused.stderr);
     refused.fails(1, "pass --yes");
     assert_eq!(partitions(&cli, "partition"), json!([0, 1]));
 
@@ -177,6 +177,28 @@ fn trim_deletes_up_to_an_offset_a_time_a_count_or_the_end() {
 
     cli.text("topic create state -c cleanup.policy=compact");
     cli.run("topic trim state --before end --yes").fails(1, "cleanup.policy=compact,delete");
+}
+
+#[test]
+fn trim_frees_the_space_on_disk_before_it_returns() {
+    let cli = Cli::without_node();
+    let _node = cli.serve("--override node.id=1");
+    cli.text("topic create t");
+    for _batch in 0..4 {
+        cli.pipe(bulk(200), "produce t").success();
+    }
+    let on_disk = || {
+        let files = fs::read_dir(cli.home.path().join("data/t-0")).unwrap().map(Result::unwrap);
+        let segments = files.filter(|file| file.path().extension().is_some_and(|it| it == "log"));
+        segments.map(|file| file.metadata().unwrap().len()).sum::<u64>()
+    };
+    let full = partitions(&cli, "size_bytes")[0].as_u64().unwrap();
+
+    let freed = cli.json("topic trim t --keep 200 --yes")["freed_bytes"].as_u64().unwrap();
+    assert!(freed > 600_000 && on_disk() == full - freed, "{freed} of {full}, {}", on_disk());
+    assert!(cli.text("consume t --from-beginning --until-end") == bulk(200));
+    assert!(cli.text("topic trim t --before end --yes").contains(", and freed 19"));
+    assert_eq!(on_disk(), 0);
 }
 
 #[test]

@@ -65,8 +65,8 @@ pub use disk::{
 };
 pub use error::{AppendError, OpenError, ReadError, StorageError};
 pub use log::{
-    Appended, Chunk, Compacted, CopyStep, Fetched, FileRange, Log, LogCopy, LogToken, Offsets,
-    Origin, ReadLimits, TimedOffset,
+    Appended, Chunk, Compacted, CopyStep, Effort, Fetched, FileRange, Log, LogCopy, LogToken,
+    Offsets, Origin, ReadLimits, TimedOffset,
 };
 pub use producers::{ProducerState, TransactionProtocol};
 pub use segment::Aborted;

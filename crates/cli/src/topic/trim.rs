@@ -89,7 +89,7 @@ pub(super) async fn run(session: &Session, args: Args) -> Result<()> {
         let after = Sizes::measure(session, Some(&topic)).await.on_disk(&topic);
         trimmed.freed_bytes = before.on_disk(&topic).zip(after).map(|(a, b)| a.saturating_sub(b));
         if trimmed.freed_bytes == Some(0) {
-            note!("No space is free yet: it comes back when retention next deletes a segment.");
+            note!("No space is free yet: it comes back when their segments are deleted.");
         }
     }
     session.show(&trimmed, text)

@@ -86,7 +86,7 @@ impl Log {
     }
 
     /// The snapshot at the base of the first segment that stays was synced when that was made.
-    fn delete_below_start(&self) -> Result<(), Fault> {
+    pub(super) fn delete_below_start(&self) -> Result<(), Fault> {
         let dir = self.dir();
         let files = self.0.files.write();
         let mut state = self.state();

@@ -8,6 +8,7 @@ mod faults;
 mod identity;
 mod model;
 mod reading;
+mod reclaiming;
 mod recovery;
 mod retention;
 mod stopping;

@@ -8,6 +8,7 @@ use klamm_wire::messages::fetch::FetchPartition;
 use klamm_wire::{LeaderEpoch, Now, Offset};
 use parking_lot::MutexGuard;
 
+use super::upkeep::ON_FOLLOWING;
 use super::{FollowError, Replica, Role, State};
 use crate::link::LinkId;
 
@@ -47,7 +48,7 @@ impl Chore {
     pub fn run(self, now: Now) {
         let Chore { replica, work } = self;
         let outcome = match work {
-            Work::Trim => replica.trim().map_err(FollowError::from),
+            Work::Trim => replica.trim(now).map_err(FollowError::from),
             Work::Cut { link, asked, cut } => {
                 let _cutting = replica.0.cutting.lock();
                 let mut state = replica.0.state.lock();
@@ -100,11 +101,11 @@ impl Replica {
         }
     }
 
-    fn trim(&self) -> Result<(), StorageError> {
+    fn trim(&self, now: Now) -> Result<(), StorageError> {
         let leader_start = match &self.0.state.lock().role {
             Role::Follower(following) => following.leader_start,
             Role::Leader(_) | Role::Idle => return Ok(()),
         };
-        self.moving_start(|log| log.advance_start(leader_start)).map(drop)
+        self.trim_to(leader_start, now, ON_FOLLOWING).map(drop)
     }
 }

@@ -2,22 +2,46 @@
 
 use std::task::{Context, Poll};
 
-use klamm_log::{Log, StorageError};
+use klamm_log::{Effort, Log, StorageError};
 use klamm_wire::{Now, Offset};
 
 use super::Replica;
 use crate::ReplicaError;
 
+/// Whoever asks for a deletion waits for the leader, and wants the space.
+const ON_REQUEST: Effort = Effort { freed_bytes_min: 64 << 10, copied_bytes_max: u64::MAX };
+/// A follower cannot tell a request from retention, which would have it copy most of every segment
+/// if its segments began at other offsets than the leader's.
+pub(super) const ON_FOLLOWING: Effort = Effort { copied_bytes_max: 64 << 20, ..ON_REQUEST };
+
 impl Replica {
-    /// Deletes the records below `offset`, or all committed ones, and gives the new log start.
-    pub fn delete_records(&self, offset: Option<Offset>) -> Result<Offset, ReplicaError> {
+    /// Deletes the records below `offset`, or all committed ones, frees their space, and gives the
+    /// new log start.
+    pub fn delete_records(&self, offset: Option<Offset>, now: Now) -> Result<Offset, ReplicaError> {
         let high_watermark = self.leader_high_watermark()?;
         let offset = offset.unwrap_or(high_watermark);
         if !(Offset(0)..=high_watermark).contains(&offset) {
             let start = self.0.log.offsets().start;
             return Err(ReplicaError::OutOfRange { start, end: high_watermark });
         }
-        Ok(self.moving_start(|log| log.advance_start(offset))?)
+        Ok(self.trim_to(offset, now, ON_REQUEST)?)
+    }
+
+    pub(super) fn trim_to(
+        &self,
+        offset: Offset,
+        now: Now,
+        effort: Effort,
+    ) -> Result<Offset, StorageError> {
+        let start = self.moving_start(|log| log.advance_start(offset))?;
+        // The records are gone either way, and a full disk is a common reason to delete them.
+        if let Err(error) = self.0.log.reclaim(now, effort) {
+            tracing::warn!(
+                "cannot free all the space of deleted records in {:?}: {error}",
+                self.0.log
+            );
+        }
+        Ok(start)
     }
 
     /// Ready once no replica on a serving broker has records below `start`, with the lowest of
@@ -53,7 +77,7 @@ impl Replica {
     }
 
     /// Runs what may move the log's start, and tells waiting fetches if it did.
-    pub(super) fn moving_start(
+    fn moving_start(
         &self,
         change: impl FnOnce(&Log) -> Result<Offset, StorageError>,
     ) -> Result<Offset, StorageError> {

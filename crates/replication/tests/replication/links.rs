@@ -256,7 +256,7 @@ fn a_log_that_starts_inside_a_batch_is_copied_and_deletion_waits_for_every_repli
     leader.append(builder.build(), Acks::InSync, Origin::Client, None, cluster.now).unwrap();
     cluster.host(A).write();
     cluster.replicate(&[B]);
-    let start = leader.delete_records(Some(Offset(2))).unwrap();
+    let start = leader.delete_records(Some(Offset(2)), cluster.now).unwrap();
     let low_watermark = || {
         leader.poll_low_watermark(start, &mut Context::from_waker(Waker::noop())).map(Result::ok)
     };

@@ -234,7 +234,7 @@ fn followers_adopt_the_log_start_and_one_that_is_left_behind_starts_again() {
         cluster.produce(value);
     }
     cluster.replicate(&[B]);
-    assert_eq!(cluster.replica(A).delete_records(Some(Offset(2))).unwrap(), Offset(2));
+    assert_eq!(cluster.replica(A).delete_records(Some(Offset(2)), cluster.now).unwrap(), Offset(2));
 
     cluster.replicate(&[B, C]);
     for node in [A, B, C] {

@@ -152,7 +152,9 @@ impl Process {
             BrokerEvent::DeleteRecords(id, below) => {
                 // Even one that fails may have reached the disk.
                 at.checker.note_deletion(id, below);
-                let start = host.get(id).map(|hosted| hosted.replica.delete_records(Some(below)));
+                let start = host
+                    .get(id)
+                    .map(|hosted| hosted.replica.delete_records(Some(below), stage.now()));
                 note!(stage, "{} deletes records below {below}: {start:?}", self.node);
                 if matches!(start, Some(Ok(_))) {
                     stage.count("deletions of records");

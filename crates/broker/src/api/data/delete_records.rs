@@ -14,8 +14,8 @@ use klamm_wire::{ErrorCode, Offset};
 use tokio::time::{Instant, timeout_at};
 
 use crate::api::{Api, Caller};
-use crate::blocking;
 use crate::replicas::{Replicas, TopicRef};
+use crate::{blocking, clock};
 
 /// The offset that stands for the high watermark.
 const ALL_COMMITTED: i64 = -1;
@@ -93,6 +93,6 @@ fn delete(
         return Err(ErrorCode::POLICY_VIOLATION);
     }
     let offset = (asked.offset != ALL_COMMITTED).then_some(Offset(asked.offset));
-    let start = replica.delete_records(offset).map_err(|error| error.code())?;
+    let start = replica.delete_records(offset, clock::now()).map_err(|error| error.code())?;
     Ok((replica, start))
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_log::TransactionProtocol::Classic;
-use klamm_log::{AppendError, LogConfig, Operation, Origin, ReadLimits, StorageError};
+use klamm_log::{AppendError, Effort, LogConfig, Operation, Origin, ReadLimits, StorageError};
 use klamm_records::{Batch, BatchBuilder, Compression};
 use klamm_wire::{Offset, ProducerEpoch, ProducerId};
 
@@ -290,6 +290,10 @@ impl World {
         slot.promise.start_max = expected;
         assert_eq!(slot.log.advance_start(target)?, expected);
         slot.promise.raise_start(expected);
+        if self.random.bool() {
+            slot.log
+                .reclaim(self.now, Effort { freed_bytes_min: 0, copied_bytes_max: u64::MAX })?;
+        }
         Ok(())
     }
 

@@ -62,10 +62,10 @@ fn a_replica_moves_while_it_takes_writes_and_refuses_them_only_at_the_end() {
     assert_eq!((future.directory, future.lag), (SECOND, 19));
 
     produced.extend(rig.fill(3, 1000));
-    rig.hosted().replica.delete_records(Some(Offset(2))).unwrap();
+    rig.hosted().replica.delete_records(Some(Offset(2)), rig.now).unwrap();
     rig.copy_all();
     assert_eq!(rig.try_produce("late", "late").unwrap_err().code(), ErrorCode::KAFKA_STORAGE_ERROR);
-    rig.hosted().replica.delete_records(Some(Offset(3))).unwrap_err();
+    rig.hosted().replica.delete_records(Some(Offset(3)), rig.now).unwrap_err();
 
     rig.finish_move();
     assert_eq!(rig.hosted().replica.high_watermark(), Offset(23));
