@@ -57,9 +57,9 @@ impl fmt::Display for Harm {
         match *self {
             Harm::KeysMove { keys, moved } => write!(
                 f,
-                "{moved} of the {} in the latest records ({}%) would change partition, \
-                 so their new records could be read before their old ones.",
-                count(keys, "key"),
+                "{} would change partition, {}% of those in the latest records. \
+                 A key's new records could then be read before its old ones.",
+                count(moved, "key"),
                 (moved * 100).div_ceil(keys),
             ),
             Harm::RecordsExpire { records, of_records, estimated_bytes } => {
