@@ -9,6 +9,7 @@ mod blocking;
 mod clock;
 mod cluster;
 mod coordinators;
+mod encryption;
 mod fatal;
 mod following;
 mod groups;

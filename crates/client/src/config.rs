@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use klamm_tls::Connector;
+
 use crate::Address;
 
 /// How to reach a cluster, and how patient to be with it.
@@ -19,6 +21,8 @@ pub struct Config {
     pub retry_timeout: Duration,
     /// The largest reply that is read.
     pub reply_bytes_max: usize,
+    /// With none, connections are not encrypted.
+    pub tls: Option<Connector>,
 }
 
 impl Config {
@@ -32,6 +36,7 @@ impl Config {
             retry_timeout: Duration::from_secs(15),
             // Room for a batch as large as the largest request that a broker takes by default.
             reply_bytes_max: 128 << 20,
+            tls: None,
         }
     }
 }

@@ -16,11 +16,10 @@ use bytes::{BufMut, Bytes};
 use klamm_wire::messages::api_versions::{ApiVersionsRequest, ApiVersionsResponse};
 use klamm_wire::{ApiKey, ErrorCode, Request, frame};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
-use tokio::net::TcpStream;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 
-use crate::{Address, Config};
+use crate::{Address, Config, Stream};
 
 /// Why a connection did not open, or a request on it got no reply.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -37,6 +36,15 @@ pub enum ConnectionError {
     /// What came back is not the Kafka protocol.
     #[error("{0}")]
     Malformed(String),
+    /// The port has TLS, and this client was not told to use it.
+    #[error(
+        "that port speaks only TLS; set security.protocol to SSL, or to SASL_SSL if it also asks \
+         for a login"
+    )]
+    WantsTls,
+    /// One end does not accept the other's certificate, or they have no way of TLS in common.
+    #[error("{0}")]
+    Tls(klamm_tls::Error),
     /// The broker lacks the API, or has only versions that this client lacks.
     #[error("the broker has no version of {0} that this client can use")]
     Unsupported(&'static str),
@@ -55,6 +63,9 @@ impl ConnectionError {
 impl From<io::Error> for ConnectionError {
     fn from(error: io::Error) -> ConnectionError {
         use io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
+        if let Some(cause) = klamm_tls::Error::within(&error) {
+            return ConnectionError::Tls(cause.clone());
+        }
         match error.kind() {
             BrokenPipe | ConnectionReset | UnexpectedEof => ConnectionError::Closed,
             _ => ConnectionError::Io(Arc::new(error)),
@@ -88,13 +99,10 @@ struct Awaited {
 }
 
 impl Connection {
-    /// Connects over plain TCP.
+    /// Connects as `config` says.
     pub async fn open(address: &Address, config: &Config) -> Result<Connection, ConnectionError> {
-        let open = async {
-            let stream = TcpStream::connect((address.host.as_str(), address.port)).await?;
-            stream.set_nodelay(true)?;
-            Connection::over(stream, config).await
-        };
+        let open =
+            async { Connection::over(Stream::connect(address, config).await?, config).await };
         within(config.connect_timeout, open).await
     }
 
@@ -265,6 +273,9 @@ async fn read_reply(
     bytes_max: usize,
 ) -> Result<Bytes, ConnectionError> {
     let claimed = reader.read_u32().await?;
+    if claimed.to_be_bytes().starts_with(&klamm_tls::ALERT_START) {
+        return Err(ConnectionError::WantsTls);
+    }
     let size = claimed as usize;
     if !(size_of::<i32>()..=bytes_max).contains(&size) {
         let problem = format!("the reply claims {claimed} bytes, and the limit is {bytes_max}");

@@ -25,6 +25,7 @@ mod metadata;
 mod pool;
 mod producer;
 mod retry;
+mod stream;
 
 pub use address::{Address, ParseAddressError};
 pub use admin::{
@@ -42,3 +43,4 @@ pub use metadata::{Offsets, Partition, Topic, TopicPartition};
 pub use producer::{
     Identity, NewRecord, OnRefusal, ProduceError, Producer, ProducerConfig, Refused, Room,
 };
+pub use stream::Stream;

@@ -146,7 +146,8 @@ fn text(attribute: &AttributeTypeAndValue) -> Option<String> {
 
 fn escape(text: &str) -> String {
     const BLANKS: [char; 2] = [' ', '\r'];
-    let inner = text.len() - text.trim_start_matches(BLANKS).len()..text.trim_end_matches(BLANKS).len();
+    let inner =
+        text.len() - text.trim_start_matches(BLANKS).len()..text.trim_end_matches(BLANKS).len();
     let mut escaped = String::new();
     for (position, character) in text.char_indices() {
         if character == '\0' {

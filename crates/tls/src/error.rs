@@ -109,7 +109,11 @@ fn describe_alert(alert: AlertDescription) -> String {
              librdkafka's ssl.certificate.location and ssl.key.location"
         }
         CertificateExpired => "it says that this end's certificate has expired; renew it",
-        AccessDenied | BadCertificate | CertificateUnknown | DecryptError | UnknownCA
+        AccessDenied
+        | BadCertificate
+        | CertificateUnknown
+        | DecryptError
+        | UnknownCA
         | UnsupportedCertificate => {
             "it does not accept this end's certificate; check that there is one, its dates and \
              names, and that the other end's trust store has its authority"

@@ -39,15 +39,16 @@ impl Identity {
 
     /// Finds the key's certificate and those above it, in whatever order they were stored.
     fn assemble(key: &PrivateKeyDer<'_>, stored: &[Certificate]) -> Result<Identity, &'static str> {
-        let key = any_supported_type(key).map_err(|_| {
-            "its key is not RSA of 2048 to 4096 bits, ECDSA on P-256 or P-384, or Ed25519"
-        })?;
+        let key = any_supported_type(key).map_err(
+            |_| "its key is not RSA of 2048 to 4096 bits, ECDSA on P-256 or P-384, or Ed25519",
+        )?;
         let is_own = |certificate: &&Certificate| {
             let certified = certificate.fields().subject_public_key_info().to_der().ok();
             key.public_key().is_some_and(|own| Some(&*own) == certified.as_deref())
         };
         let own = stored.iter().filter(is_own).max_by_key(|certificate| certificate.not_after());
-        let certificate = own.ok_or("its key belongs to none of the certificates that are given")?;
+        let certificate =
+            own.ok_or("its key belongs to none of the certificates that are given")?;
 
         let (mut chain, mut last) = (vec![certificate.der.clone()], certificate);
         while let Some(issuer) =

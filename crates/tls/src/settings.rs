@@ -110,8 +110,12 @@ impl Settings {
         let key = ["ssl.keystore.location", "ssl.keystore.key", "ssl.key.location", "ssl.key.pem"];
         let chain =
             ["ssl.keystore.certificate.chain", "ssl.certificate.location", "ssl.certificate.pem"];
-        let trust =
-            ["ssl.truststore.location", "ssl.truststore.certificates", "ssl.ca.location", "ssl.ca.pem"];
+        let trust = [
+            "ssl.truststore.location",
+            "ssl.truststore.certificates",
+            "ssl.ca.location",
+            "ssl.ca.pem",
+        ];
         let (key, chain) = (source(&key, &value)?, source(&chain, &value)?);
         if let (None, Some(chain)) = (&key, &chain) {
             let remedy = "set ssl.keystore.key, or librdkafka's ssl.key.location";

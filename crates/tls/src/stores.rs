@@ -53,9 +53,11 @@ impl Stores {
     /// The server's side, which needs a key.
     pub fn acceptor(&self) -> Result<Acceptor, Error> {
         if self.loaded().identity.is_none() {
-            return Err("it has no certificate: set ssl.keystore.location to a PEM, PKCS#12 or JKS \
+            return Err(
+                "it has no certificate: set ssl.keystore.location to a PEM, PKCS#12 or JKS \
                         file that has one and its key"
-                .into());
+                    .into(),
+            );
         }
         Ok(Acceptor::new(self.clone()))
     }
@@ -63,6 +65,11 @@ impl Stores {
     /// The client's side.
     pub fn connector(&self) -> Connector {
         Connector(self.clone())
+    }
+
+    /// The certificates that are trusted at present, in DER, for a library that has its own TLS.
+    pub fn trusted(&self) -> Vec<Vec<u8>> {
+        self.loaded().trust.certificates.iter().map(|it| it.der.to_vec()).collect()
     }
 
     /// Says why `settings` could not take the place of those in force, if so. Changes nothing.

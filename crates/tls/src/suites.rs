@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rustls::crypto::CryptoProvider;
-use rustls::crypto::ring::{cipher_suite, default_provider};
+use rustls::crypto::ring::cipher_suite;
 use rustls::version::{TLS12, TLS13};
 use rustls::{SupportedCipherSuite, SupportedProtocolVersion};
 
@@ -66,13 +66,18 @@ impl Suites {
     }
 
     pub(crate) fn provider(&self) -> Arc<CryptoProvider> {
-        Arc::new(CryptoProvider { cipher_suites: self.0.clone(), ..default_provider() })
+        Arc::new(CryptoProvider { cipher_suites: self.0.clone(), ..all_of_ring() })
     }
 
     pub(crate) fn protocols(&self) -> Vec<&'static SupportedProtocolVersion> {
         let has_suite = |protocol: &&_| self.0.iter().any(|suite| suite.version() == *protocol);
         [&TLS13, &TLS12].into_iter().filter(has_suite).collect()
     }
+}
+
+#[expect(deprecated, reason = "ring has no post-quantum key exchange, but is the faster at AES")]
+pub(crate) fn all_of_ring() -> CryptoProvider {
+    rustls::crypto::ring::default_provider()
 }
 
 fn items(list: &str) -> impl Iterator<Item = &str> {

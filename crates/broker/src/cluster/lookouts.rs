@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use klamm_client::Config;
 use klamm_metadata::Image;
 use klamm_metadata::settings::BrokerSettings;
 use klamm_wire::{BrokerEpoch, NodeId};
@@ -14,13 +15,18 @@ use crate::peers::Lookout;
 /// already knows that its broker died with it.
 pub(super) struct Lookouts {
     settings: Arc<BrokerSettings>,
+    to_brokers: Config,
     alarm: Arc<Notify>,
     watched: BTreeMap<(NodeId, BrokerEpoch), Lookout>,
 }
 
 impl Lookouts {
-    pub(super) fn new(settings: Arc<BrokerSettings>, alarm: Arc<Notify>) -> Lookouts {
-        Lookouts { settings, alarm, watched: BTreeMap::new() }
+    pub(super) fn new(
+        settings: Arc<BrokerSettings>,
+        to_brokers: Config,
+        alarm: Arc<Notify>,
+    ) -> Lookouts {
+        Lookouts { settings, to_brokers, alarm, watched: BTreeMap::new() }
     }
 
     /// Watches the other live brokers of `image`, and no others.
@@ -34,7 +40,7 @@ impl Lookouts {
             let registration = (broker.id, broker.epoch);
             let lookout = self.watched.remove(&registration).or_else(|| {
                 let endpoint = broker.peer_endpoint(&membership.inter_broker_listener)?;
-                Some(Lookout::start(*node_id, endpoint.clone(), self.alarm.clone()))
+                Some(Lookout::start(self.to_brokers.clone(), endpoint, self.alarm.clone()))
             });
             Some((registration, lookout?))
         });

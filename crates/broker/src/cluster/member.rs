@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use klamm_client::Config;
 use klamm_controller::Registration;
 use klamm_metadata::settings::BrokerSettings;
 use klamm_metadata::{Delta, Endpoint, Image, ImageVersion};
@@ -42,6 +43,8 @@ pub(crate) struct Member {
     /// This stays at the image that registered the broker until [`Member::serve`].
     pub(crate) images: Images,
     pub(crate) controller: Controller,
+    /// How it connects to the other brokers.
+    pub(crate) to_brokers: Config,
     settings: Arc<BrokerSettings>,
     link: Link,
     departure: watch::Sender<Departure>,
@@ -76,6 +79,7 @@ impl Cluster {
         Ok(Member {
             controller: Controller::new(settings.node_id, epoch, images.clone(), link.clone()),
             images,
+            to_brokers: self.to_brokers.clone(),
             settings,
             link,
             departure,

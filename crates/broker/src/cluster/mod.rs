@@ -24,6 +24,7 @@ pub(crate) mod tests;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use klamm_client::Config;
 use klamm_controller::{METADATA_TOPIC, NameCluster};
 use klamm_metadata::settings::{Address, BrokerSettings};
 use klamm_metadata::{Image, ImageVersion, Origin};
@@ -46,7 +47,7 @@ pub(crate) use seat::Seat;
 
 use crate::access::{Auditor, Clerk};
 use crate::clock;
-use crate::peers::{self, Peers};
+use crate::peers::{Peering, Peers};
 
 /// What a node knows about itself before it has any metadata.
 pub(crate) struct Startup {
@@ -57,6 +58,7 @@ pub(crate) struct Startup {
     pub(crate) cluster_id: Option<String>,
     /// What the controller listener advertises, if there is one.
     pub(crate) address: Option<Address>,
+    pub(crate) peering: Peering,
 }
 
 /// This node as a member of the quorum.
@@ -64,6 +66,7 @@ pub(crate) struct Cluster {
     pub(crate) link: Link,
     pub(crate) auditor: Auditor,
     clerk: Clerk,
+    to_brokers: Config,
     settings: Arc<BrokerSettings>,
     /// The cluster that the directories or the settings name.
     own_id: Option<String>,
@@ -74,7 +77,8 @@ pub(crate) struct Cluster {
 impl Cluster {
     /// Recovers the metadata and starts to look for the other nodes.
     pub(crate) async fn start(startup: Startup) -> Result<Cluster, ClusterError> {
-        let Startup { settings, metadata_dir, cluster_id: stored, address } = startup;
+        let Startup { settings, metadata_dir, cluster_id: stored, address, peering } = startup;
+        let Peering { to_brokers, to_controllers } = peering;
         if let (Some(configured), Some(stored)) = (settings.cluster_id.clone(), stored.clone())
             && configured != stored
         {
@@ -82,7 +86,7 @@ impl Cluster {
         }
         let own_id = stored.clone().or(settings.cluster_id.clone());
         let membership = &settings.membership;
-        let peers = Peers::new(peers::client_config(settings.node_id));
+        let peers = Peers::new(to_controllers);
         let options = Options {
             directory: metadata_dir.join(METADATA_TOPIC),
             node: settings.node_id,
@@ -101,11 +105,16 @@ impl Cluster {
         let quorum = Arc::new(Quorum::start(options).await?);
 
         let ((seat, queue), stop) = (Seat::new(quorum.clone(), &settings), watch::Sender::new(()));
-        let proposer = Proposer::new(settings.clone(), seat.clone());
+        let proposer = Proposer::new(settings.clone(), seat.clone(), to_brokers.clone());
         let proposing = quorum.runtime().spawn(proposer.run(queue, stop.subscribe()));
         let link = Link { quorum, seat, peers };
         let (auditor, clerk) = Auditor::start(link.clone(), own_origin(settings.node_id));
-        Ok(Cluster { link, auditor, clerk, settings, own_id, stop, proposing })
+        Ok(Cluster { link, auditor, clerk, to_brokers, settings, own_id, stop, proposing })
+    }
+
+    /// The quorum's image, and every commit after it.
+    pub(crate) fn commits(&self) -> (Arc<Image>, mpsc::UnboundedReceiver<Commit>) {
+        self.link.quorum.subscribe()
     }
 
     /// The quorum's thread.
@@ -127,7 +136,7 @@ impl Cluster {
 
     /// The quorum's image once it is at `version` or later, and every commit after that.
     async fn reach(&self, version: ImageVersion) -> (Arc<Image>, mpsc::UnboundedReceiver<Commit>) {
-        let (mut image, mut commits) = self.link.quorum.subscribe();
+        let (mut image, mut commits) = self.commits();
         while image.version() < version {
             match commits.recv().await {
                 Some(commit) => image = commit.image,

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use klamm_client::Config;
 use klamm_controller::{Controller, Draft, Duty, Refusal, Supervisor, UncleanElection};
 use klamm_metadata::settings::BrokerSettings;
 use klamm_metadata::{Change, Entry, Image, ImageVersion, Origin};
@@ -51,8 +52,8 @@ struct Decided {
 }
 
 impl Proposer {
-    pub(super) fn new(settings: Arc<BrokerSettings>, seat: Seat) -> Proposer {
-        let lookouts = Lookouts::new(settings.clone(), seat.0.news.clone());
+    pub(super) fn new(settings: Arc<BrokerSettings>, seat: Seat, to_brokers: Config) -> Proposer {
+        let lookouts = Lookouts::new(settings.clone(), to_brokers, seat.0.news.clone());
         Proposer { settings, seat, term: None, predecessor: None, lookouts }
     }
 

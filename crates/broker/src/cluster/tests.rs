@@ -18,6 +18,10 @@ pub(crate) fn startup(directory: &Path, settings: &[(&str, &str)]) -> Startup {
         metadata_dir: directory.into(),
         cluster_id: None,
         address: None,
+        peering: Peering {
+            to_brokers: Config::new(Vec::new()),
+            to_controllers: Config::new(Vec::new()),
+        },
     }
 }
 

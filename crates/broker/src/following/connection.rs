@@ -8,16 +8,14 @@ use std::pin::{Pin, pin};
 use std::task::{Context, Poll, ready};
 
 use bytes::{Buf, Bytes, BytesMut};
+use klamm_client::{Address, Config, ConnectionError, Stream};
 use klamm_metadata::Endpoint;
 use klamm_replication::FetchLink;
+use klamm_wire::Request;
 use klamm_wire::frame::{self, SIZE_BYTES};
 use klamm_wire::messages::api_versions::ApiVersionsRequest;
 use klamm_wire::messages::fetch::{FetchRequest, FetchResponse};
-use klamm_wire::{NodeId, Request};
 use tokio::io::{AsyncReadExt, AsyncWrite};
-use tokio::net::TcpStream;
-
-use crate::net::peer_client_id;
 
 /// One fetch is out at a time, so a correlation id need only tell the two kinds of request apart.
 const FETCH_ID: i32 = 1;
@@ -42,18 +40,20 @@ pub(super) struct Connection {
 }
 
 enum Socket {
-    Connecting(Pin<Box<dyn Future<Output = io::Result<TcpStream>> + Send>>),
-    Open(TcpStream),
+    Connecting(Pin<Box<dyn Future<Output = Result<Stream, ConnectionError>> + Send>>),
+    Open(Stream),
 }
 
 impl Connection {
     /// Looks the host up afresh, once it is polled.
-    pub(super) fn open(endpoint: Endpoint, node: NodeId) -> Connection {
-        let address = (endpoint.host.clone(), endpoint.port);
+    pub(super) fn open(endpoint: Endpoint, config: Config) -> Connection {
+        let address = Address { host: endpoint.host.clone(), port: endpoint.port };
         Connection {
             endpoint,
-            client_id: peer_client_id(node),
-            socket: Socket::Connecting(Box::pin(TcpStream::connect(address))),
+            client_id: config.client_id.clone(),
+            socket: Socket::Connecting(Box::pin(async move {
+                Stream::connect(&address, &config).await
+            })),
             unsent: Vec::new(),
             unread: BytesMut::new(),
             has_grown: false,
@@ -100,8 +100,7 @@ impl Connection {
             let stream = match &mut self.socket {
                 Socket::Open(stream) => stream,
                 Socket::Connecting(connecting) => {
-                    let stream = ready!(connecting.as_mut().poll(cx))?;
-                    stream.set_nodelay(true)?;
+                    let stream = ready!(connecting.as_mut().poll(cx)).map_err(io::Error::other)?;
                     self.socket = Socket::Open(stream);
                     continue;
                 }
@@ -111,6 +110,8 @@ impl Connection {
             {
                 self.unsent.drain(..written);
             }
+            // The read goes on whether or not the socket has room for all of it.
+            _ = Pin::new(&mut *stream).poll_flush(cx)?;
             // Asking for room any earlier would find the last response still holding the buffer.
             ready!(stream.poll_read_ready(cx))?;
             let missing = frame_size(&self.unread).unwrap_or(0).saturating_sub(self.unread.len());
@@ -127,6 +128,11 @@ impl Connection {
 
     /// Takes the frames that have arrived, up to the fetch's.
     fn take_response(&mut self) -> io::Result<Option<Bytes>> {
+        if self.unread.starts_with(&klamm_tls::ALERT_START) {
+            return Err(io::Error::other(
+                "it has TLS, and this node's inter-broker listener has none",
+            ));
+        }
         while let Some(size) = frame_size(&self.unread)
             && let Some(&id) = self.unread[SIZE_BYTES..].first_chunk()
         {

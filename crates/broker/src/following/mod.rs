@@ -7,6 +7,7 @@ use std::io;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
+use klamm_client::Config;
 use klamm_replication::{Chore, FetchLink, Host, Lane, LinkAction};
 use klamm_wire::messages::fetch::{FetchRequest, FetchResponse};
 use tokio::task::JoinSet;
@@ -20,9 +21,9 @@ use crate::storage::Directories;
 use crate::{blocking, clock};
 
 /// Runs every link that replicas come to need, until the result is dropped.
-pub(crate) fn start(host: &Host, directories: &Directories) -> JoinSet<()> {
-    let (host, directories) = (host.clone(), directories.clone());
-    let shared = Arc::new(Shared { host, directories, log_limit: LogLimit::default() });
+pub(crate) fn start(host: &Host, directories: &Directories, config: &Config) -> JoinSet<()> {
+    let (host, directories, config) = (host.clone(), directories.clone(), config.clone());
+    let shared = Arc::new(Shared { host, directories, config, log_limit: LogLimit::default() });
     let mut supervisor = JoinSet::new();
     supervisor.spawn(async move {
         let mut drivers = JoinSet::new();
@@ -41,6 +42,8 @@ pub(crate) fn start(host: &Host, directories: &Directories) -> JoinSet<()> {
 struct Shared {
     host: Host,
     directories: Directories,
+    /// How leaders are connected to.
+    config: Config,
     log_limit: LogLimit,
 }
 
@@ -109,7 +112,7 @@ impl Driver {
         match image.broker(link.leader()).and_then(|leader| leader.peer_endpoint(listener)) {
             Some(endpoint) => {
                 self.connection.take_if(|connection| connection.endpoint() != endpoint);
-                let open = || Connection::open(endpoint.clone(), settings.node_id);
+                let open = || Connection::open(endpoint.clone(), self.shared.config.clone());
                 self.connection.get_or_insert_with(open).send(request);
             }
             None if link.handle_failure(clock::monotonic()) => {

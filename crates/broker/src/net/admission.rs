@@ -10,10 +10,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::net::TcpStream;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use super::PEER_CLIENT_ID_PREFIX;
+use super::{PEER_CLIENT_ID_PREFIX, Stream};
 use crate::clock;
 use crate::log_limit::LogLimit;
 
@@ -103,7 +102,7 @@ impl Admission {
         &self,
         place: Place,
         address: IpAddr,
-        stream: &TcpStream,
+        stream: &mut Stream,
     ) -> Option<Place> {
         if place.counted.is_some() || is_from_node(stream).await {
             return Some(place);
@@ -155,11 +154,21 @@ impl Admission {
     }
 }
 
-async fn is_from_node(stream: &TcpStream) -> bool {
+async fn is_from_node(stream: &mut Stream) -> bool {
     let mut start = [0; CLIENT_ID_POSITION + PEER_CLIENT_ID_PREFIX.len()];
     // Whatever has not arrived stays zero, and matches nothing.
     tokio::time::timeout(FIRST_REQUEST_WITHIN, stream.peek(&mut start)).await.ok();
     start.ends_with(PEER_CLIENT_ID_PREFIX.as_bytes())
+}
+
+impl Place {
+    /// Waits for `handshake`. Spare places are few, so in one it may take no longer than a node's.
+    pub(super) async fn allow<T>(&self, handshake: impl Future<Output = Option<T>>) -> Option<T> {
+        match self.counted {
+            Some(_) => handshake.await,
+            None => tokio::time::timeout(2 * FIRST_REQUEST_WITHIN, handshake).await.ok()?,
+        }
+    }
 }
 
 impl Drop for Place {

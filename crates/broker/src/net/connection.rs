@@ -11,12 +11,11 @@ use klamm_wire::messages::api_versions::ApiVersionsRequest;
 use klamm_wire::messages::fetch::FetchRequest;
 use klamm_wire::messages::produce::ProduceRequest;
 use klamm_wire::{DecodeError, Request};
-use tokio::net::TcpStream;
 
-use super::Service;
 use super::closed::Closed;
 use super::inbox::{Frame, Inbox};
 use super::outbox::Outbox;
+use super::{Service, Stream};
 use crate::alarm::Alarm;
 use crate::api::data::{Fetch, PendingProduce, Produce};
 use crate::api::{Caller, ErasedApi, Handler, api_versions};
@@ -27,7 +26,7 @@ const PENDING_PRODUCES_MAX: usize = 64;
 const FETCH_BYTES_UNDER_PRESSURE: i32 = 64 << 10;
 
 /// Serves `stream` until it ends, and logs why if something was wrong.
-pub(super) async fn serve(stream: TcpStream, caller: Caller, service: &Service) {
+pub(super) async fn serve(stream: Stream, caller: Caller, service: &Service) {
     let mut connection = Connection {
         service,
         stream,
@@ -51,7 +50,7 @@ pub(super) async fn serve(stream: TcpStream, caller: Caller, service: &Service) 
 
 struct Connection<'a> {
     service: &'a Service,
-    stream: TcpStream,
+    stream: Stream,
     caller: Caller,
     inbox: Inbox<'a>,
     outbox: Outbox<'a>,
@@ -250,14 +249,14 @@ impl<'a> Connection<'a> {
     }
 
     async fn flush(&mut self) -> Result<(), Closed> {
-        self.outbox.flush(&self.stream).await?;
+        self.outbox.flush(&mut self.stream).await?;
         self.inbox.note_activity();
         Ok(())
     }
 }
 
 /// Waits, however long, until another request has begun to arrive.
-async fn next_request(inbox: &mut Inbox<'_>, stream: &mut TcpStream) -> Result<(), Closed> {
+async fn next_request(inbox: &mut Inbox<'_>, stream: &mut Stream) -> Result<(), Closed> {
     while inbox.received() == 0 {
         match inbox.fill(stream).await {
             Err(Closed::Idle) => inbox.note_activity(),

@@ -8,7 +8,7 @@ use std::time::Duration;
 use socket2::{Domain, Socket, TcpKeepalive, Type};
 use tokio::net::TcpListener;
 
-use super::{Service, connection};
+use super::{Entrance, Service, connection};
 use crate::api::Caller;
 
 /// Cloud load balancers silently drop a connection that is quiet for as little as four minutes.
@@ -27,14 +27,14 @@ pub(crate) struct SocketOptions {
 
 /// A listener that has its port. Clients that connect before it serves wait in the backlog.
 pub(crate) struct BoundListener {
-    name: Arc<str>,
+    entrance: Arc<Entrance>,
     socket: TcpListener,
 }
 
 impl BoundListener {
     /// Call this within the runtime.
     pub(crate) fn bind(
-        name: &str,
+        entrance: Arc<Entrance>,
         host: &str,
         port: u16,
         options: SocketOptions,
@@ -42,7 +42,7 @@ impl BoundListener {
         // As in Java, a name that has both kinds of address means the IPv4 one.
         let address = (host, port).to_socket_addrs()?.min_by_key(SocketAddr::is_ipv6);
         let socket = listen(address.ok_or(io::ErrorKind::AddrNotAvailable)?, options)?;
-        Ok(BoundListener { name: name.into(), socket })
+        Ok(BoundListener { entrance, socket })
     }
 
     pub(crate) fn port(&self) -> io::Result<u16> {
@@ -51,23 +51,25 @@ impl BoundListener {
 
     /// Accepts and serves connections until the runtime stops.
     pub(crate) async fn serve(self, service: Arc<Service>) {
+        let name = &self.entrance.name;
         loop {
-            let (stream, peer) = match self.socket.accept().await {
+            let (socket, peer) = match self.socket.accept().await {
                 Ok(accepted) => accepted,
                 Err(error) => {
-                    tracing::warn!("listener {} cannot accept a connection: {error}", self.name);
+                    tracing::warn!("listener {name} cannot accept a connection: {error}");
                     tokio::time::sleep(ACCEPT_BACKOFF).await;
                     continue;
                 }
             };
             let peer = SocketAddr::new(peer.ip().to_canonical(), peer.port());
             let Some(place) = service.admission.seat(peer.ip()).await else { continue };
-            let caller = Caller::anonymous(peer, self.name.clone(), service.gate.clone());
-            let service = service.clone();
+            let mut caller = Caller::anonymous(peer, name.clone(), service.gate.clone());
+            let (entrance, service) = (self.entrance.clone(), service.clone());
             tokio::spawn(async move {
-                if let Some(_place) = service.admission.confirm(place, peer.ip(), &stream).await {
-                    connection::serve(stream, caller, &service).await;
-                }
+                let mut stream = place.allow(entrance.open(socket, &mut caller)).await?;
+                let _place = service.admission.confirm(place, peer.ip(), &mut stream).await?;
+                connection::serve(stream, caller, &service).await;
+                Some(())
             });
         }
     }

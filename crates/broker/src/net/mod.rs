@@ -4,6 +4,7 @@ mod admission;
 mod budget;
 mod closed;
 mod connection;
+mod entrance;
 mod inbox;
 mod listener;
 mod outbox;
@@ -11,10 +12,12 @@ mod outbox;
 use std::sync::Arc;
 use std::time::Duration;
 
+use klamm_client::Stream;
 use klamm_wire::NodeId;
 
 pub(crate) use admission::{Admission, ConnectionLimits};
 pub(crate) use budget::Budget;
+pub(crate) use entrance::Entrance;
 pub(crate) use listener::{BoundListener, SocketOptions};
 
 use crate::access::Gate;

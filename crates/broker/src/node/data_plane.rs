@@ -12,7 +12,7 @@ use super::StartError;
 use super::directories::{Claims, data_dir_config};
 use crate::api::data::AlterReplicaLogDirs;
 use crate::api::{self, ApiTable};
-use crate::cluster::{Controller, Images, Subscriber};
+use crate::cluster::{Member, Subscriber};
 use crate::following;
 use crate::replicas::{Replicas, upkeep};
 use crate::resources::Resources;
@@ -64,8 +64,7 @@ impl DataPlane {
     pub(super) fn serve(
         &self,
         apis: &mut ApiTable,
-        images: &Images,
-        controller: &Controller,
+        Member { images, controller, to_brokers, .. }: &Member,
         transactions: &Transactions,
     ) -> Box<dyn Send> {
         api::data::register(
@@ -78,7 +77,7 @@ impl DataPlane {
         );
         let (replicas, directories) = (self.replicas.clone(), self.storage.directories.clone());
         apis.add(AlterReplicaLogDirs { replicas, directories, controller: controller.clone() });
-        let links = following::start(self.replicas.host(), &self.storage.directories);
+        let links = following::start(self.replicas.host(), &self.storage.directories, to_brokers);
         Box::new((
             links,
             self.replicas.drive(images, controller),

@@ -21,6 +21,9 @@ pub enum StartError {
         /// What the system said.
         cause: io::Error,
     },
+    /// A listener cannot be protected as its settings ask.
+    #[error("{0}")]
+    Security(String),
     /// A data directory cannot be used.
     #[error(transparent)]
     Directory(#[from] OpenError),

@@ -10,6 +10,7 @@ use tokio::net::lookup_host;
 use tokio::task::JoinSet;
 
 use super::StartError;
+use super::security::Security;
 use crate::access::Gate;
 use crate::api::ApiTable;
 use crate::cluster::Images;
@@ -21,15 +22,17 @@ use crate::resources::Resources;
 /// Binds the listeners for clients, and gives the address that each advertises.
 pub(super) fn bind_for_clients(
     settings: &BrokerSettings,
+    security: &Security,
 ) -> Result<(Vec<BoundListener>, Vec<Endpoint>), StartError> {
-    settings.listeners.iter().map(|listener| bind(listener, settings)).collect()
+    settings.listeners.iter().map(|listener| bind(listener, settings, security)).collect()
 }
 
 pub(super) fn bind(
     listener: &Listener,
     settings: &BrokerSettings,
+    security: &Security,
 ) -> Result<(BoundListener, Endpoint), StartError> {
-    let Listener { name, bind, advertised } = listener;
+    let Listener { name, bind, advertised, .. } = listener;
     let options = SocketOptions {
         send_buffer_bytes: settings.socket_send_buffer_bytes,
         receive_buffer_bytes: settings.socket_receive_buffer_bytes,
@@ -37,7 +40,8 @@ pub(super) fn bind(
     };
     let failed =
         |cause| StartError::Bind { listener: name.clone(), address: bind.to_string(), cause };
-    let socket = BoundListener::bind(name, &bind.host, bind.port, options).map_err(failed)?;
+    let entrance = security.entrance(listener);
+    let socket = BoundListener::bind(entrance, &bind.host, bind.port, options).map_err(failed)?;
     let port = if advertised.port == 0 { socket.port().map_err(failed)? } else { advertised.port };
     Ok((socket, Endpoint { listener: name.clone(), host: advertised.host.clone(), port }))
 }

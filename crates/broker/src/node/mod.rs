@@ -6,6 +6,7 @@ mod error;
 mod life;
 mod listeners;
 mod running;
+mod security;
 mod serving;
 
 use std::future::pending;

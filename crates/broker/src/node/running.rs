@@ -17,6 +17,7 @@ use super::StartError;
 use super::data_plane::DataPlane;
 use super::directories::Claims;
 use super::listeners::{bind, bind_for_clients, controller_service};
+use super::security::Security;
 use super::serving::Serving;
 use crate::access::Gate;
 use crate::api::{self, ApiTable};
@@ -30,6 +31,9 @@ pub(super) struct Running {
     settings: Arc<BrokerSettings>,
     resources: Resources,
     cluster: Cluster,
+    security: Security,
+    /// Keeps the stores of TLS current.
+    _reloading: JoinSet<()>,
     /// Bound already if nothing but this node's own disk can delay its start.
     early_listeners: Option<(Vec<BoundListener>, Vec<Endpoint>)>,
     /// Present once a broker has registered.
@@ -65,15 +69,18 @@ impl Running {
         let resources = Resources::of_this_process(
             settings.queued_max_request_bytes.map(|bytes| bytes as usize),
         );
-        let listeners = bind_for_clients(&settings)?;
+        let security = Security::open(&settings)?;
+        let listeners = bind_for_clients(&settings, &security)?;
         let for_controllers = settings.membership.controller_listener.as_ref();
-        let for_controllers = for_controllers.map(|it| with_port(it, &settings)).transpose()?;
+        let for_controllers =
+            for_controllers.map(|it| with_port(it, &settings, &security)).transpose()?;
         let claims = Claims::acquire(&settings)?;
         let cluster = Cluster::start(Startup {
             settings: settings.clone(),
             metadata_dir: claims.metadata_dir.clone(),
             cluster_id: claims.cluster_id(),
             address: for_controllers.as_ref().map(|listener| listener.advertised.clone()),
+            peering: security.peering.clone(),
         })
         .await?;
 
@@ -81,9 +88,11 @@ impl Running {
             // A client that is refused tries another broker at once. One that is left in the
             // backlog while this node waits for the quorum is stuck until it times out.
             early_listeners: cluster.is_alone().then_some(listeners),
+            _reloading: security.encryption.keep_current(cluster.commits()),
             settings,
             resources,
             cluster,
+            security,
             serving: None,
             controller_listener: JoinSet::new(),
             offline: watch::Sender::new(0),
@@ -99,11 +108,12 @@ impl Running {
     fn listen_to_peers(&mut self, listener: &Listener) -> Result<(), StartError> {
         let runtime = self.cluster.runtime();
         let _on_the_quorums_thread = runtime.enter();
-        let (socket, _) = bind(listener, &self.settings)?;
+        let (socket, _) = bind(listener, &self.settings, &self.security)?;
         let (mut apis, seat) = (ApiTable::default(), self.cluster.link.seat());
-        api::controller::register(&mut apis, &self.settings, &self.cluster.link);
-        api::api_versions::register_last(&mut apis, seat, self.settings.node_id);
+        api::controller::register(&mut apis, &self.cluster.link);
         let desk = Desk::Controller(self.cluster.link.clone());
+        api::configs::register(&mut apis, &self.settings, &desk, &self.security.encryption);
+        api::api_versions::register_last(&mut apis, seat, self.settings.node_id);
         let gate = Arc::new(Gate::new(self.cluster.auditor.clone(), &self.settings, desk));
         let service = controller_service(apis, gate, &self.settings, &self.resources);
         self.controller_listener.spawn(socket.serve(Arc::new(service)));
@@ -113,7 +123,7 @@ impl Running {
     /// Joins the cluster, which can take any time, and gives the addresses at which clients are
     /// then served. After an error, or if this is abandoned, the node can still be stopped.
     pub(super) async fn start(&mut self) -> Result<Vec<Endpoint>, StartError> {
-        let Running { settings, resources, cluster, directories, offline, .. } = self;
+        let Running { settings, resources, cluster, security, directories, offline, .. } = self;
         let early_listeners = self.early_listeners.take();
         let start = async {
             // The metadata comes before the logs, so that another cluster's are refused untouched.
@@ -130,7 +140,7 @@ impl Running {
             directories.epoch = data.clean_epoch();
 
             let (sockets, endpoints) =
-                early_listeners.map_or_else(|| bind_for_clients(settings), Ok)?;
+                early_listeners.map_or_else(|| bind_for_clients(settings, security), Ok)?;
             let application = Application {
                 endpoints: endpoints.clone(),
                 directories: data.disks().online(),
@@ -139,9 +149,10 @@ impl Running {
             };
             let member = cluster.register(application).await?;
             directories.epoch = Some(member.controller.broker_epoch());
+            security.encryption.follow(member.images.load()).await;
+            let ports = (sockets, &*security);
             let serving =
-                Serving::start(settings, resources, cluster, member, data, reconciler, sockets)
-                    .await;
+                Serving::start(settings, resources, cluster, member, data, reconciler, ports).await;
             Ok::<_, StartError>(Some((serving, endpoints)))
         };
         let started = tokio::select! {
@@ -248,8 +259,12 @@ impl OpenDirectories {
 }
 
 /// Checks that `listener` can be bound, and settles its port if that was left to the system.
-fn with_port(listener: &Listener, settings: &BrokerSettings) -> Result<Listener, StartError> {
-    let (_, Endpoint { host, port, .. }) = bind(listener, settings)?;
+fn with_port(
+    listener: &Listener,
+    settings: &BrokerSettings,
+    security: &Security,
+) -> Result<Listener, StartError> {
+    let (_, Endpoint { host, port, .. }) = bind(listener, settings, security)?;
     let mut listener = Listener { advertised: Address { host, port }, ..listener.clone() };
     if listener.bind.port == 0 {
         listener.bind.port = port;

@@ -8,6 +8,7 @@ use tokio::task::JoinSet;
 
 use super::data_plane::DataPlane;
 use super::listeners::serve_clients;
+use super::security::Security;
 use crate::access::Gate;
 use crate::api::{self, ApiTable};
 use crate::cluster::{Cluster, Desk, Member, Subscriber};
@@ -33,7 +34,7 @@ impl Serving {
         mut member: Member,
         data: &DataPlane,
         reconciler: impl Subscriber,
-        sockets: Vec<BoundListener>,
+        (sockets, security): (Vec<BoundListener>, &Security),
     ) -> Serving {
         let link = &cluster.link;
         let groups = Groups::new(
@@ -47,18 +48,18 @@ impl Serving {
         member.serve(InOrder(reconciler, InOrder(groups.clone(), transactions.clone()))).await;
 
         let (mut apis, Member { images, controller, .. }) = (ApiTable::default(), &member);
-        let data_tasks = data.serve(&mut apis, images, controller, &transactions);
+        let data_tasks = data.serve(&mut apis, &member, &transactions);
         apis.add(api::data::WriteTxnMarkers(markers));
         api::admin::register(&mut apis, images, controller);
         api::cluster::register(&mut apis, settings, images, controller);
-        api::configs::register(&mut apis, settings, images, controller);
+        let desk = Desk::Broker(images.clone(), controller.clone());
+        api::configs::register(&mut apis, settings, &desk, &security.encryption);
         api::governance::register(&mut apis, settings, images, controller);
         api::groups::register(&mut apis, settings, &groups, &transactions);
         api::quorum::register_on_broker(&mut apis, link);
         api::transactions::register(&mut apis, &transactions, &groups);
         api::api_versions::register_last(&mut apis, link.seat(), settings.node_id);
 
-        let desk = Desk::Broker(images.clone(), controller.clone());
         let gate = Arc::new(Gate::new(cluster.auditor.clone(), settings, desk));
         let listeners = serve_clients(sockets, apis, gate, settings, resources, images).await;
         Serving { member, listeners, data_tasks, groups, transactions }

@@ -20,7 +20,14 @@ use crate::net::peer_client_id;
 /// A lost SYN is sent again after one second, so this allows for one.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// How `node` connects to other nodes.
+/// How this node connects to others, by the kind of listener that it reaches them through.
+#[derive(Clone)]
+pub(crate) struct Peering {
+    pub(crate) to_brokers: Config,
+    pub(crate) to_controllers: Config,
+}
+
+/// What all of `node`'s connections to other nodes have in common.
 pub(crate) fn client_config(node: NodeId) -> Config {
     Config {
         client_id: peer_client_id(node),

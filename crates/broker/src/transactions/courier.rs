@@ -8,6 +8,7 @@ use std::mem;
 use std::sync::Arc;
 
 use klamm_client::Address;
+use klamm_client::Config;
 use klamm_metadata::Broker;
 use klamm_metadata::settings::BrokerSettings;
 use klamm_wire::{BrokerEpoch, NodeId, Request};
@@ -15,9 +16,9 @@ use parking_lot::Mutex;
 use tokio::sync::{Semaphore, oneshot};
 
 use crate::clock;
-use crate::cluster::Images;
+use crate::cluster::{Images, Member};
 use crate::log_limit::LogLimit;
-use crate::peers::{Peers, client_config};
+use crate::peers::Peers;
 
 /// The requests that may be out to one broker at a time. A connection answers in order, and each of
 /// these waits for replication, so each has its own.
@@ -37,6 +38,7 @@ pub(super) trait Bundle: Request {
 pub(super) struct Courier<R: Bundle> {
     settings: Arc<BrokerSettings>,
     images: Images,
+    to_brokers: Config,
     routes: Mutex<BTreeMap<NodeId, Arc<Route<R>>>>,
     log_limit: LogLimit,
 }
@@ -59,9 +61,14 @@ struct Queue<R: Bundle> {
 }
 
 impl<R: Bundle> Courier<R> {
-    pub(super) fn new(settings: &Arc<BrokerSettings>, images: &Images) -> Courier<R> {
-        let (settings, images) = (settings.clone(), images.clone());
-        Courier { settings, images, routes: Mutex::default(), log_limit: LogLimit::default() }
+    pub(super) fn new(settings: &Arc<BrokerSettings>, member: &Member) -> Courier<R> {
+        Courier {
+            settings: settings.clone(),
+            images: member.images.clone(),
+            to_brokers: member.to_brokers.clone(),
+            routes: Mutex::default(),
+            log_limit: LogLimit::default(),
+        }
     }
 
     /// The broker's result for each item. `None` if it cannot be reached, does not answer in time,
@@ -97,7 +104,7 @@ impl<R: Bundle> Courier<R> {
         let route = Arc::new(Route {
             epoch: broker.epoch,
             address: Address { host: endpoint.host.clone(), port: endpoint.port }.to_string(),
-            connections: Peers::new(client_config(self.settings.node_id)),
+            connections: Peers::new(self.to_brokers.clone()),
             free: Semaphore::new(CONNECTIONS_MAX),
             queue: Mutex::new(Queue { items: Vec::new(), callers: Vec::new(), round: 0 }),
         });

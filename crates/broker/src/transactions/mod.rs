@@ -51,17 +51,18 @@ impl Transactions {
     /// Nothing is coordinated until the first image is adopted, which the replicas must do first.
     pub(crate) fn new(
         settings: &Arc<BrokerSettings>,
-        Member { images, controller, .. }: &Member,
+        member: &Member,
         replicas: &Replicas,
         markers: MarkerWriter,
     ) -> Transactions {
-        let role = TransactionRole::new(settings, images, markers);
+        let (role, controller) =
+            (TransactionRole::new(settings, member, markers), &member.controller);
         Transactions(Arc::new(Inner {
             shards: Coordinators::new(role, settings.clone(), controller.clone(), replicas.clone()),
             settings: TransactionSettings::from(&**settings),
             controller: controller.clone(),
             producer_ids: ProducerIds::new(controller.clone()),
-            to_coordinators: Courier::new(settings, images),
+            to_coordinators: Courier::new(settings, member),
         }))
     }
 

@@ -15,7 +15,7 @@ use klamm_wire::messages::write_txn_markers::{
 use klamm_wire::{LeaderEpoch, NodeId};
 
 use super::courier::{Bundle, Courier};
-use crate::cluster::Images;
+use crate::cluster::Member;
 use crate::coordinators::{LedShard, Role, ShardOf};
 use crate::fatal::AbortOnPanic;
 use crate::markers::MarkerWriter;
@@ -36,8 +36,8 @@ struct Leaders {
 }
 
 impl TransactionRole {
-    pub(super) fn new(settings: &Arc<BrokerSettings>, images: &Images, here: MarkerWriter) -> Self {
-        let elsewhere = Courier::new(settings, images);
+    pub(super) fn new(settings: &Arc<BrokerSettings>, member: &Member, here: MarkerWriter) -> Self {
+        let elsewhere = Courier::new(settings, member);
         let leaders = Arc::new(Leaders { node: settings.node_id, here, elsewhere });
         TransactionRole { settings: TransactionSettings::from(&**settings), leaders }
     }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::kind::{Quoted, items};
 use super::table::{BROKER, GROUP, Setting, TOPIC, Table, nearest};
-use super::{Defaults, GroupSettings, LiveSettings, ignored};
+use super::{Defaults, GroupSettings, LiveSettings, ignored, per_listener};
 use crate::Overrides;
 
 /// The longest value. Older versions of DescribeConfigs could not carry a longer one.
@@ -161,6 +161,18 @@ impl Level {
     }
 
     fn alterable(self, name: &str) -> Result<&'static Setting, InvalidSetting> {
+        if let Some(row) = per_listener::row(name).filter(|row| row.is_reloadable)
+            && matches!(self, Level::Broker | Level::Cluster)
+        {
+            if self == Level::Broker && row.name != name {
+                return Ok(row);
+            }
+            return Err(self.refuse(format!(
+                "{0} can be changed only for one listener of one broker: set \
+                 listener.name.LISTENER.{0} for that broker's id",
+                row.name
+            )));
+        }
         match (self, self.table().get(name)) {
             (Level::Topic | Level::Group, Some(row)) => Ok(row),
             (Level::Group, None) => Err(self.refuse(unknown_for_group(name))),
@@ -169,7 +181,7 @@ impl Level {
                 format!("{name} cannot differ between brokers: set it for the cluster or a topic"),
             )),
             (_, Some(row)) if row.is_live() => Ok(row),
-            (_, row) => Err(self.refuse(not_live(name, row.is_some()))),
+            _ => Err(self.refuse(not_live(name, per_listener::row(name).is_some()))),
         }
     }
 

@@ -8,6 +8,7 @@ use klamm_wire::NodeId;
 use super::kind::{Kind, int, int_between, long, short};
 use super::listeners::{Address, Listener};
 use super::membership::Membership;
+use super::secrets::Given;
 use super::table::{Setting, rows, settings};
 use crate::Overrides;
 
@@ -28,7 +29,7 @@ settings! {
         /// `klamm.http.listener`, or `None` if it is `off`.
         pub http_listener: Option<Address>,
         /// The canonical text of each setting that was given.
-        pub(super) given: Overrides,
+        pub(super) given: Given,
         /// Defaults that depend on how the node was started, and so replace the table's.
         pub(super) implied: Overrides,
     }
@@ -258,13 +259,17 @@ pub(super) const STARTUP_ROWS: &[Setting] = rows! {
     /// Where clients of each listener are told to connect, as `NAME://HOST:PORT`. A listener that
     /// is not named gives its own address. No host means this machine's name.
     "advertised.listeners", Kind::List;
-    /// The protocol of each listener that is not named after one, as `NAME:PLAINTEXT`.
+    /// The protocol of each listener that is not named after one, as `NAME:PROTOCOL`. The protocols
+    /// are PLAINTEXT, SSL, SASL_PLAINTEXT and SASL_SSL.
     "listener.security.protocol.map", Kind::Text;
     /// The listener on which a controller hears from other nodes. It is not served to clients.
     "controller.listener.names", Kind::List, default("CONTROLLER");
     /// The listener through which brokers copy from each other. Unset, the one called PLAINTEXT,
     /// or else the first.
     "inter.broker.listener.name", Kind::Text;
+    /// The older way to choose that listener, if it is named after its protocol.
+    "security.inter.broker.protocol", Kind::OneOf(&["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"]),
+        respelled(str::to_ascii_uppercase);
     /// Where to serve HTTP, as `HOST:PORT`, or `off`. It may leave loopback only if a Kafka
     /// listener does.
     "klamm.http.listener", Kind::Text, default("localhost:8081");

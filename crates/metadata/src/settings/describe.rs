@@ -1,10 +1,12 @@
 //! Which value is in force, and where it comes from.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
-use super::BrokerSettings;
+use super::kind::Kind;
 use super::table::{BROKER, GROUP, Setting, TOPIC};
 use super::typed::unit_ms;
+use super::{BrokerSettings, per_listener};
 use crate::{ConfigScope, Image, Overrides};
 
 /// Where a value was set, numbered as in DescribeConfigs.
@@ -31,24 +33,26 @@ pub enum Source {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Synonym<'a> {
     /// The setting's name there.
-    pub name: &'static str,
+    pub name: &'a str,
     /// The value, in that name's unit.
     pub value: &'a str,
     /// The place.
     pub source: Source,
 }
 
-/// A setting as DescribeConfigs and CreateTopics report it. None is a secret.
+/// A setting as DescribeConfigs and CreateTopics report it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Described<'a> {
     /// Its name.
-    pub name: &'static str,
+    pub name: &'a str,
     /// The value in force.
     pub value: Option<Cow<'a, str>>,
     /// Where that value comes from.
     pub source: Source,
     /// Whether changing it takes a restart.
     pub read_only: bool,
+    /// Whether it is a secret. If so it has no value here, and its synonyms have empty ones.
+    pub is_sensitive: bool,
     /// Its type, numbered as in DescribeConfigs.
     pub config_type: i8,
     /// What it does.
@@ -118,15 +122,33 @@ impl<'a> Defaults<'a> {
     pub fn describe_broker(self, brokers: usize) -> impl Iterator<Item = Described<'a>> {
         let shown = BROKER.values();
         let shown = shown.filter(move |row| !row.internal || self.broker_value(row).is_some());
-        shown.map(move |row| {
+        let of_node = shown.map(move |row| {
             let unset = when_unset(row, brokers);
             let synonyms = listed(self.broker_values(family(row)), Some(row.name), unset);
             let own = self.broker_values(std::slice::from_ref(&row.name)).next().or(unset);
+            let described = described(row, !row.is_live() && !row.is_reloadable, synonyms);
             Described {
-                value: own.map(|own| own.value.into()),
+                value: own.map(|own| own.value.into()).filter(|_| !described.is_sensitive),
                 source: own.map_or(Source::Default, |own| own.source),
-                ..described(row, !row.is_live(), synonyms)
+                ..described
             }
+        });
+        let mut all: Vec<_> = of_node.chain(self.describe_listeners()).collect();
+        all.sort_by_key(|setting| setting.name);
+        all.into_iter()
+    }
+
+    /// The settings that have been given for one listener.
+    fn describe_listeners(self) -> impl Iterator<Item = Described<'a>> {
+        let layers = [(self.broker, Source::Broker), (&*self.node.given, Source::Startup)];
+        let names: BTreeSet<_> = layers.iter().flat_map(|(layer, _)| layer.keys()).collect();
+        names.into_iter().filter_map(move |name| {
+            let (_, row) = per_listener::split(name)?;
+            let own = layers.into_iter().filter_map(|(layer, source)| {
+                Some(Synonym { name, value: layer.get(name)?, source })
+            });
+            let synonyms = own.chain(self.broker_values(std::slice::from_ref(&row.name))).collect();
+            Some(Described { name, ..described(row, !row.is_reloadable, synonyms) })
         })
     }
 
@@ -181,7 +203,7 @@ impl<'a> Defaults<'a> {
         let layers = [
             (Some(self.broker), Source::Broker),
             (Some(self.cluster), Source::Cluster),
-            (Some(&self.node.given), Source::Startup),
+            (Some(&*self.node.given), Source::Startup),
             (None, Source::Default),
         ];
         layers.into_iter().flat_map(move |(layer, source)| {
@@ -198,10 +220,15 @@ impl<'a> Defaults<'a> {
 }
 
 /// A row whose value and source are those of its strongest synonym.
-fn described<'a>(row: &Setting, read_only: bool, synonyms: Vec<Synonym<'a>>) -> Described<'a> {
+fn described<'a>(row: &Setting, read_only: bool, mut synonyms: Vec<Synonym<'a>>) -> Described<'a> {
+    let is_sensitive = row.kind == Kind::Secret;
+    if is_sensitive {
+        synonyms.iter_mut().for_each(|synonym| synonym.value = "");
+    }
     Described {
         name: row.name,
-        value: synonyms.first().map(|synonym| synonym.value.into()),
+        value: synonyms.first().filter(|_| !is_sensitive).map(|synonym| synonym.value.into()),
+        is_sensitive,
         source: synonyms.first().map_or(Source::Default, |synonym| synonym.source),
         read_only,
         config_type: row.kind.wire_type(),

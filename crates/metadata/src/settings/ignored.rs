@@ -1,5 +1,7 @@
 //! Kafka's broker settings that mean nothing here, so that its files work unchanged.
 
+use super::per_listener;
+
 /// Settings that are ignored for one reason.
 pub(super) struct Family {
     /// Completes "ignored, because ...".
@@ -14,7 +16,9 @@ pub(super) const FAMILIES: &[Family] = &[
     Family {
         reason: JVM_REASON,
         names: "config.providers config.providers.* kafka.metrics.* metric.reporters metrics.*
-            auto.include.jmx.reporter security.providers telemetry.max.bytes",
+            auto.include.jmx.reporter security.providers telemetry.max.bytes ssl.provider
+            ssl.keymanager.algorithm ssl.trustmanager.algorithm ssl.secure.random.implementation
+            ssl.engine.factory.class principal.builder.class",
     },
     Family {
         reason: "there is no ZooKeeper",
@@ -55,9 +59,12 @@ pub(super) const FAMILIES: &[Family] = &[
     },
     Family { reason: "whole brokers are drained, not directories", names: "cordoned.log.dirs" },
     Family {
-        reason: "no listener has TLS, SASL or settings of its own",
-        names: "security.inter.broker.protocol ssl.* sasl.* listener.name.* delegation.token.*
-            principal.builder.class connections.max.reauth.ms
+        reason: "a connection uses the newest of ssl.enabled.protocols that both ends have",
+        names: "ssl.protocol",
+    },
+    Family {
+        reason: "no listener has SASL",
+        names: "sasl.* delegation.token.* connections.max.reauth.ms
             connection.failed.authentication.delay.ms",
     },
     Family {
@@ -96,8 +103,19 @@ impl Family {
     }
 }
 
-/// Why the setting is ignored, if it is one of Kafka's.
+/// Why the setting is ignored, if it is one of Kafka's, with or without a listener's prefix.
 pub(super) fn reason(name: &str) -> Option<&'static str> {
+    match per_listener::split(name) {
+        Some((_, row)) if row.is_per_listener => None,
+        Some(_) => Some("only the settings of TLS and SASL can differ between listeners"),
+        None => {
+            let unprefixed = per_listener::splits(name).map(|(_, setting)| setting);
+            unprefixed.chain([name]).find_map(unprefixed_reason)
+        }
+    }
+}
+
+fn unprefixed_reason(name: &str) -> Option<&'static str> {
     let covers = |pattern: &str| match pattern.strip_suffix('*') {
         Some(prefix) => name.starts_with(prefix),
         None => name == pattern,

@@ -19,6 +19,8 @@ pub(super) enum Kind {
     /// A number above 0.
     Rate,
     Text,
+    /// Text that is shown to nobody.
+    Secret,
     OneOf(&'static [&'static str]),
     List,
     ListOf(&'static [&'static str]),
@@ -64,7 +66,7 @@ impl Kind {
             Kind::GzipLevel => whole(text, |level| matches!(level, -1 | 1..=9)),
             Kind::Ratio => decimal(text, |number| (0.0..=1.0).contains(&number)),
             Kind::Rate => decimal(text, |number| number > 0.0 && number.is_finite()),
-            Kind::Text => Some(text.into()),
+            Kind::Text | Kind::Secret => Some(text.into()),
             Kind::OneOf(choices) => choices.contains(&text).then(|| text.into()),
             Kind::List => Some(items(text).filter(|item| !item.is_empty()).collect::<Vec<_>>())
                 .map(|items| items.join(",")),
@@ -92,6 +94,7 @@ impl Kind {
             Kind::Whole { width: Width::Long, .. } => 5,
             Kind::Ratio | Kind::Rate => 6,
             Kind::List | Kind::ListOf(_) | Kind::Replicas => 7,
+            Kind::Secret => 9,
         }
     }
 }
@@ -108,6 +111,7 @@ impl fmt::Display for Kind {
             Kind::Ratio => f.write_str("a number from 0 to 1"),
             Kind::Rate => f.write_str("a number above 0"),
             Kind::Text => f.write_str("text"),
+            Kind::Secret => f.write_str("secret text"),
             Kind::OneOf(choices) => write!(f, "one of {}", choices.join(", ")),
             Kind::List => f.write_str("a comma-separated list"),
             Kind::ListOf(choices) => write!(f, "a comma-separated list of {}", choices.join(", ")),

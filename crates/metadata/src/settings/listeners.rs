@@ -4,10 +4,8 @@ use std::fmt;
 use std::net::{IpAddr, Ipv6Addr};
 use std::str::FromStr;
 
+use super::SecurityProtocol;
 use super::kind::{Quoted, items};
-
-/// The protocols that a listener may be named after.
-const PROTOCOLS: [&str; 4] = ["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"];
 
 /// A host and a port.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -69,6 +67,8 @@ pub struct Listener {
     pub bind: Address,
     /// Where clients are told to connect. Port 0 is the port that was bound.
     pub advertised: Address,
+    /// How it is protected.
+    pub protocol: SecurityProtocol,
 }
 
 /// Reads the list of `NAME://HOST:PORT` that `setting` holds.
@@ -118,8 +118,17 @@ impl ListenerSettings<'_> {
 
         let (mut clients, mut controller) = (Vec::new(), None);
         for (name, bind) in &bound {
-            self.check_protocol(name)?;
             let is_for_controllers = self.is_for_controllers(name);
+            let protocol = match self.protocol(name)? {
+                Some(protocol) => protocol,
+                None if is_for_controllers => SecurityProtocol::Plaintext,
+                None => {
+                    return Err(format!(
+                        "listener {name} has no protocol: add {name}:PLAINTEXT or {name}:SSL to \
+                         listener.security.protocol.map, or {name} to controller.listener.names"
+                    ));
+                }
+            };
             let advertised = match advertised.iter().find(|(advertised, _)| advertised == name) {
                 Some((_, told)) => told.or_host(hostname),
                 // Files with static voters bind every interface and advertise nothing for it.
@@ -136,8 +145,12 @@ impl ListenerSettings<'_> {
                     advertised.port
                 ));
             }
-            let listener =
-                Listener { name: name.clone(), bind: bind.or_host("0.0.0.0"), advertised };
+            let listener = Listener {
+                name: name.clone(),
+                bind: bind.or_host("0.0.0.0"),
+                advertised,
+                protocol,
+            };
             if is_for_controllers {
                 controller.get_or_insert(listener);
             } else {
@@ -151,32 +164,24 @@ impl ListenerSettings<'_> {
         items(self.controller_names).any(|controller| controller.eq_ignore_ascii_case(name))
     }
 
-    fn check_protocol(&self, name: &str) -> Result<(), String> {
-        let mut protocol = PROTOCOLS.into_iter().find(|&protocol| protocol == name);
+    /// The name under which other nodes' controllers are reached.
+    pub(super) fn first_controller_name(&self) -> String {
+        items(self.controller_names).next().unwrap_or("CONTROLLER").to_ascii_uppercase()
+    }
+
+    /// The protocol that the listener is mapped to, or named after.
+    pub(super) fn protocol(&self, name: &str) -> Result<Option<SecurityProtocol>, String> {
+        let mut protocol = name.parse().ok();
         for item in items(self.protocol_map).filter(|item| !item.is_empty()) {
-            let entry = item.split_once(':').and_then(|(listener, mapped)| {
-                let is_meant = |known: &&str| known.eq_ignore_ascii_case(mapped.trim());
-                Some((listener.trim(), PROTOCOLS.into_iter().find(is_meant)?))
-            });
-            let (listener, mapped) = entry.ok_or_else(|| {
-                format!("listener.security.protocol.map: {} is not NAME:PROTOCOL", Quoted(item))
-            })?;
-            if listener.eq_ignore_ascii_case(name) {
+            let refuse = |problem| format!("listener.security.protocol.map: {problem}");
+            let entry = item.split_once(':');
+            let (listener, mapped) =
+                entry.ok_or_else(|| refuse(format!("{} is not NAME:PROTOCOL", Quoted(item))))?;
+            let mapped = mapped.parse().map_err(refuse)?;
+            if listener.trim().eq_ignore_ascii_case(name) {
                 protocol = Some(mapped);
             }
         }
-        match protocol {
-            Some("PLAINTEXT") => Ok(()),
-            Some(protocol) => Err(format!(
-                "listener {name} asks for {protocol}, but Klamm has neither TLS nor SASL and will \
-                 not serve it unprotected. Remove the listener, or map it to PLAINTEXT if its \
-                 network is trusted"
-            )),
-            None if self.is_for_controllers(name) => Ok(()),
-            None => Err(format!(
-                "listener {name} has no protocol: add {name}:PLAINTEXT to \
-                 listener.security.protocol.map, or {name} to controller.listener.names"
-            )),
-        }
+        Ok(protocol)
     }
 }

@@ -5,12 +5,13 @@ use std::fmt;
 use std::path::Path;
 
 use super::environment::{self, Variable};
-use super::kind::Quoted;
+use super::kind::{Quoted, items};
 use super::listeners::{self, Address, ListenerSettings};
-use super::startup_checks::{GUARD_CLASSES, check_protection};
+use super::secrets::Given;
+use super::startup_checks::{GUARD_CLASSES, check_identity_class, check_protection};
 use super::table::{BROKER, TOPIC, nearest};
 use super::typed::Typed;
-use super::{BrokerSettings, Membership, file, ignored};
+use super::{BrokerSettings, Membership, file, ignored, per_listener};
 use crate::Overrides;
 
 /// Everything that a node's settings come from, the weakest first.
@@ -109,7 +110,7 @@ fn gather<'a>(
         if let Some((earlier, Origin::File(_, line))) = gathered.get(&name)
             && matches!(origin, Origin::File(..))
             && *earlier != value
-            && BROKER.contains_key(name.as_str())
+            && per_listener::row(&name).is_some()
         {
             notify(Notice::Warning(format!("{origin}: {name} replaces its value on line {line}")));
         }
@@ -122,8 +123,11 @@ fn gather<'a>(
         }
     }
     // Compose files and charts pass a variable that they have no value for as an empty one.
-    let mut variables: Vec<_> =
-        sources.environment.iter().filter(|(_, value)| !value.trim().is_empty()).collect();
+    // One setting is turned off by being empty, though, and they do turn it off that way.
+    let is_meant = |(variable, value): &&(String, String)| {
+        !value.trim().is_empty() || variable.ends_with("SSL_ENDPOINT_IDENTIFICATION_ALGORITHM")
+    };
+    let mut variables: Vec<_> = sources.environment.iter().filter(is_meant).collect();
     variables.sort_by_key(|(variable, _)| (environment::strength(variable), variable));
     for (variable, value) in variables {
         if let Variable::Setting(name) = environment::meaning(variable) {
@@ -150,7 +154,10 @@ fn report_unused(sources: &Sources<'_>, gathered: &Gathered<'_>, notify: &mut im
         let is_guard = GUARD_CLASSES.iter().any(|(guard, _)| guard == name);
         if let Some(reason) = ignored::reason(name) {
             by_reason.entry(reason).or_default().push(name.escape_debug().collect());
-        } else if let Some(row) = BROKER.get(name.as_str()) {
+        } else if let Some(listener) = unknown_listener(name, gathered) {
+            let problem = format!("{} is for {listener}, which is no listener", Quoted(name));
+            notify(Notice::Warning(format!("{origin}: {problem}")));
+        } else if let Some(row) = per_listener::row(name) {
             if row.has_no_effect() {
                 let reason = "the topic settings that they stand for have no effect";
                 by_reason.entry(reason).or_default().push(name.clone());
@@ -162,6 +169,18 @@ fn report_unused(sources: &Sources<'_>, gathered: &Gathered<'_>, notify: &mut im
     for (reason, names) in by_reason {
         notify(Notice::Ignored(format!("ignoring {}, because {reason}", names.join(", "))));
     }
+}
+
+/// The listener in the prefix of `name`, if no other setting knows one of that name. A slip there
+/// would leave the listener that was meant with less protection.
+fn unknown_listener<'a>(name: &'a str, gathered: &Gathered<'_>) -> Option<Quoted<'a>> {
+    const ALWAYS_KNOWN: &str = "PLAINTEXT,SSL,SASL_PLAINTEXT,SASL_SSL,CONTROLLER,HTTP";
+    let (owner, row) = per_listener::split(name)?;
+    let lists = ["listeners", "listener.security.protocol.map", "controller.listener.names"];
+    let lists = lists.iter().filter_map(|&list| Some(gathered.get(list)?.0.as_str()));
+    let mut known = lists.chain([ALWAYS_KNOWN]).flat_map(items).flat_map(|it| it.split(':').next());
+    (!known.any(|listener| per_listener::is_for(owner, row, listener.trim())))
+        .then_some(Quoted(owner))
 }
 
 fn unknown(name: &str) -> String {
@@ -184,7 +203,8 @@ fn build(sources: &Sources<'_>, gathered: &Gathered<'_>) -> Result<BrokerSetting
 
     let mut given = Overrides::new();
     for (name, (value, origin)) in gathered {
-        let Some(row) = BROKER.get(name.as_str()) else { continue };
+        check_identity_class(name, value)?;
+        let Some(row) = per_listener::row(name) else { continue };
         if value.contains(char::REPLACEMENT_CHARACTER) {
             return Err(format!("{origin}: the value of {name} is not UTF-8: save it as that"));
         }
@@ -203,11 +223,12 @@ fn build(sources: &Sources<'_>, gathered: &Gathered<'_>) -> Result<BrokerSetting
             format!("klamm.http.listener: {error}. To serve no HTTP, set it to off")
         })?),
     };
-    let (mut listeners, controller_listener) =
-        listener_settings(&given, &implied).resolve(sources.hostname)?;
+    let listener_settings = listener_settings(&given, &implied);
+    let (mut listeners, controller_listener) = listener_settings.resolve(sources.hostname)?;
     let membership = Membership::resolve(
         Typed::read("node.id", value("node.id")),
         |name| given.get(name).map(String::as_str).filter(|value| !value.is_empty()),
+        &listener_settings,
         &listeners,
         controller_listener,
     )?;
@@ -217,7 +238,7 @@ fn build(sources: &Sources<'_>, gathered: &Gathered<'_>) -> Result<BrokerSetting
         listeners,
         membership,
         http_listener.map(|address| address.or_host("0.0.0.0")),
-        given.clone(),
+        Given(given.clone()),
         implied.clone(),
     );
     if raw("zookeeper.connect").is_some() {

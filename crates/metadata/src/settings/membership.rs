@@ -3,9 +3,11 @@
 use klamm_wire::NodeId;
 
 use super::kind::{Quoted, items};
-use super::{Address, Listener};
+use super::listeners::ListenerSettings;
+use super::{Address, Listener, SecurityProtocol};
 
 const VOTERS: &str = "controller.quorum.voters";
+const INTER_BROKER_PROTOCOL: &str = "security.inter.broker.protocol";
 const BOOTSTRAP_SERVERS: &str = "controller.quorum.bootstrap.servers";
 
 /// A node's place in its cluster.
@@ -22,6 +24,12 @@ pub struct Membership {
     pub controller_listener: Option<Listener>,
     /// The name of the listener through which brokers copy from each other.
     pub inter_broker_listener: String,
+    /// That listener's protocol.
+    pub inter_broker_protocol: SecurityProtocol,
+    /// The name of the listener through which controllers are reached, whether or not this is one.
+    pub controller_listener_name: String,
+    /// That listener's protocol.
+    pub controller_protocol: SecurityProtocol,
 }
 
 /// A controller that the settings name.
@@ -38,6 +46,7 @@ impl Membership {
     pub(super) fn resolve<'a>(
         node: NodeId,
         given: impl Fn(&str) -> Option<&'a str>,
+        listeners: &ListenerSettings<'_>,
         clients: &[Listener],
         controller_listener: Option<Listener>,
     ) -> Result<Membership, String> {
@@ -59,25 +68,44 @@ impl Membership {
                  or give this broker a node.id of its own"
             ));
         }
+        let name = controller_listener.as_ref().map(|listener| listener.name.clone());
+        let controller_listener_name = name.unwrap_or_else(|| listeners.first_controller_name());
+        let has_quorum_traffic = controller_listener.is_some() || !seeds.is_empty();
+        let controller_protocol = match listeners.protocol(&controller_listener_name)? {
+            Some(protocol) if has_quorum_traffic => protocol,
+            None if has_quorum_traffic => unmapped_protocol(&controller_listener_name, clients)?,
+            _ => SecurityProtocol::Plaintext,
+        };
         let controller_listener = match own_seed {
             // The voters are what every other node believes, so they outrank what is advertised.
-            Some(Seed { address, .. }) => {
-                let (name, bind) = match controller_listener {
-                    Some(listener) => (listener.name, listener.bind),
-                    None => ("CONTROLLER".into(), address.clone()),
-                };
-                Some(Listener { name, bind, advertised: address.clone() })
-            }
+            Some(Seed { address, .. }) => Some(Listener {
+                name: controller_listener_name.clone(),
+                bind: controller_listener.map_or(address.clone(), |listener| listener.bind),
+                advertised: address.clone(),
+                protocol: controller_protocol,
+            }),
             None => controller_listener,
         };
-        let named = given("inter.broker.listener.name").filter(|_| is_broker);
-        let inter_broker_listener = inter_broker_listener(named, clients)?;
+        let inter_broker_listener = inter_broker_listener(&given, is_broker.then_some(clients))?;
+        let inter_broker_protocol =
+            listeners.protocol(&inter_broker_listener)?.unwrap_or(SecurityProtocol::Plaintext);
+        if let Some(asked) = given(INTER_BROKER_PROTOCOL)
+            && asked != inter_broker_protocol.name()
+        {
+            return Err(format!(
+                "{INTER_BROKER_PROTOCOL} is {asked}, but listener {inter_broker_listener} is \
+                 {inter_broker_protocol}: remove it, and set only inter.broker.listener.name"
+            ));
+        }
         let membership = Membership {
             is_broker,
             is_controller,
             seeds,
             controller_listener,
             inter_broker_listener,
+            inter_broker_protocol,
+            controller_listener_name,
+            controller_protocol,
         };
         membership.check(clients, given("listeners").is_some())?;
         Ok(membership)
@@ -149,16 +177,34 @@ fn check_seeds(setting: &str, seeds: Vec<Seed>) -> Result<Vec<Seed>, String> {
     Ok(seeds)
 }
 
-fn inter_broker_listener(given: Option<&str>, clients: &[Listener]) -> Result<String, String> {
-    let named = |name: &str| clients.iter().find(|it| it.name.eq_ignore_ascii_case(name));
-    match given {
-        Some(name) if named(name).is_none() => Err(format!(
-            "inter.broker.listener.name is {}, but listeners has no such listener for clients: \
-             add it there",
+/// As in Kafka, a controller listener is plaintext unasked only on a node that protects nothing.
+fn unmapped_protocol(name: &str, clients: &[Listener]) -> Result<SecurityProtocol, String> {
+    match clients.iter().find(|client| client.protocol != SecurityProtocol::Plaintext) {
+        Some(Listener { name: client, protocol, .. }) => Err(format!(
+            "listener {client} is {protocol}, but the controllers' listener {name} has no \
+             protocol: add {name}:{protocol} to listener.security.protocol.map, or \
+             {name}:PLAINTEXT if its network is trusted"
+        )),
+        None => Ok(SecurityProtocol::Plaintext),
+    }
+}
+
+/// `clients` is `None` on a node that is no broker, and so need not have that listener itself.
+fn inter_broker_listener<'a>(
+    given: impl Fn(&str) -> Option<&'a str>,
+    clients: Option<&[Listener]>,
+) -> Result<String, String> {
+    let all = clients.unwrap_or_default();
+    let named = |name: &str| all.iter().find(|it| it.name.eq_ignore_ascii_case(name));
+    let mut settings = ["inter.broker.listener.name", INTER_BROKER_PROTOCOL].into_iter();
+    match settings.find_map(|setting| Some((setting, given(setting)?))) {
+        Some((setting, name)) if clients.is_some() && named(name).is_none() => Err(format!(
+            "{setting} is {}, but listeners has no such listener for clients: add it there",
             Quoted(name)
         )),
-        _ => {
-            let listener = given.and_then(named).or(named("PLAINTEXT")).or(clients.first());
+        Some((_, name)) => Ok(name.to_ascii_uppercase()),
+        None => {
+            let listener = named("PLAINTEXT").or(all.first());
             Ok(listener.map_or("PLAINTEXT".into(), |listener| listener.name.clone()))
         }
     }

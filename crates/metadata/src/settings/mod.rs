@@ -21,6 +21,8 @@ mod listeners;
 mod live;
 mod load;
 mod membership;
+mod per_listener;
+mod protocol;
 #[cfg(test)]
 mod reference;
 mod secrets;
@@ -29,6 +31,7 @@ mod table;
 #[cfg(test)]
 mod tests;
 mod throttles;
+mod tls;
 mod topic;
 mod typed;
 
@@ -42,6 +45,8 @@ pub use listeners::{Address, Listener};
 pub use live::LiveSettings;
 pub use load::{LoadError, Notice, Sources};
 pub use membership::{Membership, Seed};
+pub use per_listener::OfListener;
+pub use protocol::SecurityProtocol;
 pub use secrets::is_secret;
 pub use throttles::Throttles;
 pub use topic::{CleanupPolicy, CompressionType, ThrottledReplicas, TimestampType, TopicSettings};

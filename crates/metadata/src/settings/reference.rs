@@ -1,7 +1,7 @@
 //! Writes the tables of `docs/settings.md`, and fails when the page is stale.
 
 use super::kind::{Kind, Width};
-use super::table::Setting;
+use super::table::{SECURITY_ROWS, Setting};
 use super::{broker, group, ignored, live, throttles, topic};
 
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/settings.md");
@@ -26,6 +26,7 @@ fn tables() -> String {
     text += &table("Topic settings with no effect", topic::INERT_ROWS, true);
     text += &table("Group settings", &[group::ROWS, group::INERT_ROWS].concat(), true);
     text += &table("Broker settings", &broker_rows, false);
+    text += &table("Broker settings for TLS and logins", &SECURITY_ROWS.concat(), false);
     text += &table("Broker settings that can be changed live", live::ROWS, false);
     text += &table("Throttles, which can be changed live", throttles::ROWS, false);
     text += &table("Tuning that is accepted live, with no effect", live::INERT_ROWS, false);
@@ -71,7 +72,7 @@ fn values(kind: Kind) -> String {
         Kind::List => "list".into(),
         Kind::Replicas => "list of `PARTITION:BROKER`, or `*`".into(),
         Kind::HostCounts => "list of `HOST:COUNT`".into(),
-        Kind::Boolean | Kind::Ratio | Kind::Rate | Kind::Text => kind.to_string(),
+        Kind::Boolean | Kind::Ratio | Kind::Rate | Kind::Text | Kind::Secret => kind.to_string(),
     }
 }
 

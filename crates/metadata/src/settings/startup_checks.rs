@@ -22,11 +22,21 @@ pub(super) fn check_protection<'a>(raw: impl Fn(&str) -> Option<&'a str>) -> Res
             ));
         }
     }
-    match raw("security.inter.broker.protocol") {
-        Some(protocol) if !protocol.eq_ignore_ascii_case("PLAINTEXT") => Err(format!(
-            "security.inter.broker.protocol asks for {}, but Klamm has neither TLS nor SASL. \
-             Remove the setting to start without that protection",
-            Quoted(protocol)
+    Ok(())
+}
+
+/// Refuses a Java class that would decide who a client is. `name` may have a listener's prefix.
+pub(super) fn check_identity_class(name: &str, class: &str) -> Result<(), String> {
+    const KAFKAS_OWN: [(&str, &str); 2] = [
+        ("principal.builder.class", ".security.authenticator.DefaultKafkaPrincipalBuilder"),
+        ("ssl.engine.factory.class", ".security.ssl.DefaultSslEngineFactory"),
+    ];
+    match KAFKAS_OWN.iter().find(|(setting, _)| name.ends_with(setting)) {
+        Some((_, own)) if !class.is_empty() && !class.ends_with(own) => Err(format!(
+            "{} names {}, which Klamm cannot run, so clients might not be who that class takes \
+             them for. Remove it, and see ssl.principal.mapping.rules",
+            name.escape_debug(),
+            Quoted(class)
         )),
         _ => Ok(()),
     }
@@ -36,6 +46,7 @@ impl BrokerSettings {
     /// Refuses settings that contradict each other.
     pub(super) fn check_together(&self) -> Result<(), String> {
         self.check_authorizer()?;
+        self.check_no_sasl()?;
         Level::Cluster.check_together(&self.given)?;
         let none = Overrides::new();
         Defaults { broker: &none, cluster: &none, node: self }.check_live()?;
@@ -69,6 +80,19 @@ impl BrokerSettings {
                 http.port
             )),
             _ => Ok(()),
+        }
+    }
+
+    fn check_no_sasl(&self) -> Result<(), String> {
+        let membership = &self.membership;
+        let protocols = self.listeners.iter().map(|listener| (&listener.name, listener.protocol));
+        let quorum = (&membership.controller_listener_name, membership.controller_protocol);
+        match protocols.chain([quorum]).find(|(_, protocol)| protocol.has_sasl()) {
+            Some((name, protocol)) => Err(format!(
+                "listener {name} asks for {protocol}, but Klamm has no SASL and will not serve it \
+                 unprotected"
+            )),
+            None => Ok(()),
         }
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use super::kind::{Kind, Quoted, long};
-use super::{broker, group, live, throttles, topic};
+use super::{broker, group, live, throttles, tls, topic};
 
 /// One row.
 #[derive(Clone, Copy, Debug)]
@@ -20,6 +20,12 @@ pub(super) struct Setting {
     pub(super) default_of: Option<&'static str>,
     /// Kafka describes such a setting only where it is set.
     pub(super) internal: bool,
+    /// Whether it may be given as `listener.name.NAME.SETTING`.
+    pub(super) is_per_listener: bool,
+    /// Whether it may also be given as `listener.name.NAME.MECHANISM.SETTING`.
+    pub(super) is_per_mechanism: bool,
+    /// Whether it can be changed live, for one listener of one broker.
+    pub(super) is_reloadable: bool,
     /// Turns the other spellings that Kafka takes into those of `kind`.
     respell: Option<fn(&str) -> String>,
 }
@@ -34,6 +40,9 @@ impl Setting {
             synonyms: &[],
             default_of: None,
             internal: false,
+            is_per_listener: false,
+            is_per_mechanism: false,
+            is_reloadable: false,
             respell: None,
         }
     }
@@ -48,6 +57,19 @@ impl Setting {
 
     pub(super) const fn internal(self) -> Setting {
         Setting { internal: true, ..self }
+    }
+
+    pub(super) const fn per_listener(self) -> Setting {
+        Setting { is_per_listener: true, ..self }
+    }
+
+    #[expect(dead_code, reason = "only SASL's settings are given by mechanism")]
+    pub(super) const fn per_mechanism(self) -> Setting {
+        Setting { is_per_mechanism: true, ..self.per_listener() }
+    }
+
+    pub(super) const fn reloadable(self) -> Setting {
+        Setting { is_reloadable: true, ..self.per_listener() }
     }
 
     pub(super) const fn respelled(self, respell: fn(&str) -> String) -> Setting {
@@ -151,10 +173,13 @@ pub(super) static GROUP: LazyLock<Table> = LazyLock::new(|| {
 /// The broker's own settings that can be changed live.
 pub(super) const LIVE_ROWS: [&[Setting]; 3] = [live::ROWS, live::INERT_ROWS, throttles::ROWS];
 
+/// The broker's settings of encryption and logins.
+pub(super) const SECURITY_ROWS: &[&[Setting]] = &[tls::ROWS];
+
 /// Every broker setting: its own, and one for each topic setting that it gives a default.
 pub(super) static BROKER: LazyLock<Table> = LazyLock::new(|| {
     let own = [broker::ROWS, broker::STARTUP_ROWS, broker::FALLBACK_ROWS];
-    let own = own.into_iter().chain(LIVE_ROWS).flatten().copied();
+    let own = own.iter().chain(SECURITY_ROWS).chain(&LIVE_ROWS).copied().flatten().copied();
     let defaults = TOPIC.values().filter_map(default_for);
     own.chain(defaults).map(|row| (row.name, row)).collect()
 });

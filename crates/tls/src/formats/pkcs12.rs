@@ -27,7 +27,10 @@ pub(super) fn read(bytes: &[u8], purpose: Use<'_>) -> Result<Entries, String> {
         keys.clear();
     }
     Ok(Entries {
-        keys: keys.iter().map(|bag| PrivateKeyDer::Pkcs8(bag.key.as_der().to_vec().into())).collect(),
+        keys: keys
+            .iter()
+            .map(|bag| PrivateKeyDer::Pkcs8(bag.key.as_der().to_vec().into()))
+            .collect(),
         certificates: certs.iter().map(|bag| bag.cert.as_der().to_vec()).collect(),
     })
 }

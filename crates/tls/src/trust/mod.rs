@@ -30,7 +30,7 @@ const HINT_BYTES_MAX: usize = 16 << 10;
 #[derive(Debug)]
 pub(crate) struct Trust {
     /// Each is believed as it stands.
-    certificates: Vec<Certificate>,
+    pub(crate) certificates: Vec<Certificate>,
     /// Those of them that may vouch for others.
     authorities: Arc<RootCertStore>,
     /// `None` if there is no authority.
@@ -73,7 +73,8 @@ impl Trust {
             hints.clear();
         }
         let (authorities, provider) = (Arc::new(authorities), signature::PROVIDER.clone());
-        let for_clients = WebPkiClientVerifier::builder_with_provider(authorities.clone(), provider);
+        let for_clients =
+            WebPkiClientVerifier::builder_with_provider(authorities.clone(), provider);
         let hints = hints.into_iter().map(Into::into).collect();
         Trust { certificates, authorities, for_clients: for_clients.build().ok(), hints }
     }
@@ -101,12 +102,19 @@ impl Trust {
             (Role::Server, _) => {
                 let parsed = ParsedCertificate::try_from(&certificate.der)?;
                 let all = signature::ALGORITHMS.all;
-                verify_server_cert_signed_by_trust_anchor(&parsed, &self.authorities, chain, now, all)
+                verify_server_cert_signed_by_trust_anchor(
+                    &parsed,
+                    &self.authorities,
+                    chain,
+                    now,
+                    all,
+                )
             }
         };
         // Whatever else webpki finds wrong with one that signed itself, this is what to put right.
         let is_self_issued = certificate.fields().subject() == certificate.fields().issuer();
-        checked.map_err(|it| if is_self_issued { CertificateError::UnknownIssuer.into() } else { it })
+        checked
+            .map_err(|it| if is_self_issued { CertificateError::UnknownIssuer.into() } else { it })
     }
 
     /// Whether `certificate`, which has passed [`Trust::check`], is for `host`.

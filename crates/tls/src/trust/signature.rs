@@ -3,7 +3,6 @@
 use std::sync::{Arc, LazyLock};
 
 use rustls::client::danger::HandshakeSignatureValid;
-use rustls::crypto::ring::default_provider;
 use rustls::crypto::{
     CryptoProvider, WebPkiSupportedAlgorithms, verify_tls13_signature_with_raw_key,
 };
@@ -14,9 +13,10 @@ use x509_cert::der::{Decode, Encode};
 use x509_cert::spki::AlgorithmIdentifierOwned;
 
 use crate::certificate::Certificate;
+use crate::suites::all_of_ring;
 
 pub(super) static PROVIDER: LazyLock<Arc<CryptoProvider>> =
-    LazyLock::new(|| Arc::new(default_provider()));
+    LazyLock::new(|| Arc::new(all_of_ring()));
 pub(super) static ALGORITHMS: LazyLock<WebPkiSupportedAlgorithms> =
     LazyLock::new(|| PROVIDER.signature_verification_algorithms);
 

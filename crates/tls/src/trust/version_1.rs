@@ -23,13 +23,15 @@ pub(super) fn check(
     trusted: &[Certificate],
     now: UnixTime,
 ) -> Result<(), CertificateError> {
-    let chain: Vec<_> = chain.iter().take(CHAIN_MAX).flat_map(|it| Certificate::parse(it)).collect();
+    let chain: Vec<_> =
+        chain.iter().take(CHAIN_MAX).flat_map(|it| Certificate::parse(it)).collect();
     let mut last = certificate;
     for authorities_below in 0..=chain.len() {
         if trusted.iter().any(|root| has_issued(root, last)) {
             return Ok(());
         }
-        let is_next = |it: &&Certificate| may_pass_on(it, authorities_below) && has_issued(it, last);
+        let is_next =
+            |it: &&Certificate| may_pass_on(it, authorities_below) && has_issued(it, last);
         last = chain.iter().find(is_next).ok_or(CertificateError::UnknownIssuer)?;
         last.check_dates(now)?;
     }

@@ -87,7 +87,7 @@ fn describe(topic: &CreatedTopic, defaults: Defaults) -> CreatableTopicResult {
     let replicas = topic.replication_factor;
     let configs =
         defaults.describe_topic(&topic.overrides, replicas).map(|setting| CreatableTopicConfigs {
-            name: Str::from_static(setting.name),
+            name: setting.name.into(),
             value: setting.value.as_deref().map(Str::from),
             read_only: setting.read_only,
             config_source: setting.source as i8,

@@ -13,6 +13,7 @@ use super::resource::{BROKER, Resource, TOPIC, authorize, invalid_request, prote
 use crate::api::Caller;
 use crate::api::cluster::error_fields;
 use crate::cluster::{Desk, Terms};
+use crate::encryption::Encryption;
 
 /// One resource of a request.
 pub(super) struct Wish {
@@ -40,6 +41,7 @@ enum Maker {
 pub(super) struct Alterer {
     pub(super) settings: Arc<BrokerSettings>,
     pub(super) desk: Desk,
+    pub(super) encryption: Encryption,
 }
 
 impl Alterer {
@@ -59,7 +61,7 @@ impl Alterer {
         let (mut changes, mut checked) = (Vec::new(), Vec::new());
         for Wish { kind, name, change } in wishes {
             let key = (kind, name);
-            let accept = || {
+            let accept = async {
                 if mentions[&key] > 1 {
                     return Err(invalid_request("the request names this resource more than once"));
                 }
@@ -67,7 +69,7 @@ impl Alterer {
                 authorize(caller, Action::AlterConfigs, kind, &key.1)?;
                 match (change, self.target(kind, &key.1)?) {
                     (change, Some(resource)) => {
-                        self.admit(&image, &resource, &change)?;
+                        self.admit(&image, &resource, &change).await?;
                         changes.push((resource, change));
                         Ok(Maker::Controller)
                     }
@@ -79,7 +81,7 @@ impl Alterer {
                     }
                 }
             };
-            let accepted = accept();
+            let accepted = accept.await;
             checked.push((key, accepted));
         }
 
@@ -110,7 +112,13 @@ impl Alterer {
         if count == 0 {
             return Vec::new();
         }
+        let own = ConfigResource::Broker(self.settings.node_id);
+        let is_about_this_node = changes.iter().any(|(resource, _)| *resource == own);
         let decided = self.desk.run(terms, AlterConfigs(changes)).await;
+        if is_about_this_node {
+            // Whoever is told that a store is set finds it in use.
+            self.encryption.follow(self.desk.image()).await;
+        }
         decided.unwrap_or_else(|refusal| vec![Err(refusal); count])
     }
 
@@ -136,9 +144,9 @@ impl Alterer {
     }
 
     /// Checks a change against what this node was started with, and warns of what will do nothing.
-    fn admit(
+    async fn admit(
         &self,
-        image: &Image,
+        image: &Arc<Image>,
         resource: &ConfigResource,
         change: &ConfigChange,
     ) -> Result<(), Refusal> {
@@ -152,6 +160,10 @@ impl Alterer {
         };
         let overrides = change.apply(level, current)?;
         Defaults::of(image, &self.settings).admit(level, &overrides)?;
+        if level == Level::Broker {
+            let checked = self.encryption.check(image.clone(), overrides.clone());
+            checked.await.map_err(invalid_request)?;
+        }
         for (name, value) in overrides.iter().filter(|_| level != Level::Group) {
             if current.get(name) != Some(value) && has_no_effect(level, name) {
                 tracing::warn!("{name} is accepted for the sake of scripts, but has no effect");

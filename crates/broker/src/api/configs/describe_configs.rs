@@ -122,16 +122,16 @@ fn entry(
 ) -> DescribeConfigsResourceResult {
     let synonyms = setting.synonyms.iter().filter(|_| request.include_synonyms);
     let synonyms = synonyms.map(|synonym| DescribeConfigsSynonym {
-        name: Str::from_static(synonym.name),
-        value: Some(synonym.value.into()),
+        name: synonym.name.into(),
+        value: (!setting.is_sensitive).then(|| synonym.value.into()),
         source: synonym.source as i8,
     });
     DescribeConfigsResourceResult {
-        name: Str::from_static(setting.name),
+        name: setting.name.into(),
         value: setting.value.as_deref().map(Str::from),
         read_only: setting.read_only,
         config_source: setting.source as i8,
-        is_sensitive: false,
+        is_sensitive: setting.is_sensitive,
         synonyms: synonyms.collect(),
         config_type: setting.config_type,
         documentation: request.include_documentation.then(|| Str::from_static(setting.help)),

@@ -13,19 +13,17 @@ use std::sync::Arc;
 use klamm_metadata::settings::BrokerSettings;
 
 use super::ApiTable;
-use crate::cluster::{Controller, Desk, Images};
+use crate::cluster::Desk;
+use crate::encryption::Encryption;
 
 pub(crate) fn register(
     table: &mut ApiTable,
     settings: &Arc<BrokerSettings>,
-    images: &Images,
-    controller: &Controller,
+    desk: &Desk,
+    encryption: &Encryption,
 ) {
-    register_at(table, settings, &Desk::Broker(images.clone(), controller.clone()));
-}
-
-pub(super) fn register_at(table: &mut ApiTable, settings: &Arc<BrokerSettings>, desk: &Desk) {
-    let alterer = alterer::Alterer { settings: settings.clone(), desk: desk.clone() };
+    let encryption = encryption.clone();
+    let alterer = alterer::Alterer { settings: settings.clone(), desk: desk.clone(), encryption };
     table.add(describe_configs::DescribeConfigs { settings: settings.clone(), desk: desk.clone() });
     table.add(alter_configs::AlterConfigs(alterer.clone()));
     table.add(incremental_alter_configs::IncrementalAlterConfigs(alterer));

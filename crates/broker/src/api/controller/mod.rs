@@ -5,10 +5,8 @@ mod describe_cluster;
 mod quorum_message;
 
 use std::marker::PhantomData;
-use std::sync::Arc;
 
 use klamm_controller::Refusal;
-use klamm_metadata::settings::BrokerSettings;
 use klamm_wire::messages::klamm_peer::{
     DecideRequest, DecideResponse, PulseRequest, PulseResponse,
 };
@@ -16,7 +14,7 @@ use klamm_wire::messages::klamm_peer::{
 use super::{Api, ApiTable, Caller};
 use crate::cluster::{Desk, ForController, Link, Seat};
 
-pub(crate) fn register(table: &mut ApiTable, settings: &Arc<BrokerSettings>, link: &Link) {
+pub(crate) fn register(table: &mut ApiTable, link: &Link) {
     let (seat, desk) = (link.seat(), Desk::Controller(link.clone()));
     table.add(quorum_message::QuorumMessage(seat.clone()));
     table.add(AnsweredHere::<DecideRequest>(seat.clone(), PhantomData));
@@ -24,7 +22,6 @@ pub(crate) fn register(table: &mut ApiTable, settings: &Arc<BrokerSettings>, lin
     table.add(describe_cluster::DescribeCluster(seat.clone()));
     super::quorum::register_on_controller(table, link);
     super::acls::register_at(table, &desk);
-    super::configs::register_at(table, settings, &desk);
     table.add(super::admin::UpdateFeatures(desk));
 }
 

@@ -175,13 +175,14 @@ fn listen_moves_the_first_listener_and_what_the_file_advertises_for_it() {
 #[test]
 fn what_would_be_unsafe_or_wrong_stops_start_up_with_the_remedy() {
     for (contents, expected) in [
-        ("listeners=SSL://:9093", "neither TLS nor SASL"),
+        ("listeners=SSL://:1,CONTROLLER://:2", "add CONTROLLER:SSL"),
         (
             "listeners=A://:1\nlistener.security.protocol.map=A:SASL_PLAINTEXT",
             "asks for SASL_PLAINTEXT",
         ),
-        ("listener.security.protocol.map=PLAINTEXT:SSL", "asks for SSL"),
-        ("security.inter.broker.protocol=SSL", "neither TLS nor SASL"),
+        ("listener.security.protocol.map=PLAINTEXT:TLS", "not one of PLAINTEXT, SSL"),
+        ("listener.name.ssl.principal.builder.class=a.B", "see ssl.principal.mapping.rules"),
+        ("security.inter.broker.protocol=SSL", "no such listener"),
         ("authorizer.class.name=a.B", "every client could do everything"),
         ("create.topic.policy.class.name=a.B", "Remove the setting"),
         ("zookeeper.connect=z:2181", "klamm.standalone=true"),
@@ -262,7 +263,7 @@ fn a_slip_is_a_warning_with_the_nearest_name() {
 }
 
 #[test]
-fn no_secret_is_logged_or_kept() {
+fn no_secret_is_logged() {
     let contents =
         "ssl.key.password=hunter2\nmy.plugin.token=hunter2\nsasl.jaas.config=a\n hunter2;\n";
     let sources = Sources { environment: pairs("KAFKA_OPTS=-Dkey=hunter2"), ..file(contents) };

@@ -3,7 +3,7 @@
 use super::overrides;
 use crate::Overrides;
 use crate::settings::kind::Kind;
-use crate::settings::table::{BROKER, GROUP, LIVE_ROWS, TOPIC};
+use crate::settings::table::{BROKER, GROUP, LIVE_ROWS, SECURITY_ROWS, TOPIC};
 use crate::settings::*;
 
 /// The values at the ends of a range, where a field's type would be the first to differ from it.
@@ -16,7 +16,7 @@ fn extremes(kind: Kind) -> Vec<String> {
         Kind::GzipLevel => vec!["-1".into(), "9".into()],
         Kind::Ratio | Kind::Rate => vec!["1e-300".into(), "1".into()],
         Kind::HostCounts => vec![String::new(), format!("h:{}", usize::MAX)],
-        Kind::Text | Kind::List | Kind::Replicas => vec![String::new()],
+        Kind::Text | Kind::Secret | Kind::List | Kind::Replicas => vec![String::new()],
     }
 }
 
@@ -71,7 +71,7 @@ fn a_group_inherits_the_default_that_its_own_row_states() {
 fn no_name_is_declared_twice_or_both_read_and_ignored() {
     assert_eq!(TOPIC.len(), topic::ROWS.len() + topic::INERT_ROWS.len());
     let own = broker::ROWS.len() + broker::STARTUP_ROWS.len() + broker::FALLBACK_ROWS.len();
-    let own = own + LIVE_ROWS.concat().len();
+    let own = own + LIVE_ROWS.concat().len() + SECURITY_ROWS.concat().len();
     assert_eq!(BROKER.len(), own + TOPIC.values().filter(|row| !row.synonyms.is_empty()).count());
     for name in BROKER.keys() {
         let is_tuning = live::INERT_ROWS.iter().any(|row| row.name == *name);

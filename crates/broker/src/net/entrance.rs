@@ -1,0 +1,58 @@
+//! What a listener asks of a connection before it serves it.
+
+use std::sync::Arc;
+
+use klamm_metadata::settings::SecurityProtocol;
+use klamm_metadata::{AuditOutcome, Resource};
+use klamm_tls::{Accepted, Acceptor, HandshakeError};
+use tokio::net::TcpStream;
+
+use super::Stream;
+use crate::api::Caller;
+use crate::clock;
+use crate::log_limit::LogLimit;
+
+/// One listener's protection.
+pub(crate) struct Entrance {
+    pub(crate) name: Arc<str>,
+    pub(crate) protocol: SecurityProtocol,
+    /// Present if the protocol has TLS.
+    pub(crate) tls: Option<Acceptor>,
+    pub(crate) log_limit: LogLimit,
+}
+
+impl Entrance {
+    /// Shakes hands if this listener has TLS, and tells `caller` whom a certificate makes it.
+    /// `None` if that failed, which has been reported.
+    pub(super) async fn open(&self, socket: TcpStream, caller: &mut Caller) -> Option<Stream> {
+        let Some(acceptor) = &self.tls else { return Some(Stream::Plain(socket)) };
+        // A handshake's state is large, and would otherwise be part of every connection's task.
+        let accepted = Box::pin(acceptor.accept(socket)).await;
+        let Accepted { stream, user } =
+            accepted.map_err(|error| self.report(caller, error)).ok()?;
+        // As in Kafka, where there is a login a certificate only opens the way to it.
+        if let Some(user) = user.filter(|_| !self.protocol.has_sasl()) {
+            caller.principal = format!("User:{user}").into();
+        }
+        Some(Stream::Tls(stream))
+    }
+
+    fn report(&self, caller: &Caller, error: HandshakeError) {
+        let claim = match &error {
+            HandshakeError::Left => return,
+            HandshakeError::Refused { subject, reason } => {
+                let principal = subject
+                    .as_ref()
+                    .map_or(caller.principal.clone(), |it| format!("User:{it}").into());
+                let claimant = Caller { principal, ..caller.clone() };
+                claimant.note(AuditOutcome::LoginFailed, "TlsHandshake", Resource::CLUSTER, reason);
+                subject.as_ref().map(|it| format!(" ({:?})", &it[..it.floor_char_boundary(200)]))
+            }
+            _ => None,
+        };
+        if self.log_limit.allows(clock::monotonic()) {
+            let (name, claim) = (&self.name, claim.unwrap_or_default());
+            tracing::warn!("listener {name} refused {caller}{claim}: {error}");
+        }
+    }
+}

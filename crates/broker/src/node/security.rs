@@ -1,0 +1,60 @@
+//! From a node's settings to how its connections are protected, both ways.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use klamm_client::Config;
+use klamm_metadata::settings::{BrokerSettings, Listener};
+use klamm_tls::Stores;
+
+use super::StartError;
+use crate::encryption::Encryption;
+use crate::log_limit::LogLimit;
+use crate::net::Entrance;
+use crate::peers::{Peering, client_config};
+
+pub(super) struct Security {
+    pub(super) encryption: Encryption,
+    pub(super) peering: Peering,
+    /// By listener.
+    entrances: BTreeMap<String, Arc<Entrance>>,
+}
+
+impl Security {
+    /// Reads every store, so that a mistake in one stops the node before it has touched anything.
+    pub(super) fn open(settings: &Arc<BrokerSettings>) -> Result<Security, StartError> {
+        let encryption = Encryption::open(settings).map_err(StartError::Security)?;
+        let membership = &settings.membership;
+        let mut entrances = BTreeMap::new();
+        for listener in settings.listeners.iter().chain(&membership.controller_listener) {
+            let entrance = entrance(listener, &encryption).map_err(|problem| {
+                StartError::Security(format!("listener {}: {problem}", listener.name))
+            })?;
+            entrances.insert(listener.name.clone(), Arc::new(entrance));
+        }
+        let through = |listener: &str| Config {
+            tls: encryption.stores(listener).map(Stores::connector),
+            ..client_config(settings.node_id)
+        };
+        let peering = Peering {
+            to_brokers: through(&membership.inter_broker_listener),
+            to_controllers: through(&membership.controller_listener_name),
+        };
+        Ok(Security { encryption, peering, entrances })
+    }
+
+    /// That of one of this node's listeners.
+    pub(super) fn entrance(&self, listener: &Listener) -> Arc<Entrance> {
+        self.entrances[&listener.name].clone()
+    }
+}
+
+fn entrance(listener: &Listener, encryption: &Encryption) -> Result<Entrance, String> {
+    let tls = encryption.stores(&listener.name).map(Stores::acceptor).transpose();
+    Ok(Entrance {
+        name: listener.name.as_str().into(),
+        protocol: listener.protocol,
+        tls: tls.map_err(|error| error.to_string())?,
+        log_limit: LogLimit::default(),
+    })
+}
