@@ -16,6 +16,10 @@ const CLOSED: &str = "<connection closed>";
 
 pub(crate) struct Client<'a> {
     address: &'a str,
+    /// Where users log in.
+    users_address: Option<&'a str>,
+    /// Who sends the next request that is compared. Those that follow from it are the player's own.
+    pub(crate) next_user: Option<&'static str>,
     pub(crate) versions: &'a Versions,
     idle: Vec<Connection>,
     pub(crate) transcript: Transcript,
@@ -32,7 +36,24 @@ impl<'a> Client<'a> {
     pub(crate) fn new(address: &'a str, versions: &'a Versions) -> Client<'a> {
         let port = address.rsplit(':').next().and_then(|port| port.parse().ok()).unwrap_or(0);
         let transcript = Transcript { port, ..Transcript::default() };
-        Client { address, versions, idle: Vec::new(), transcript }
+        let (users_address, next_user) = (None, None);
+        Client { address, users_address, next_user, versions, idle: Vec::new(), transcript }
+    }
+
+    pub(crate) fn with_users_at(self, users_address: Option<&'a str>) -> Client<'a> {
+        Client { users_address, ..self }
+    }
+
+    pub(crate) fn has_users(&self) -> bool {
+        self.users_address.is_some()
+    }
+
+    fn connection_of(&mut self, user: Option<&'static str>) -> io::Result<Connection> {
+        match (self.idle.iter().rposition(|idle| idle.user == user), self.users_address.zip(user)) {
+            (Some(place), _) => Ok(self.idle.remove(place)),
+            (None, Some((address, user))) => Connection::open_as(address, user),
+            (None, None) => Connection::open(self.address),
+        }
     }
 
     /// Makes an exchange that is compared. There is no response if the connection is closed.
@@ -46,7 +67,8 @@ impl<'a> Client<'a> {
     }
 
     pub(crate) fn send<R: Request>(&mut self, version: i16, request: &R) -> io::Result<Pending<R>> {
-        let mut connection = self.idle.pop().map_or_else(|| Connection::open(self.address), Ok)?;
+        let user = self.next_user.take();
+        let mut connection = self.connection_of(user)?;
         connection.send(version, request)?;
         Ok(Pending { connection, version, request: request.clone() })
     }
@@ -55,6 +77,7 @@ impl<'a> Client<'a> {
         &mut self,
         Pending { mut connection, version, request }: Pending<R>,
     ) -> io::Result<Option<R::Response>> {
+        let user = connection.user;
         let (answer, response) = match connection.receive::<R>(version) {
             Ok(Answer::Response(response)) => {
                 self.idle.push(connection);
@@ -64,13 +87,13 @@ impl<'a> Client<'a> {
             Ok(Answer::Malformed(why)) => (Value::word(format!("<malformed: {why}>")), Ok(None)),
             Err(error) => (Value::word("<no answer>"), Err(error)),
         };
-        self.record(version, &request, answer);
+        self.record(user, version, &request, answer);
         response
     }
 
-    /// Leaves the last exchange out of the comparison.
+    /// Leaves the last exchange out of the comparison, for its sender to try again.
     pub(crate) fn retract(&mut self) {
-        self.transcript.exchanges.pop();
+        self.next_user = self.transcript.exchanges.pop().and_then(|exchange| exchange.user);
     }
 
     /// Sends a request that has no response. Returns whether the connection outlives it.
@@ -82,16 +105,22 @@ impl<'a> Client<'a> {
             Answer::Closed => (CLOSED, false),
             Answer::Malformed(_) => ("<a response>", false),
         };
+        self.record(connection.user, version, request, Value::word(answer));
         self.idle.extend(is_open.then_some(connection));
-        self.record(version, request, Value::word(answer));
         Ok(is_open)
     }
 
-    fn record<R: Request>(&mut self, version: i16, request: &R, answer: Value) {
+    fn record<R: Request>(
+        &mut self,
+        user: Option<&'static str>,
+        version: i16,
+        request: &R,
+        answer: Value,
+    ) {
         // As the broker saw it, without the fields that this version lacks.
         let seen = R::from_bytes(request.to_bytes(version), version);
         let request = Value::of(seen.as_ref().unwrap_or(request));
-        let exchange = Exchange { key: R::KEY, api: R::NAME, version, request, answer };
+        let exchange = Exchange { key: R::KEY, api: R::NAME, user, version, request, answer };
         self.transcript.exchanges.push(exchange);
         next_millisecond();
     }
@@ -99,7 +128,8 @@ impl<'a> Client<'a> {
     /// Makes an exchange that is not compared, at the latest version: to prepare, wait or tidy.
     pub(crate) fn probe<R: Request>(&mut self, request: &R) -> io::Result<R::Response> {
         let version = *self.versions.range::<R>().end();
-        let mut connection = self.send(version, request)?.connection;
+        let mut connection = self.connection_of(None)?;
+        connection.send(version, request)?;
         let Answer::Response(response) = connection.receive::<R>(version)? else {
             return Err(io::Error::other(format!("no sound response to {request:?}")));
         };

@@ -19,6 +19,7 @@ const IDENTIFYING: &[&str] = &[
     "partition",
     "partition_id",
     "partition_index",
+    "pattern_type",
     "producer_id",
     "resource_name",
     "resource_type",
@@ -134,7 +135,8 @@ impl Display for Difference {
 }
 
 fn title(exchange: &Exchange) -> String {
-    format!("{} v{}", exchange.api, exchange.version)
+    let user = exchange.user.map(|user| format!(" from {user}")).unwrap_or_default();
+    format!("{} v{}{user}", exchange.api, exchange.version)
 }
 
 /// A descent through the two answers to one request.

@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use klamm_wire::frame::{self, SIZE_BYTES};
-use klamm_wire::{Output, Request};
+use klamm_wire::messages::sasl_authenticate::SaslAuthenticateRequest;
+use klamm_wire::messages::sasl_handshake::SaslHandshakeRequest;
+use klamm_wire::{ErrorCode, Output, Request};
 
 /// How long a broker may take to answer, or to apply what it has answered.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(90);
@@ -23,6 +25,8 @@ pub(crate) enum Answer<R: Request> {
 pub(crate) struct Connection {
     socket: TcpStream,
     correlation_id: i32,
+    /// Who has logged in on it.
+    pub(crate) user: Option<&'static str>,
 }
 
 impl Connection {
@@ -30,7 +34,20 @@ impl Connection {
         let socket = TcpStream::connect(address)?;
         socket.set_nodelay(true)?;
         socket.set_read_timeout(Some(PATIENCE))?;
-        Ok(Connection { socket, correlation_id: 0 })
+        Ok(Connection { socket, correlation_id: 0, user: None })
+    }
+
+    /// Logs in by PLAIN, with the user's name as the password.
+    pub(crate) fn open_as(address: &str, user: &'static str) -> io::Result<Connection> {
+        let mut connection = Connection { user: Some(user), ..Connection::open(address)? };
+        connection.send(1, &SaslHandshakeRequest { mechanism: "PLAIN".into() })?;
+        connection.receive::<SaslHandshakeRequest>(1)?;
+        let auth_bytes = format!("\0{user}\0{user}").into();
+        connection.send(1, &SaslAuthenticateRequest { auth_bytes })?;
+        match connection.receive::<SaslAuthenticateRequest>(1)? {
+            Answer::Response(response) if response.error_code == ErrorCode::NONE => Ok(connection),
+            _ => Err(io::Error::other(format!("{user} cannot log in at {address}"))),
+        }
     }
 
     /// Sends a request. If the broker has closed the connection, the next read says so.

@@ -21,6 +21,7 @@ use std::{io, thread};
 use client::Client;
 pub use compare::Outcome;
 pub use coverage::Coverage;
+pub use play::USERS;
 use versions::Versions;
 
 /// The sides' names differ, so that one broker can be both. Java hashes these two alike, so the
@@ -30,6 +31,8 @@ const SIDE_MARKS: [&str; 2] = ["Aa", "BB"];
 /// Two single-node clusters with like settings: the one that is right, and the one on trial.
 pub struct Pair {
     addresses: [String; 2],
+    /// Where [`USERS`] log in, if they can.
+    users_addresses: Option<[String; 2]>,
     versions: Versions,
 }
 
@@ -41,7 +44,13 @@ impl Pair {
         for address in &addresses {
             play::warm_up(&mut Client::new(address, &versions))?;
         }
-        Ok(Pair { addresses, versions })
+        Ok(Pair { addresses, users_addresses: None, versions })
+    }
+
+    /// Has [`USERS`] send many of the requests, to these listeners. The brokers must then have an
+    /// authorizer, to which an anonymous client is a super user.
+    pub fn with_users_at(self, kafka: &str, klamm: &str) -> Pair {
+        Pair { users_addresses: Some([kafka, klamm].map(str::to_owned)), ..self }
     }
 
     /// Plays a seed against both brokers. Any number of seeds may run at once, since each keeps
@@ -51,7 +60,9 @@ impl Pair {
         let (tag, start_ms) = (fastrand::u64(..1 << 40), transcript::now_ms());
         let [kafka, klamm] = thread::scope(|scope| {
             let players = [0, 1].map(|side| {
-                let client = Client::new(&self.addresses[side], &self.versions);
+                let users_address = self.users_addresses.as_ref().map(|both| &*both[side]);
+                let client =
+                    Client::new(&self.addresses[side], &self.versions).with_users_at(users_address);
                 let prefix = format!("x{tag:010x}{}-", SIDE_MARKS[side]);
                 scope.spawn(move || play::run(client, seed, &prefix, start_ms))
             });

@@ -27,6 +27,7 @@ const ORDERED: &[(&str, &str)] = &[
 
 /// Lists that may show everything in the cluster: the API, the list, and the field with the name.
 const LISTINGS: &[(&str, &str, &str)] = &[
+    ("DescribeAcls", "resources", "resource_name"),
     ("DescribeLogDirs", "topics", "name"),
     ("ListConfigResources", "config_resources", "resource_name"),
     ("ListGroups", "groups", "group_id"),
@@ -116,7 +117,7 @@ impl Normaliser<'_> {
             "topic_id" if !text.starts_with("AAAAAAAAAA") => {
                 self.alias(Invented::Topic, value).or(word("<unused id>"))
             }
-            "host" if !text.is_empty() => word("<host>"),
+            "host" if !text.is_empty() && !self.api.ends_with("Acls") => word("<host>"),
             "port" if number == self.of.port => word("<port>"),
             "port" if number > 0 => word("<other port>"),
             "total_bytes" | "usable_bytes" if number > 0 => word("<disk>"),

@@ -10,6 +10,8 @@ use crate::value::Value;
 pub(crate) struct Exchange {
     pub(crate) key: ApiKey,
     pub(crate) api: &'static str,
+    /// Who asked, unless it was the player.
+    pub(crate) user: Option<&'static str>,
     pub(crate) version: i16,
     pub(crate) request: Value,
     pub(crate) answer: Value,

@@ -1,11 +1,8 @@
-//! The cluster, its quorum, its features and its ACLs. Nothing here changes them.
+//! The cluster, its quorum and its features. Nothing here changes them.
 
 use klamm_wire::Uuid;
 use klamm_wire::messages::add_raft_voter::AddRaftVoterRequest;
 use klamm_wire::messages::api_versions::ApiVersionsRequest;
-use klamm_wire::messages::create_acls::{AclCreation, CreateAclsRequest};
-use klamm_wire::messages::delete_acls::{DeleteAclsFilter, DeleteAclsRequest};
-use klamm_wire::messages::describe_acls::DescribeAclsRequest;
 use klamm_wire::messages::describe_cluster::DescribeClusterRequest;
 use klamm_wire::messages::describe_log_dirs::DescribeLogDirsRequest;
 use klamm_wire::messages::describe_quorum::{DescribeQuorumRequest, PartitionData, TopicData};
@@ -29,13 +26,11 @@ pub(super) const STEPS: &[Step] = &[
     step::<AddRaftVoterRequest>(1, add_voter),
     step::<RemoveRaftVoterRequest>(1, remove_voter),
     step::<UnregisterBrokerRequest>(1, unregister),
-    step::<DescribeAclsRequest>(1, describe_acls),
-    step::<CreateAclsRequest>(1, create_acls),
-    step::<DeleteAclsRequest>(1, delete_acls),
 ];
 
 /// Has a new broker make and load its internal topics, which it does on first use.
 pub(crate) fn warm_up(client: &mut Client<'_>) -> Played {
+    rights::warm_up(client)?;
     let has_transactions = client.versions.has(ListTransactionsRequest::KEY);
     for key_type in 0..=i8::from(has_transactions) {
         let request =
@@ -160,46 +155,4 @@ fn remove_voter(play: &mut Play<'_>) -> Played {
 
 fn unregister(play: &mut Play<'_>) -> Played {
     play.compare(&UnregisterBrokerRequest { broker_id: play.dice.pick(&[9, -1]) })
-}
-
-fn acl(play: &Play<'_>) -> AclCreation {
-    let code = |usual| play.dice.mostly(usual, &[0, 1, 99]);
-    AclCreation {
-        resource_type: code(2),
-        resource_name: play.dice.mostly(play.name("a"), &[Str::new()]),
-        resource_pattern_type: code(3),
-        principal: play.dice.mostly("User:ann", &["ann"]).into(),
-        host: "*".into(),
-        operation: code(3),
-        permission_type: code(3),
-    }
-}
-
-fn describe_acls(play: &mut Play<'_>) -> Played {
-    let acl = acl(play);
-    play.compare(&DescribeAclsRequest {
-        resource_type_filter: acl.resource_type,
-        resource_name_filter: play.dice.flip().then_some(acl.resource_name),
-        pattern_type_filter: acl.resource_pattern_type,
-        principal_filter: play.dice.flip().then_some(acl.principal),
-        host_filter: None,
-        operation: acl.operation,
-        permission_type: acl.permission_type,
-    })
-}
-
-fn create_acls(play: &mut Play<'_>) -> Played {
-    play.compare(&CreateAclsRequest { creations: play.dice.several(|| acl(play)) })
-}
-
-fn delete_acls(play: &mut Play<'_>) -> Played {
-    let filters = play.dice.several(|| acl(play)).into_iter().map(|acl| DeleteAclsFilter {
-        resource_type_filter: acl.resource_type,
-        resource_name_filter: Some(acl.resource_name),
-        pattern_type_filter: acl.resource_pattern_type,
-        operation: acl.operation,
-        permission_type: acl.permission_type,
-        ..default()
-    });
-    play.compare(&DeleteAclsRequest { filters: filters.collect() })
 }

@@ -12,6 +12,7 @@ mod groups;
 mod positions;
 mod produce;
 mod replicas;
+mod rights;
 mod settings;
 mod topics;
 mod transactions;
@@ -23,6 +24,7 @@ use catalog::Catalog;
 pub(crate) use catalog::RECOMPRESSED_TOPIC;
 pub(crate) use cluster::warm_up;
 use klamm_wire::{ApiKey, ErrorCode, Request, Str};
+pub use rights::USERS;
 
 use crate::client::Client;
 use crate::dice::Dice;
@@ -36,6 +38,7 @@ const LONG_MS: i32 = 600_000;
 /// The APIs by area. Each seed dwells on some areas, to reach their deeper states.
 const AREAS: &[&[Step]] = &[
     cluster::STEPS,
+    rights::STEPS,
     topics::STEPS,
     settings::STEPS,
     replicas::STEPS,
@@ -98,6 +101,7 @@ impl Play<'_> {
     fn prepare(&mut self) -> Played {
         cluster::prepare(self)?;
         groups::consumer::prepare(self)?;
+        rights::prepare(self)?;
         catalog::prepare(self)
     }
 
@@ -109,8 +113,11 @@ impl Play<'_> {
             let served = area.iter().filter(|step| self.client.versions.has(step.api));
             steps.extend(served.flat_map(|step| vec![step.play; step.weight * emphasis]));
         }
+        // Refusals keep a play from its deeper states, so some seeds have none.
+        let users_share = if self.client.has_users() { dice.pick(&[0, 40, 70]) } else { 0 };
         (0..STEPS).try_for_each(|_| {
             self.dice = dice.fork();
+            self.client.next_user = dice.percent(users_share).then(|| dice.pick(&USERS));
             dice.pick(&steps)(self)
         })
     }
@@ -119,6 +126,7 @@ impl Play<'_> {
         transactions::tidy(self)?;
         fetch::tidy(self)?;
         groups::tidy(self)?;
+        rights::tidy(self)?;
         catalog::tidy(self)
     }
 

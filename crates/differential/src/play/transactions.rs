@@ -281,7 +281,8 @@ fn write_markers(play: &mut Play<'_>) -> Played {
     let marker = WritableTxnMarker {
         producer_id,
         producer_epoch,
-        transaction_result: dice.percent(25),
+        // Only Kafka lets an operator commit.
+        transaction_result: dice.percent(25) && play.client.next_user != Some(rights::OPERATOR),
         topics: topics.collect(),
         coordinator_epoch,
         transaction_version: dice.pick(&[0, 1, 2]),

@@ -102,7 +102,9 @@ pub(super) fn has_name_too_long_to_move(case: &Case<'_>) -> bool {
 pub(super) fn closes_on_acl_code(case: &Case<'_>) -> bool {
     case.kafka.as_str() == "<connection closed>"
         && ["type", "type_filter", "operation"].iter().any(|field| case.asks(field, 0))
-        && has_code(case.klamm, "SECURITY_DISABLED")
+        && ["INVALID_REQUEST", "CLUSTER_AUTHORIZATION_FAILED"]
+            .iter()
+            .any(|it| has_code(case.klamm, it))
 }
 
 pub(super) fn has_neither_name_nor_id(case: &Case<'_>) -> bool {
