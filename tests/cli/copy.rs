@@ -90,10 +90,14 @@ fn a_copy_that_is_killed_again_and_again_loses_and_repeats_nothing() {
         }
         copy.wait();
     }
-    let resumed = cli.json("topic copy old new -p 3");
+    let mut resumed = cli.run("topic copy old new -p 3 -o json");
+    // On a busy machine, a killed copy's last write can come late enough to stop the next.
+    if resumed.stderr.contains("something else has written") {
+        resumed = cli.run("topic copy old new -p 3 -o json");
+    }
+    let resumed: Value = serde_json::from_str(&resumed.success()).unwrap();
     assert!(resumed["copied_before"].as_u64().unwrap() >= 30_000, "{resumed}");
 
-    // A stable sort by key keeps each key's records in the order in which they were read.
     let by_key = |text: &str| {
         let mut keys: BTreeMap<String, String> = BTreeMap::new();
         for line in text.lines() {

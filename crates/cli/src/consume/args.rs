@@ -72,6 +72,7 @@ struct Span {
     offset: Option<(Offset, Option<Offset>)>,
     /// Start at this time: 10m for ten minutes ago, 09:30, yesterday, 2026-03-01 14:00
     #[arg(long, group = "start", value_name = "TIME", value_parser = when::instant)]
+    #[arg(allow_hyphen_values = true)]
     since: Option<Timestamp>,
     /// Print the newest COUNT records of all the partitions together, and stop
     #[arg(long, group = "start", value_name = "COUNT", value_parser = value_parser!(u64).range(1..))]
@@ -85,6 +86,7 @@ struct Span {
     until_end: bool,
     /// Stop at this time; one in the past implies --from-beginning
     #[arg(long, group = "stop", value_name = "TIME", value_parser = when::instant)]
+    #[arg(allow_hyphen_values = true)]
     until: Option<Timestamp>,
     /// Stop after this many records
     #[arg(short = 'n', long, value_parser = value_parser!(u64).range(1..))]

@@ -78,29 +78,23 @@ async fn read_back(
     tails: &mut Tails,
     froms: Offsets,
 ) -> Result<(), Error> {
-    let mut unfinished = BTreeMap::new();
-    for (partition, from) in froms {
-        consumer.seek(partition.clone(), from);
-        unfinished.insert(partition, (from, Vec::new()));
+    for (partition, from) in &froms {
+        consumer.seek_range(partition.clone(), *from..tails[partition].from);
     }
-    while !unfinished.is_empty() {
+    let mut found: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    while !consumer.is_idle() {
         for fetched in consumer.poll().await? {
-            let partition = &fetched.partition;
-            let (Some(tail), Some((from, found))) =
-                (tails.get_mut(partition), unfinished.get_mut(partition))
-            else {
-                continue;
-            };
+            let seen = tails[&fetched.partition].from;
+            let found = found.entry(fetched.partition.clone()).or_default();
             let mut records = fetched.records();
-            while let Some(record) = records.next_record()?.filter(|it| it.offset < tail.from) {
+            while let Some(record) = records.next_record()?.filter(|it| it.offset < seen) {
                 found.push((record.timestamp, record.offset));
             }
-            if fetched.next_offset >= tail.from {
-                tail.extend(*from, std::mem::take(found));
-                unfinished.remove(partition);
-                consumer.remove(partition);
-            }
         }
+    }
+    for (partition, from) in froms {
+        let records = found.remove(&partition).unwrap_or_default();
+        tails.entry(partition).and_modify(|tail| tail.extend(from, records));
     }
     Ok(())
 }

@@ -315,11 +315,12 @@ impl Reader {
     }
 
     fn read_from(&mut self, partition: TopicPartition, position: Offset) {
-        if position >= self.bounds.window(&partition).offsets.end {
+        let end = self.bounds.window(&partition).offsets.end;
+        if position >= end {
             return self.stop_reading(&partition);
         }
         self.reading.get_or_insert_default().insert(partition.clone(), position);
-        self.consumer.seek(partition, position);
+        self.consumer.seek_range(partition, position..end);
     }
 
     fn stop_reading(&mut self, partition: &TopicPartition) {

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::ops::Range;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -16,6 +17,8 @@ use crate::when;
 
 /// How much of a parser's complaint is kept, since it may quote the line.
 const PROBLEM_CHARS_MAX: usize = 200;
+/// As seconds, these are the years 2001 to 2286. As milliseconds, they are early in 1970.
+const LIKELY_SECONDS: Range<i64> = 1_000_000_000..10_000_000_000;
 
 /// Unknown fields are refused and `value` must be there, or any other JSON object would be taken
 /// for a tombstone.
@@ -28,12 +31,12 @@ pub(super) struct Json<'a> {
     pub(super) value: Data<'a>,
     #[serde(borrow, default)]
     pub(super) headers: Option<Vec<JsonHeader<'a>>>,
+    #[serde(default, deserialize_with = "partition")]
     pub(super) partition: Option<i32>,
     pub(super) timestamp: Option<Time>,
     #[serde(rename = "topic")]
     _topic: Option<IgnoredAny>,
-    #[serde(rename = "offset")]
-    _offset: Option<IgnoredAny>,
+    offset: Option<IgnoredAny>,
 }
 
 #[derive(Debug, Deserialize, PartialEq)]
@@ -67,7 +70,7 @@ impl<'a> Json<'a> {
         if !object.starts_with('{') {
             return Err(format!("is not a JSON object; {ONE_A_LINE}"));
         }
-        serde_json::from_str(object).map_err(|error| {
+        let json: Json<'a> = serde_json::from_str(object).map_err(|error| {
             let column = error.column() + (line.len() - line.trim_start().len());
             let whole = error.to_string();
             let problem = whole.rsplit_once(" at line ").map_or(&*whole, |(problem, _)| problem);
@@ -76,8 +79,23 @@ impl<'a> Json<'a> {
                 Category::Data => format!("is not a record: {problem} at column {column}"),
                 _ => format!("is not JSON: {problem} at column {column}; {ONE_A_LINE}"),
             }
-        })
+        })?;
+        // A line with an offset is a record that a topic had, and must come back as it was.
+        match json.timestamp {
+            Some(Time(Timestamp(time)))
+                if json.offset.is_none() && LIKELY_SECONDS.contains(&time) =>
+            {
+                Err(format!(
+                    "has timestamp {time}, which looks like seconds; write {time}000, or a date"
+                ))
+            }
+            _ => Ok(json),
+        }
     }
+}
+
+fn partition<'de, D: Deserializer<'de>>(input: D) -> Result<Option<i32>, D::Error> {
+    Option::deserialize(input).map_err(|_| Error::custom("the partition must be a whole number"))
 }
 
 fn header_name<'de, D: Deserializer<'de>>(input: D) -> Result<Cow<'de, [u8]>, D::Error> {
@@ -173,6 +191,12 @@ mod tests {
     }
 
     #[test]
+    fn an_exported_record_may_have_any_timestamp() {
+        let json = Json::parse(br#"{"offset":0,"timestamp":1772366400,"value":null}"#).unwrap();
+        assert_eq!(json.timestamp, Some(Time(Timestamp(1_772_366_400))));
+    }
+
+    #[test]
     fn marks_and_spaces_around_an_object_change_nothing() {
         let untidy = "\u{feff} \t{ \"value\" : \" a \" }\u{a0} ";
         assert_eq!(Json::parse(untidy.as_bytes()), Ok(Json::parse(br#"{"value":" a "}"#).unwrap()));
@@ -192,6 +216,8 @@ mod tests {
             (br#"{"value":"","headers":[{"key":null}]}"#, "cannot be null"),
             (br#"{"value":"","timestamp":1.5}"#, "whole milliseconds"),
             (br#"  {"value":"a"},"#, "trailing characters at column 16"),
+            (br#"{"value":"","timestamp":1772366400}"#, "write 1772366400000"),
+            (br#"{"value":"","partition":"0"}"#, "partition must be a whole number"),
             (br#"["k","v"]"#, "is not a JSON object"),
             (b"{", "`jq -c`"),
             (b"{\"value\":\"\xe9\"}", "is not UTF-8 at column 11"),

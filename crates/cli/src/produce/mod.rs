@@ -79,7 +79,7 @@ struct Records {
     #[arg(long, conflicts_with = "partition")]
     repartition: bool,
     /// Give every record this time, such as 2026-03-01T14:00Z or 2h for two hours ago
-    #[arg(long, value_name = "TIME", value_parser = when::instant)]
+    #[arg(long, value_name = "TIME", value_parser = when::instant, allow_hyphen_values = true)]
     timestamp: Option<Timestamp>,
     /// Send an empty value as null, which deletes its key from a compacted topic
     #[arg(short = 'Z', long)]

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Result, anyhow, bail};
 use klamm_client::{Error, NewRecord, ProduceError, Producer, Refused};
 use klamm_records::Header;
+use klamm_wire::ErrorCode;
 
 use crate::output::note;
 use crate::when;
@@ -90,7 +91,8 @@ impl<'a> Rejects<'a> {
             sent.map_err(|error| undelivered(self.source, error))?;
             self.waiting.pop_front();
         }
-        Ok(())
+        // An earlier letter may have failed since it was queued.
+        letters.room().await.map(drop).map_err(|error| undelivered(self.source, error))
     }
 
     /// Waits until every dead letter is acknowledged.
@@ -157,5 +159,10 @@ async fn send(
 }
 
 fn undelivered(source: Source<'_>, ProduceError { tag, cause }: ProduceError) -> anyhow::Error {
-    anyhow!(cause).context(format!("{} failed, and so did its dead letter", source.name(tag)))
+    let remedy = match cause.code() {
+        Some(ErrorCode::MESSAGE_TOO_LARGE) => " (raise the dead-letter topic's max.message.bytes)",
+        _ => "",
+    };
+    anyhow!(cause)
+        .context(format!("{} failed, and so did its dead letter{remedy}", source.name(tag)))
 }

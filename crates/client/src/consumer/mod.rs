@@ -4,6 +4,7 @@ mod aborted;
 mod fetched;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::time::Duration;
 
 use klamm_wire::messages::fetch::{
@@ -44,6 +45,8 @@ pub struct Consumer {
     client: Client,
     isolation: Isolation,
     positions: Offsets,
+    /// Where to stop in those partitions that are not followed.
+    limits: Offsets,
     leaders: Leaders,
     /// When to ask who leads, if that is unknown or in doubt.
     refresh_at: Option<Instant>,
@@ -61,6 +64,7 @@ impl Consumer {
             client: client.with_own_connections(),
             isolation: Isolation::default(),
             positions: Offsets::new(),
+            limits: Offsets::new(),
             leaders: Leaders::default(),
             refresh_at: None,
             fetches: JoinSet::new(),
@@ -80,12 +84,31 @@ impl Consumer {
         if self.leaders.of(&partition).is_none() {
             self.refresh_at.get_or_insert_with(Instant::now);
         }
+        self.limits.remove(&partition);
         self.positions.insert(partition, offset);
+    }
+
+    /// Reads `partition` until a fetch reaches the end of `offsets`, or passes it.
+    ///
+    /// Unlike [`Consumer::remove`] at that point, this leaves no fetch waiting at the partition's
+    /// end, which would hold up the next one from the same broker.
+    pub fn seek_range(&mut self, partition: TopicPartition, offsets: Range<Offset>) {
+        if offsets.is_empty() {
+            return self.remove(&partition);
+        }
+        self.seek(partition.clone(), offsets.start);
+        self.limits.insert(partition, offsets.end);
+    }
+
+    /// Whether no partition is being read, so that [`Consumer::poll`] would never return.
+    pub fn is_idle(&self) -> bool {
+        self.positions.is_empty()
     }
 
     /// Stops reading `partition`.
     pub fn remove(&mut self, partition: &TopicPartition) {
         self.positions.remove(partition);
+        self.limits.remove(partition);
         self.troubled.remove(partition);
     }
 
@@ -193,7 +216,13 @@ impl Consumer {
         if self.troubled.is_empty() {
             self.retry.succeeded();
         }
-        self.positions.extend(fetched.iter().map(|it| (it.partition.clone(), it.next_offset)));
+        for Fetched { partition, next_offset, .. } in &fetched {
+            if self.limits.get(partition).is_some_and(|limit| next_offset >= limit) {
+                self.remove(partition);
+            } else {
+                self.positions.insert(partition.clone(), *next_offset);
+            }
+        }
         Ok(fetched)
     }
 }

@@ -112,3 +112,17 @@ async fn reading_follows_the_leader_and_goes_on_after_a_seek_out_of_range() {
         assert_eq!(poll(&mut consumer).await.unwrap(), (vec![offset], offset + 1));
     }
 }
+
+#[tokio::test]
+async fn nothing_is_fetched_once_the_end_of_a_range_is_reached() {
+    let cluster = Cluster::start(|_, _, asked| {
+        reply(asked, ErrorCode::NONE, &batch(position(asked), 2, false).to_bytes())
+    });
+    let mut consumer = consumer_at(&*cluster.await, 0).await;
+    consumer.seek_range(TopicPartition::new(TOPIC, 0), Offset(4)..Offset(7));
+    for expected in [(vec![4, 5], 6), (vec![6, 7], 8)] {
+        assert!(!consumer.is_idle());
+        assert_eq!(poll(&mut consumer).await.unwrap(), expected);
+    }
+    assert!(consumer.is_idle());
+}

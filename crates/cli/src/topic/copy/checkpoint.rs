@@ -22,6 +22,8 @@ pub(super) struct Checkpoint {
     pub(super) read: Vec<Offset>,
     /// An offset for each partition of the target.
     pub(super) written: Vec<Offset>,
+    /// Both as this run last saved them, so that it saves only what has changed.
+    saved: [Vec<Offset>; 2],
 }
 
 /// What is not an offset, as the metadata of the commit for the target's first partition.
@@ -47,11 +49,12 @@ impl Checkpoint {
         target: &Topic,
         ends: &[Offset],
     ) -> Result<Checkpoint> {
-        let checkpoint = Checkpoint {
+        let mut checkpoint = Checkpoint {
             identity: client.new_identity().await?,
             reading: 0,
             read: edges(client, Edge::Start, source).await?,
             written: ends.into(),
+            saved: Default::default(),
         };
         checkpoint.save(client, source, target).await?;
         Ok(checkpoint)
@@ -101,10 +104,21 @@ impl Checkpoint {
             id: ProducerId(label.producer_id),
             epoch: ProducerEpoch(label.producer_epoch),
         };
-        Ok(Some(Checkpoint { identity, reading: label.reading, read, written }))
+        Ok(Some(Checkpoint {
+            identity,
+            reading: label.reading,
+            read,
+            written,
+            saved: Default::default(),
+        }))
     }
 
-    pub(super) async fn save(&self, client: &Client, source: &Topic, target: &Topic) -> Result<()> {
+    pub(super) async fn save(
+        &mut self,
+        client: &Client,
+        source: &Topic,
+        target: &Topic,
+    ) -> Result<()> {
         let label = Label {
             source: (source.name.clone(), source.id),
             target: target.id,
@@ -112,7 +126,8 @@ impl Checkpoint {
             producer_epoch: self.identity.epoch.0,
             reading: self.reading,
         };
-        let (read, mut written) = (commits(source, &self.read), commits(target, &self.written));
+        let read = commits(source, &self.read, &self.saved[0]);
+        let mut written = commits(target, &self.written, &self.saved[1]);
         written.partitions[0].committed_metadata = Some(serde_json::to_string(&label)?.into());
         let group = group(target);
         let request = OffsetCommitRequest {
@@ -124,7 +139,9 @@ impl Checkpoint {
             let mut partitions = response.topics.iter().flat_map(|topic| &topic.partitions);
             partitions.try_for_each(|it| it.error_code.into_result()).map_err(Error::from)
         });
-        saved.await.with_context(|| format!("cannot save the progress in group {group:?}"))
+        saved.await.with_context(|| format!("cannot save the progress in group {group:?}"))?;
+        self.saved = [self.read.clone(), self.written.clone()];
+        Ok(())
     }
 }
 
@@ -136,13 +153,15 @@ fn offsets(commits: &[&OffsetFetchResponsePartition]) -> Option<Vec<Offset>> {
     offsets.collect()
 }
 
-fn commits(topic: &Topic, offsets: &[Offset]) -> OffsetCommitRequestTopic {
-    let partitions =
-        offsets.iter().zip(0..).map(|(offset, partition_index)| OffsetCommitRequestPartition {
-            partition_index,
-            committed_offset: offset.0,
-            ..Default::default()
-        });
+/// Commits for the first of `offsets`, and for those that differ from `saved`.
+fn commits(topic: &Topic, offsets: &[Offset], saved: &[Offset]) -> OffsetCommitRequestTopic {
+    let changed =
+        offsets.iter().enumerate().filter(|&(at, it)| at == 0 || saved.get(at) != Some(it));
+    let partitions = changed.map(|(at, offset)| OffsetCommitRequestPartition {
+        partition_index: at as i32,
+        committed_offset: offset.0,
+        ..Default::default()
+    });
     let name = topic.name.as_str().into();
     OffsetCommitRequestTopic { name, partitions: partitions.collect(), ..Default::default() }
 }

@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 use std::hash::{BuildHasher, Hash, Hasher, RandomState};
 
-use klamm_client::{Client, Consumer, Edge, Error, Topic, TopicPartition};
+use klamm_client::{Client, Consumer, Edge, Error, Topic};
 use klamm_records::Record;
 use klamm_wire::Offset;
 
@@ -42,15 +42,10 @@ impl Overlap {
         });
         let starts = edges(client, Edge::Start, target).await?;
         let mut consumer = Consumer::new(client);
-        let mut unfinished = 0;
-        for (index, start) in starts.into_iter().enumerate() {
-            let from = start.max(written[index]);
-            if from < ends[index] {
-                consumer.seek(TopicPartition::new(&target.name, index as i32), from);
-                unfinished += 1;
-            }
+        for (index, partition) in target.partition_names().enumerate() {
+            consumer.seek_range(partition, starts[index].max(written[index])..ends[index]);
         }
-        while unfinished > 0 {
+        while !consumer.is_idle() {
             for fetched in consumer.poll().await? {
                 let index = fetched.partition.index as usize;
                 let mut records = fetched.records();
@@ -58,10 +53,6 @@ impl Overlap {
                 {
                     let at = (record.offset.0 - written[index].0) as usize;
                     overlap.tails[index][at] = Some(overlap.fingerprint(&record));
-                }
-                if fetched.next_offset >= ends[index] {
-                    consumer.remove(&fetched.partition);
-                    unfinished -= 1;
                 }
             }
         }

@@ -117,7 +117,7 @@ impl<'a> Pump<'a> {
     async fn copy_partition(&mut self) -> Result<()> {
         let index = self.checkpoint.reading;
         let partition = TopicPartition::new(&self.source.name, index as i32);
-        self.consumer.seek(partition.clone(), self.checkpoint.read[index]);
+        self.consumer.seek_range(partition.clone(), self.checkpoint.read[index]..self.goals[index]);
         while self.checkpoint.read[index] < self.goals[index] {
             let from = self.checkpoint.read[index];
             match self.consumer.poll().await {
@@ -136,7 +136,6 @@ impl<'a> Pump<'a> {
             }
             self.report(self.checkpoint.read[index].0 - from.0);
         }
-        self.consumer.remove(&partition);
         Ok(())
     }
 
@@ -182,7 +181,7 @@ impl<'a> Pump<'a> {
         self.bar
             .suspend(|| note!("Offsets {offset}..{start} of {partition} were deleted meanwhile."));
         *offset = start;
-        self.consumer.seek(partition.clone(), start);
+        self.consumer.seek_range(partition.clone(), start..self.goals[partition.index as usize]);
         Ok(())
     }
 
