@@ -1,6 +1,6 @@
 //! Every command's `--help` has examples, and they are ones that the binary accepts.
 
-use std::process::Command as Process;
+use std::mem;
 
 use clap::{Command, CommandFactory, Parser};
 
@@ -28,21 +28,32 @@ fn examples(command: &Command) -> Vec<Vec<String>> {
     let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
     let lines = help.lines().skip_while(|line| !line.starts_with("Example")).skip(1);
     let text = Vec::from_iter(lines.take_while(|line| !line.is_empty())).join("\n");
-    let text = text.replace("\\\n", " ");
-    // Pipes and redirections are cut off, so the shell only takes the quotes away.
-    let calls = text.lines().flat_map(|line| line.split(" | ")).filter_map(|stage| {
-        let call = stage.trim().strip_prefix("klamm ")?;
-        [" > ", " >> ", " < ", " && ", " || "]
-            .iter()
-            .fold(Some(call), |call, it| call?.split(it).next())
-    });
-    let words = |call: &str| {
-        let script = format!("printf '%s\\0' klamm {call}");
-        let output = Process::new("sh").args(["-fc", &script]).output().unwrap();
-        assert!(output.status.success(), "no shell would take: klamm {call}");
-        String::from_utf8(output.stdout).unwrap().split_terminator('\0').map(String::from).collect()
-    };
-    calls.map(words).collect()
+    let mut calls = split(&text.replace("\\\n", " "));
+    calls.retain(|words| words.first().is_some_and(|program| program == "klamm"));
+    calls
+}
+
+/// The words of each simple command in `script`. A redirection's file counts as another command.
+fn split(script: &str) -> Vec<Vec<String>> {
+    let (mut calls, mut words, mut word) = (Vec::new(), Vec::new(), None::<String>);
+    let mut quote = None;
+    for c in script.chars().chain(['\n']) {
+        match (quote, c) {
+            (Some(open), _) if c == open => quote = None,
+            (None, '\'' | '"') => quote = Some(c),
+            (None, ' ') => words.extend(word.take()),
+            (None, '\n' | '|' | '&' | ';' | '<' | '>' | '#') => {
+                words.extend(word.take());
+                calls.push(mem::take(&mut words));
+            }
+            _ => word.get_or_insert_default().push(c),
+        }
+        if quote.is_some() {
+            word.get_or_insert_default();
+        }
+    }
+    assert!(quote.is_none(), "a quote is left open in {script}");
+    calls
 }
 
 #[test]

@@ -70,6 +70,22 @@ fn sizes_are_shown_and_sorted_by() {
 }
 
 #[test]
+fn an_owner_and_a_description_are_shown_where_there_are_any() {
+    let cli = Cli::new();
+    cli.text("topic create plain");
+    cli.text("topic create t -c klamm.owner=billing -c klamm.description=Paid\x1b[2J");
+    let expected = [
+        "NAME   PARTITIONS  REPLICAS  SIZE  OWNER",
+        "plain  1           1         0 B   -",
+        "t      1           1         0 B   billing",
+    ];
+    assert_eq!(cli.text("topic list"), lines(expected));
+    let expected = ["TOPIC        t", r"DESCRIPTION  Paid\u{1b}[2J", "OWNER        billing"];
+    assert!(cli.text("topic describe t").starts_with(&lines(expected)));
+    assert!(!cli.text("topic describe plain").contains("OWNER"));
+}
+
+#[test]
 fn alter_sets_and_unsets_settings_and_adds_partitions() {
     let cli = Cli::any();
     cli.text("topic create t -c retention.ms=600000 -c segment.ms=7d");

@@ -6,7 +6,7 @@ use klamm_client::{Disks, Partition, Topic, TopicPartition};
 use klamm_wire::NodeId;
 use tokio::task::JoinSet;
 
-use crate::output::note;
+use crate::output::{nodes, note};
 use crate::session::Session;
 
 /// What the brokers that answered hold.
@@ -21,12 +21,15 @@ impl Sizes {
             let (client, topic) = (client.clone(), topic.cloned());
             async move { (node, client.disks(node, topic.as_ref()).await) }
         });
-        let mut answers = BTreeMap::new();
+        let (mut answers, mut failures) = (BTreeMap::new(), BTreeMap::<_, Vec<_>>::new());
         for (node, answer) in BTreeMap::from_iter(JoinSet::from_iter(asked).join_all().await) {
             match answer {
                 Ok(disks) => drop(answers.insert(node, disks)),
-                Err(error) => note!("No sizes from broker {node}: {error}"),
+                Err(error) => failures.entry(error.to_string()).or_default().push(node),
             }
+        }
+        for (reason, silent) in failures {
+            note!("No sizes from {}: {reason}", nodes(&silent));
         }
         Sizes(answers)
     }
