@@ -30,8 +30,8 @@ mod stream;
 pub use address::{Address, ParseAddressError};
 pub use admin::{
     Broker, Disks, Drain, Edge, GroupDescription, GroupListing, MemberDescription, NewTopic,
-    Quorum, QuorumMember, Quota, QuotaChange, QuotaEntity, Reassignment, Rebalance, Setting,
-    SettingChange,
+    Outcomes, Quorum, QuorumMember, Quota, QuotaChange, QuotaEntity, Reassignment, Rebalance,
+    Setting, SettingChange,
 };
 pub use client::{Client, Route};
 pub use config::Config;

@@ -1,6 +1,8 @@
 //! The calls that inspect and change a cluster and what it holds, as methods of [`crate::Client`].
 
 mod brokers;
+mod bulk;
+mod governance;
 mod groups;
 mod moves;
 mod offsets;
@@ -11,6 +13,7 @@ mod topics;
 mod trim;
 
 pub use brokers::{Broker, Disks, Drain};
+pub use bulk::Outcomes;
 pub use groups::{GroupDescription, GroupListing, MemberDescription, Rebalance};
 pub use moves::Reassignment;
 pub use offsets::Edge;

@@ -14,11 +14,11 @@ use super::{check_topic, only};
 use crate::{Client, Error, Route, Topic};
 
 const MIN_IN_SYNC: &str = "min.insync.replicas";
-const RESOURCE_TOPIC: i8 = 2;
+pub(super) const RESOURCE_TOPIC: i8 = 2;
 const RESOURCE_BROKER: i8 = 4;
-const SOURCE_TOPIC: i8 = 1;
-const OPERATION_SET: i8 = 0;
-const OPERATION_DELETE: i8 = 1;
+pub(super) const SOURCE_TOPIC: i8 = 1;
+pub(super) const OPERATION_SET: i8 = 0;
+pub(super) const OPERATION_DELETE: i8 = 1;
 /// How long a change may take to show.
 const SHOWN_TIMEOUT: Duration = Duration::from_secs(2);
 
