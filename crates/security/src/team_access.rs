@@ -1,7 +1,7 @@
 //! What a team's members, and everyone else, may do under its prefixes. ACLs come first.
 
 use klamm_metadata::{
-    Action, Image, PUBLIC_MARK, PUBLIC_SETTING, Resource, ResourceType, is_internal_topic,
+    Action, Image, Overrides, PUBLIC_MARK, PUBLIC_SETTING, Resource, ResourceType, is_internal_topic,
 };
 
 use crate::Verdict;
@@ -49,10 +49,14 @@ pub fn team_verdict<'a>(
     })
 }
 
-/// Whether the topic called `name`, which need not exist, is marked as public.
-pub fn is_public(image: &Image, name: &str) -> bool {
-    let setting = image.topic_named(name).and_then(|topic| topic.overrides.get(PUBLIC_SETTING));
-    setting.map_or(name.starts_with(PUBLIC_MARK), |is_public| is_public == "true")
+/// Whether a team's topic with this name and these settings is public.
+pub fn is_marked_public(name: &str, overrides: &Overrides) -> bool {
+    overrides.get(PUBLIC_SETTING).map_or(name.starts_with(PUBLIC_MARK), |value| value == "true")
+}
+
+/// The topic need not exist.
+fn is_public(image: &Image, name: &str) -> bool {
+    is_marked_public(name, image.topic_named(name).map_or(&Overrides::new(), |it| &it.overrides))
 }
 
 /// Whether `principal` is a member of any team.
