@@ -2,12 +2,16 @@
 //!
 //! Results go to standard output, as a table or as JSON; everything else goes to standard error.
 
+mod apply;
 mod cluster;
 mod completions;
 mod consume;
 mod context;
 mod errors;
+mod export;
+mod governance;
 mod group;
+mod manifest;
 mod output;
 mod parse;
 mod position;
@@ -44,6 +48,14 @@ pub enum Command {
     Cluster(cluster::Args),
     /// List, set and remove the quotas of users, client ids and addresses
     Quota(quota::Args),
+    /// Set the rules that topics must keep, and list those that break them
+    Rule(governance::rule::Args),
+    /// Give teams their prefixes, members and budgets, and show what they use
+    Team(governance::team::Args),
+    /// Make topics, rules, teams, ACLs and quotas match a YAML file
+    Apply(apply::Args),
+    /// Write the cluster's topics, rules, teams, ACLs and quotas as such a file
+    Export(export::Args),
     /// Save clusters under names, and choose the one that commands use
     Context(context::Args),
 }
@@ -58,6 +70,10 @@ pub fn run(command: Command) -> ExitCode {
             Command::Group(args) => group::run(args).await,
             Command::Cluster(args) => cluster::run(args).await,
             Command::Quota(args) => quota::run(args).await,
+            Command::Rule(args) => governance::rule::run(args).await,
+            Command::Team(args) => governance::team::run(args).await,
+            Command::Apply(args) => apply::run(args).await,
+            Command::Export(args) => export::run(args).await,
             Command::Context(args) => context::run(args),
         }
     })
