@@ -3,10 +3,12 @@
 //! A test that begins with `Cli::any()` expects only what holds on Apache Kafka too. With an empty
 //! broker named in `KLAMM_TEST_BROKER`, those tests use it; `cargo xtask commands` starts one.
 
+mod apply;
 mod consume;
 mod context;
 mod copy;
 mod errors;
+mod governance;
 mod group;
 mod harness;
 mod manual;

@@ -10,6 +10,7 @@ mod disks;
 mod elections;
 mod failover;
 mod forming;
+mod governance;
 mod growing;
 mod harness;
 mod moving;

@@ -22,6 +22,7 @@ mod durability;
 mod features;
 mod fetch;
 mod fetch_sessions;
+mod governance;
 mod groups;
 mod idempotence;
 mod isolation;

@@ -1,7 +1,8 @@
 //! What a team's members, and everyone else, may do under its prefixes. ACLs come first.
 
 use klamm_metadata::{
-    Action, Image, Overrides, PUBLIC_MARK, PUBLIC_SETTING, Resource, ResourceType, is_internal_topic,
+    Action, Image, Overrides, PUBLIC_MARK, PUBLIC_SETTING, Resource, ResourceType,
+    is_internal_topic,
 };
 
 use crate::Verdict;

@@ -121,6 +121,14 @@ impl Node {
         &self.address
     }
 
+    /// What `klamm` prints when it is aimed at this node with the words of `arguments`.
+    pub(crate) fn klamm(&self, arguments: &str) -> Result<String> {
+        let Broker::Klamm(binary) = &self.broker else { bail!("the node is not Klamm") };
+        let mut command = Command::new(binary);
+        command.args(arguments.split(' ')).args(["--bootstrap", &self.address]);
+        Ok(String::from_utf8(process::output(&mut command)?)?)
+    }
+
     /// The first of its `log.dirs`.
     pub(crate) fn data_directory(&self) -> PathBuf {
         self.directory.path().join("data")

@@ -9,6 +9,7 @@ mod ecosystem;
 mod group;
 mod outside;
 mod report;
+mod rules;
 mod segments;
 mod tool;
 mod tools;
@@ -95,7 +96,7 @@ trait Judge {
 }
 
 /// Every suite, in the order in which they run.
-fn suites() -> Vec<Box<dyn Judge>> {
+fn suites(against: Kind) -> Vec<Box<dyn Judge>> {
     let mut suites = vec![
         suite("tools", Library::FranzGo, tools::CHECKS),
         suite("segments", Library::FranzGo, segments::CHECKS),
@@ -104,6 +105,9 @@ fn suites() -> Vec<Box<dyn Judge>> {
     ];
     suites.extend(Library::ALL.map(|it| suite(it.name(), it, &clients::checks(it))));
     suites.push(suite("consumer protocol", Library::Librdkafka, consumer_protocol::CHECKS));
+    if against == Kind::Klamm {
+        suites.push(suite("rules", Library::FranzGo, rules::CHECKS));
+    }
     suites.push(suite("cluster", Library::Librdkafka, cluster::CHECKS));
     suites.push(suite("ecosystem", Library::Librdkafka, ecosystem::CHECKS));
     suites.push(suite("applications", Library::Librdkafka, ecosystem::applications::CHECKS));
@@ -121,7 +125,7 @@ fn suite<S: Subject + 'static>(
 pub(crate) fn run(args: &Args) -> Result<()> {
     let filter = args.filter.as_deref().unwrap_or_default();
     let mut selected = Vec::new();
-    for mut suite in suites() {
+    for mut suite in suites(args.against) {
         if suite.select(filter)? {
             selected.push(suite);
         }

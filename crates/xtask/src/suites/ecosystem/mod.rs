@@ -22,10 +22,18 @@ use jvm::Jvm;
 use observer::Observer;
 
 pub(super) const CHECKS: &[Check<Deployment>] = &[
-    ("Streams counts exactly once while brokers and an instance are killed", streams::count),
-    ("Connect copies a file, with dead letters, across a restart", connect::at_least_once),
-    ("Connect's exactly-once source survives SIGKILL", connect::exactly_once),
-    ("MirrorMaker 2 copies topics and offsets from Kafka and to it", mirror::both_ways),
+    ("Streams counts exactly once while brokers and an instance are killed", |it, driver| {
+        streams::count(it.governed()?, driver)
+    }),
+    ("Connect copies a file, with dead letters, across a restart", |it, driver| {
+        connect::at_least_once(it.governed()?, driver)
+    }),
+    ("Connect's exactly-once source survives SIGKILL", |it, driver| {
+        connect::exactly_once(it.governed()?, driver)
+    }),
+    ("MirrorMaker 2 copies topics and offsets from Kafka and to it", |it, driver| {
+        mirror::both_ways(it.governed()?, driver)
+    }),
 ];
 
 /// How long anything may take, JVMs that start on a busy machine included.
@@ -48,6 +56,7 @@ const DEPLOYMENT_SETTINGS: &[&str] = &[
 /// A cluster, and what the programs around it need.
 pub(super) struct Deployment {
     cluster: Cluster,
+    is_klamm: bool,
     bootstrap: String,
     python: PathBuf,
     jvm: Jvm,
@@ -63,7 +72,8 @@ impl Subject for Deployment {
         let mut cluster = Cluster::new(broker, &[SETTINGS, DEPLOYMENT_SETTINGS].concat(), 1)?;
         cluster.start()?;
         let bootstrap = cluster.addresses().join(",");
-        Ok(Self { cluster, bootstrap, python, jvm, directory })
+        let is_klamm = matches!(broker, Broker::Klamm(_));
+        Ok(Self { cluster, is_klamm, bootstrap, python, jvm, directory })
     }
 
     fn address(&self) -> &str {
@@ -82,6 +92,14 @@ impl Subject for Deployment {
 }
 
 impl Deployment {
+    /// Has Klamm refuse any topic that a framework makes outside the ready-made pattern of names.
+    fn governed(&mut self) -> Result<&mut Self> {
+        if self.is_klamm {
+            self.cluster.node(1).klamm("rule set naming --dotted-names")?;
+        }
+        Ok(self)
+    }
+
     fn observer(&self) -> Result<Observer> {
         Observer::of(&self.python, &self.bootstrap)
     }
