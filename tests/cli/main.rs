@@ -4,6 +4,7 @@
 //! broker named in `KLAMM_TEST_BROKER`, those tests use it; `cargo xtask commands` starts one.
 
 mod apply;
+mod audit;
 mod consume;
 mod context;
 mod copy;
@@ -15,5 +16,6 @@ mod manual;
 mod options;
 mod outside;
 mod produce;
+mod restore;
 mod topic;
 mod transaction;

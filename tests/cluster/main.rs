@@ -17,6 +17,7 @@ mod moving;
 mod quorum;
 mod replication;
 mod restarts;
+mod restoring;
 mod settings;
 #[allow(dead_code, unused_imports, reason = "the protocol tests use the rest")]
 #[path = "../protocol/support/mod.rs"]

@@ -10,6 +10,7 @@
 
 mod admin;
 mod api_table;
+mod audit;
 mod bad_input;
 mod cleanup;
 mod committed_offsets;
@@ -32,6 +33,7 @@ mod metadata;
 mod moves;
 mod produce;
 mod resources;
+mod restore;
 mod support;
 mod transactions;
 mod versions;

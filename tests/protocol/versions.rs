@@ -150,7 +150,7 @@ fn find_coordinator(client: &mut Client, group: &Str, version: i16) {
     let request = find_coordinator_request(group);
     let found = client.ask_at(near::<FindCoordinatorRequest>(version), &request);
     let port = if version >= 4 { only(found.coordinators).port } else { found.port };
-    assert_eq!(port, client.socket.peer_addr().unwrap().port().into());
+    assert_eq!(port, i32::from(client.socket.peer_addr().unwrap().port()));
 }
 
 fn join(client: &mut Client, group: &Str, version: i16) -> Member {

@@ -3,6 +3,7 @@
 //! Results go to standard output, as a table or as JSON; everything else goes to standard error.
 
 mod apply;
+mod audit;
 mod cluster;
 mod completions;
 mod consume;
@@ -56,6 +57,8 @@ pub enum Command {
     Apply(apply::Args),
     /// Write the cluster's topics, rules, teams, ACLs and quotas as such a file
     Export(export::Args),
+    /// Show who changed what, and who was denied
+    Audit(audit::Args),
     /// Save clusters under names, and choose the one that commands use
     Context(context::Args),
 }
@@ -74,6 +77,7 @@ pub fn run(command: Command) -> ExitCode {
             Command::Team(args) => governance::team::run(args).await,
             Command::Apply(args) => apply::run(args).await,
             Command::Export(args) => export::run(args).await,
+            Command::Audit(args) => audit::run(args).await,
             Command::Context(args) => context::run(args),
         }
     })

@@ -80,6 +80,11 @@ impl GroupCoordinator {
         memberships.filter(|group| filter.admits(group)).map(Membership::summarise).collect()
     }
 
+    /// Whether there is such a group.
+    pub fn has_group(&self, group_id: &str) -> bool {
+        self.groups.contains_key(group_id)
+    }
+
     /// DeleteGroups, for one group: removes it with its offsets, unless it has members.
     pub fn delete_group(&mut self, step: &mut Step, group_id: &str) -> Result<(), ErrorCode> {
         let (id, group) =

@@ -57,6 +57,7 @@ impl Serving {
         api::governance::register(&mut apis, settings, images, controller);
         api::groups::register(&mut apis, settings, &groups, &transactions);
         api::quorum::register_on_broker(&mut apis, link);
+        api::restore::register(&mut apis, images, controller, &data.replicas);
         api::transactions::register(&mut apis, &transactions, &groups);
         api::api_versions::register_last(&mut apis, link.seat(), settings.node_id);
 

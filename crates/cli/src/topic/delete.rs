@@ -1,25 +1,70 @@
 //! `klamm topic delete`.
 
-use anyhow::{Context, Result};
-use serde_json::json;
+use std::io::{self, IsTerminal};
 
-use crate::output::count;
-use crate::parse;
+use anyhow::{Context, Result};
+use klamm_client::{ConnectionError, Error, Topic};
+use serde::Serialize;
+
+use crate::output::{count, note};
 use crate::session::Session;
+use crate::{parse, when};
 
 #[derive(Debug, clap::Args)]
-#[command(after_help = "Example:\n  klamm topic delete orders --yes")]
+#[command(after_help = "Examples:
+  klamm topic delete orders --yes
+  klamm topic delete orders --purge")]
 pub(super) struct Args {
     /// The topic's name
     #[arg(value_parser = parse::name)]
     name: String,
+    /// Erase it at once, so that it cannot be restored
+    #[arg(long)]
+    purge: bool,
 }
 
-pub(super) async fn run(session: &Session, Args { name }: Args) -> Result<()> {
-    let partitions = count(session.client.topic(&name).await?.partitions.len(), "partition");
-    let details = format!("Topic {name:?} has {partitions}. All its records will be deleted.");
+#[derive(Serialize)]
+struct Deleted {
+    name: String,
+    deleted: bool,
+    restorable_until: Option<String>,
+}
+
+pub(super) async fn run(session: &Session, Args { name, purge }: Args) -> Result<()> {
+    let topic = session.client.topic(&name).await?;
+    let fate = if purge { "erased, with no way back" } else { "deleted" };
+    let partitions = count(topic.partitions.len(), "partition");
+    let details = format!("Topic {name:?} has {partitions}. All its records will be {fate}.");
     session.confirm(&format!("delete topic {name:?}"), &details).await?;
     let deleted = session.client.delete_topic(&name).await;
     deleted.with_context(|| format!("cannot delete topic {name:?}"))?;
-    session.show(&json!({ "name": name, "deleted": true }), |_| format!("Deleted topic {name:?}."))
+
+    let remains = deal_with_remains(session, &topic, purge).await;
+    let restorable_until =
+        remains.with_context(|| format!("topic {name:?} is deleted, but may still be kept"))?;
+    let deleted = Deleted { name, deleted: true, restorable_until };
+    session.show(&deleted, |it| format!("Deleted topic {:?}.", it.name))?;
+    if let Some(time) = deleted.restorable_until.filter(|_| io::stderr().is_terminal()) {
+        note!("`klamm topic restore` can bring it back until {time}.");
+    }
+    Ok(())
+}
+
+/// Purges what the cluster keeps of `topic`, or else says for how long it does.
+async fn deal_with_remains(
+    session: &Session,
+    topic: &Topic,
+    purge: bool,
+) -> Result<Option<String>> {
+    let deleted = match session.client.deleted_topics().await {
+        // Apache Kafka keeps nothing.
+        Err(Error::Request { cause: ConnectionError::Unsupported(_), .. }) => return Ok(None),
+        listed => listed?,
+    };
+    match deleted.iter().find(|it| topic.id.is_some_and(|id| id.0 == it.topic_id)) {
+        Some(kept) if purge => {
+            Ok(session.client.purge_topic(kept.topic_id).await.map(|()| None)?)
+        }
+        kept => Ok(kept.map(|it| when::show(klamm_wire::Timestamp(it.purge_at)))),
+    }
 }

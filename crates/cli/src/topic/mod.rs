@@ -4,9 +4,12 @@ mod alter;
 mod copy;
 mod create;
 mod delete;
+mod deleted;
 mod describe;
 mod harm;
 mod list;
+mod purge;
+mod restore;
 mod retention;
 mod sizes;
 mod trim;
@@ -48,6 +51,12 @@ enum Action {
     Trim(trim::Args),
     /// Delete a topic with all its records
     Delete(delete::Args),
+    /// List the deleted topics that can still be restored
+    Deleted(deleted::Args),
+    /// Bring back a deleted topic, with its records, settings and groups' offsets
+    Restore(restore::Args),
+    /// Erase a deleted topic before its grace period is over
+    Purge(purge::Args),
 }
 
 pub(crate) async fn run(args: Args) -> Result<()> {
@@ -60,6 +69,9 @@ pub(crate) async fn run(args: Args) -> Result<()> {
         Action::Copy(args) => copy::run(&session, args).await,
         Action::Trim(args) => trim::run(&session, args).await,
         Action::Delete(args) => delete::run(&session, args).await,
+        Action::Deleted(args) => deleted::run(&session, args).await,
+        Action::Restore(args) => restore::run(&session, args).await,
+        Action::Purge(args) => purge::run(&session, args).await,
     }
 }
 

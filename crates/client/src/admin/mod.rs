@@ -1,5 +1,6 @@
 //! The calls that inspect and change a cluster and what it holds, as methods of [`crate::Client`].
 
+mod audit;
 mod brokers;
 mod bulk;
 mod governance;
@@ -8,6 +9,7 @@ mod moves;
 mod offsets;
 mod quorum;
 mod quotas;
+mod restore;
 mod settings;
 mod topics;
 mod trim;

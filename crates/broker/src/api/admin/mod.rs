@@ -1,6 +1,7 @@
 //! The APIs that move replicas and leadership between brokers, and that switch features.
 
 mod alter_partition_reassignments;
+mod await_audit_trail;
 mod describe_brokers;
 mod describe_min_in_sync;
 mod drain_broker;
@@ -33,6 +34,7 @@ pub(crate) fn register(table: &mut ApiTable, images: &Images, controller: &Contr
     table.add(elect_leaders::ElectLeaders { controller: controller() });
     table.add(unregister_broker::UnregisterBroker { controller: controller() });
     table.add(UpdateFeatures(Desk::Broker(images(), controller())));
+    table.add(await_audit_trail::AwaitAuditTrail { images: images(), controller: controller() });
     table.add(describe_brokers::DescribeBrokers { images: images() });
     table.add(describe_min_in_sync::DescribeMinInSync { images: images() });
     table.add(drain_broker::DrainBroker { controller: controller() });

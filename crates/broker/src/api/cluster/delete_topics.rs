@@ -54,6 +54,11 @@ impl Api for DeleteTopics {
             {
                 *code = ErrorCode::INVALID_REQUEST;
             }
+            let name = match topic {
+                TopicRef::Name(name) => name,
+                TopicRef::Id(id) => image.topic(*id).map_or("", |topic| &*topic.name),
+            };
+            caller.note_if_refused("DeleteTopics", Resource::topic(name), &result);
             let (name, topic_id) = match (&result, topic) {
                 (Ok(deleted), _) => (Some((&*deleted.name).into()), deleted.id.0),
                 (Err(_), TopicRef::Name(name)) => (Some(name.as_str().into()), Uuid::ZERO),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use klamm_controller::{AlterConfigs, ConfigChange, ConfigResource, Refusal};
 use klamm_metadata::settings::{BrokerSettings, Defaults, Level, has_no_effect};
-use klamm_metadata::{Action, ConfigScope, Image};
+use klamm_metadata::{Action, AuditOutcome, ConfigScope, Image};
 use klamm_wire::{ErrorCode, NodeId, Str};
 
 use super::loggers;
@@ -74,7 +74,17 @@ impl Alterer {
                         Ok(Maker::Controller)
                     }
                     (ConfigChange::Edit(edits), None) => {
-                        loggers::alter(&edits, validate_only).map(|()| Maker::ThisNode)
+                        loggers::alter(&edits, validate_only)?;
+                        if !validate_only {
+                            let broker = format_args!("Broker:{}", self.settings.node_id);
+                            caller.note(
+                                AuditOutcome::Done,
+                                "AlterLoggers",
+                                broker,
+                                loggers::tell(&edits),
+                            );
+                        }
+                        Ok(Maker::ThisNode)
                     }
                     (ConfigChange::Replace(_), None) => {
                         Err(invalid_request("AlterConfigs does not apply to loggers"))

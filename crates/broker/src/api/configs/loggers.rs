@@ -50,6 +50,15 @@ pub(super) fn alter(edits: &[Edit], validate_only: bool) -> Result<(), Refusal> 
     })
 }
 
+/// Edits that were made, in words for the audit trail.
+pub(super) fn tell(edits: &[Edit]) -> String {
+    let told = edits.iter().map(|Edit { name, operation }| match operation {
+        Operation::Set(level) => format!("{name}={level}"),
+        _ => format!("{name} unset"),
+    });
+    Vec::from_iter(told).join(", ")
+}
+
 fn apply(Edit { name, operation }: &Edit, levels: &mut LogLevels) -> Result<(), Refusal> {
     let level = match operation {
         Operation::Set(level) => Some(parse(level)?),

@@ -1,10 +1,11 @@
 //! DeleteRecords. The reply waits until every replica on a serving broker has its new log start on
 //! disk, so that no change of leader brings the records back.
 
+use std::collections::BTreeMap;
 use std::future::poll_fn;
 use std::time::Duration;
 
-use klamm_metadata::{Action, is_internal_topic};
+use klamm_metadata::{Action, Resource, is_internal_topic};
 use klamm_replication::Replica;
 use klamm_wire::messages::delete_records::{
     DeleteRecordsPartition, DeleteRecordsPartitionResult, DeleteRecordsRequest,
@@ -37,6 +38,8 @@ impl Api for DeleteRecords {
         let replicas = self.replicas.clone();
         let check = |name: &str| caller.check_topic(Action::Delete, TopicRef::Name(name));
         let checks: Vec<_> = request.topics.iter().map(|topic| check(&topic.name)).collect();
+        let begun = self.begin(caller, &request, &checks).await;
+        let checks = checks.into_iter().map(move |allowed| allowed.and(begun));
         let deletions = request.topics.into_iter().zip(checks).map(move |(topic, allowed)| {
             let delete = |asked: &DeleteRecordsPartition| {
                 (
@@ -64,6 +67,36 @@ impl Api for DeleteRecords {
             topics.push(DeleteRecordsTopicResult { name, partitions });
         }
         DeleteRecordsResponse { topics, ..Default::default() }
+    }
+}
+
+impl DeleteRecords {
+    /// Commits to the audit trail what is about to be deleted from the partitions that are here.
+    async fn begin(
+        &self,
+        caller: &Caller,
+        request: &DeleteRecordsRequest,
+        checks: &[Result<(), ErrorCode>],
+    ) -> Result<(), ErrorCode> {
+        let mut intents = BTreeMap::<_, Vec<_>>::new();
+        let allowed = request.topics.iter().zip(checks).filter(|(_, allowed)| allowed.is_ok());
+        for (topic, _) in allowed.filter(|(topic, _)| !is_internal_topic(&topic.name)) {
+            for &DeleteRecordsPartition { partition_index: index, offset } in &topic.partitions {
+                if self.replicas.find(TopicRef::Name(&topic.name), index).is_ok() {
+                    intents.entry(&*topic.name).or_default().push(match offset {
+                        ALL_COMMITTED => format!("all of partition {index}"),
+                        _ => format!("partition {index} below {offset}"),
+                    });
+                }
+            }
+        }
+        let intents = intents
+            .into_iter()
+            .map(|(name, cuts)| (Resource::topic(name).to_string(), cuts.join(", ")));
+        caller
+            .begin("DeleteRecords", intents.collect())
+            .await
+            .map_err(|_| ErrorCode::REQUEST_TIMED_OUT)
     }
 }
 

@@ -4,6 +4,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
+use std::sync::Arc;
 
 use klamm_log::Log;
 use klamm_metadata::{Action, Resource};
@@ -27,6 +28,8 @@ pub(super) struct DescribeLogDirs {
 /// A replica's log, or a copy that is to replace one.
 struct Listed {
     directory: Uuid,
+    /// The topic's name, which is not the log's if it was restored under another.
+    topic: Arc<str>,
     log: Log,
     /// For a copy, how far it is behind the replica.
     future_lag: Option<i64>,
@@ -48,7 +51,7 @@ impl Api for DescribeLogDirs {
         let caller = caller.clone();
         let results = blocking::run(move || {
             let mut logs = list(&host, &request);
-            logs.retain(|it| caller.could_list(Action::Describe, Resource::topic(it.log.topic())));
+            logs.retain(|it| caller.could_list(Action::Describe, Resource::topic(&it.topic)));
             let opened = directories.iter().map(|directory| describe(directory, &logs));
             opened.chain(directories.unopened().map(offline)).collect()
         });
@@ -59,14 +62,14 @@ impl Api for DescribeLogDirs {
 fn list(host: &Host, request: &DescribeLogDirsRequest) -> Vec<Listed> {
     let current = host.all().into_iter().map(|Hosted { replica, directory }| Listed {
         directory: directory.id,
+        topic: replica.config().topic.clone(),
         log: replica.log().clone(),
         future_lag: None,
     });
     let future = host.future_logs().into_iter();
-    let future = future.map(|FutureLog { directory, log, lag }| Listed {
-        directory,
-        log,
-        future_lag: Some(lag),
+    let future = future.filter_map(|FutureLog { directory, log, lag }| {
+        let topic = host.get(log.partition())?.replica.config().topic.clone();
+        Some(Listed { directory, topic, log, future_lag: Some(lag) })
     });
     let mut logs: Vec<_> = current.chain(future).collect();
     if let Some(topics) = &request.topics {
@@ -74,7 +77,9 @@ fn list(host: &Host, request: &DescribeLogDirsRequest) -> Vec<Listed> {
             .iter()
             .flat_map(|topic| topic.partitions.iter().map(|index| (&*topic.topic, *index)))
             .collect();
-        logs.retain(|Listed { log, .. }| wanted.contains(&(log.topic(), log.partition().index)));
+        logs.retain(|Listed { topic, log, .. }| {
+            wanted.contains(&(&**topic, log.partition().index))
+        });
     }
     logs
 }
@@ -85,8 +90,10 @@ fn describe(directory: &Directory, logs: &[Listed]) -> DescribeLogDirsResult {
         return offline(path);
     };
     let mut topics = BTreeMap::<_, Vec<_>>::new();
-    for Listed { log, future_lag, .. } in logs.iter().filter(|it| it.directory == directory.id) {
-        topics.entry(log.topic()).or_default().push(DescribeLogDirsPartition {
+    for Listed { topic, log, future_lag, .. } in
+        logs.iter().filter(|it| it.directory == directory.id)
+    {
+        topics.entry(&**topic).or_default().push(DescribeLogDirsPartition {
             partition_index: log.partition().index,
             partition_size: log.size_bytes() as i64,
             // A replica's own lag is how far its high watermark is past its end, which it never is.

@@ -25,6 +25,7 @@ impl Api for DeleteGroups {
         for group_id in without_repeats(request.groups_names, |id| id) {
             let deleted = async {
                 check_group(caller, Action::Delete, &group_id)?;
+                super::begin(caller, &self.0, "DeleteGroups", &group_id, String::new()).await?;
                 self.0
                     .run(&group_id, |groups, step, _| groups.delete_group(step, &group_id))
                     .await?

@@ -76,3 +76,19 @@ fn without_repeats<T>(mut items: Vec<T>, group_id: impl Fn(&T) -> &Str) -> Vec<T
     items.retain(|item| seen.insert(group_id(item).clone()));
     items
 }
+
+/// Commits to the audit trail the intent to delete from a group. There is none for a group that does
+/// not exist, so that a long list of names costs the quorum nothing.
+async fn begin(
+    caller: &Caller,
+    groups: &Groups,
+    action: &str,
+    id: &str,
+    detail: String,
+) -> Result<(), ErrorCode> {
+    if !groups.run(id, |groups, _, _| groups.has_group(id)).await? {
+        return Ok(());
+    }
+    let intent = vec![(Resource::group(id).to_string(), detail)];
+    caller.begin(action, intent).await.map_err(|_| ErrorCode::COORDINATOR_NOT_AVAILABLE)
+}

@@ -29,10 +29,15 @@ impl Api for OffsetDelete {
         let denied = caller.set_aside(&mut request.topics, |topic| {
             caller.check_topic(Action::Read, TopicRef::Name(&topic.name))
         });
-        let deleted = self.0.run(&request.group_id, |groups, step, image| {
-            groups.delete_offsets(step, image, &request)
-        });
-        match deleted.await.flatten() {
+        let deleted = async {
+            let topics = Vec::from_iter(request.topics.iter().map(|topic| &*topic.name)).join(", ");
+            super::begin(caller, &self.0, "OffsetDelete", &request.group_id, topics).await?;
+            let delete = self.0.run(&request.group_id, |groups, step, image| {
+                groups.delete_offsets(step, image, &request)
+            });
+            delete.await?
+        };
+        match deleted.await {
             Ok(mut topics) => {
                 topics.extend(denied.into_iter().map(refused));
                 OffsetDeleteResponse { topics, ..Default::default() }

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use klamm_log::{AppendError, Origin};
-use klamm_metadata::{Action, is_internal_topic};
+use klamm_metadata::{AUDIT_TOPIC, Action, is_internal_topic};
 use klamm_records::{Batch, HEADER_BYTES, InvalidBatch, Rules, TimestampType};
 use klamm_replication::{Acks, Replica, ReplicaError, Ticket};
 use klamm_wire::messages::produce::{
@@ -209,7 +209,10 @@ impl Produce {
         terms: &Terms<'_>,
     ) -> Result<(PartitionProduceResponse, Ticket), Refusal> {
         let acks = terms.acks.ok_or(Refusal::Code(ErrorCode::INVALID_REQUIRED_ACKS))?;
-        if is_internal_topic(replica.log().topic()) && terms.caller.client_id != ADMIN_CLIENT_ID {
+        let topic = replica.log().topic();
+        if is_internal_topic(topic)
+            && (terms.caller.client_id != ADMIN_CLIENT_ID || topic == AUDIT_TOPIC)
+        {
             return Err(Refusal::InternalTopic);
         }
         let config = replica.config();

@@ -1,0 +1,142 @@
+//! `klamm audit`. It prints as it reads, so a long trail takes no more memory than a short one.
+
+mod filter;
+
+use std::collections::VecDeque;
+use std::num::NonZeroUsize;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use klamm_client::{Client, ConnectionError, Consumer, Edge, Error, TopicPartition};
+use klamm_metadata::{AUDIT_TOPIC, AuditLine};
+use klamm_wire::{Offset, Timestamp};
+
+use self::filter::Filter;
+use crate::output::{self, Format, count, escape, note};
+use crate::session::Options;
+use crate::when;
+
+/// How long to wait for the latest events to reach the topic.
+const RELAY_PATIENCE: Duration = Duration::from_secs(5);
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  klamm audit --resource orders
+  klamm audit --user alice --since 2h
+  klamm audit --outcome denied,login-failed --follow -o json")]
+pub struct Args {
+    #[command(flatten)]
+    filter: Filter,
+    /// Only the last N of the events so far
+    #[arg(short = 'n', long, value_name = "N")]
+    last: Option<NonZeroUsize>,
+    /// Go on to show events as they happen
+    #[arg(short, long)]
+    follow: bool,
+    #[command(flatten)]
+    options: Options,
+}
+
+pub(crate) async fn run(Args { filter, last, follow, options }: Args) -> Result<()> {
+    let session = options.connect().await?;
+    let waiting = match session.client.await_audit_trail(RELAY_PATIENCE).await {
+        Err(Error::Request { cause: ConnectionError::Unsupported(_), .. }) => {
+            bail!("this cluster has no audit trail; only Klamm keeps one")
+        }
+        waiting => waiting.with_context(|| format!("cannot read {AUDIT_TOPIC}"))?,
+    };
+    if waiting > 0 {
+        note!(
+            "Not shown: {} that {AUDIT_TOPIC} cannot take yet; see `klamm cluster status`.",
+            count(waiting, "recent event")
+        );
+    }
+    // The topic is made for the first event.
+    while session.client.topics_among(&[AUDIT_TOPIC]).await?.is_empty() {
+        if !follow {
+            return Ok(());
+        }
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+
+    let mut trail = Trail::open(&session.client, filter.since).await?;
+    let mut held = VecDeque::new();
+    while trail.position < trail.end {
+        held.extend(trail.read().await?.into_iter().filter(|line| filter.admits(line)));
+        match last {
+            Some(last) => drop(held.drain(..held.len().saturating_sub(last.get()))),
+            None => print(session.format, held.drain(..))?,
+        }
+    }
+    print(session.format, held)?;
+    if !follow {
+        return Ok(());
+    }
+    loop {
+        print(session.format, trail.read().await?.into_iter().filter(|line| filter.admits(line)))?;
+    }
+}
+
+struct Trail {
+    consumer: Consumer,
+    position: Offset,
+    /// Where it ended when it was opened.
+    end: Offset,
+}
+
+impl Trail {
+    async fn open(client: &Client, since: Option<Timestamp>) -> Result<Trail> {
+        let only = [TopicPartition::new(AUDIT_TOPIC, 0)];
+        let starts = match since {
+            Some(since) => client.offsets_at_time(since, &only).await?,
+            None => client.offsets_at(Edge::Start, &only).await?,
+        };
+        let (position, end) =
+            (starts[&only[0]], client.offsets_at(Edge::End, &only).await?[&only[0]]);
+        let mut consumer = Consumer::new(client);
+        consumer.seek(only[0].clone(), position);
+        Ok(Trail { consumer, position, end })
+    }
+
+    async fn read(&mut self) -> Result<Vec<AuditLine>> {
+        let mut lines = Vec::new();
+        for fetched in self.consumer.poll().await? {
+            let mut records = fetched.records();
+            while let Some(record) = records.next_record()? {
+                let line = serde_json::from_slice(record.value.unwrap_or_default());
+                lines.push(line.with_context(|| {
+                    format!(
+                        "cannot read the event at offset {}; is the cluster newer than this klamm?",
+                        record.offset
+                    )
+                })?);
+            }
+            self.position = fetched.next_offset;
+        }
+        Ok(lines)
+    }
+}
+
+fn print(format: Format, lines: impl IntoIterator<Item = AuditLine>) -> Result<()> {
+    let mut bytes = Vec::new();
+    for line in lines {
+        match format {
+            Format::Text => bytes.extend(describe(&line).into_bytes()),
+            Format::Json => output::json(&mut bytes, &line),
+        }
+        bytes.push(b'\n');
+    }
+    output::print(&bytes)
+}
+
+fn describe(line: &AuditLine) -> String {
+    let AuditLine {
+        timestamp, principal, address, action, resource, outcome, detail, count, ..
+    } = line;
+    let from = if address.is_empty() { "-" } else { address };
+    let repeats = if *count > 1 { format!(" ({count} times)") } else { String::new() };
+    let time = when::show(*timestamp);
+    let text =
+        format!("{time}  {principal}  {from}  {action}  {resource}  {outcome}{repeats}  {detail}");
+    escape(text.trim_end())
+}
