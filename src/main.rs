@@ -21,7 +21,7 @@ enum Command {
     /// Run a node
     Serve(serve::Args),
     #[command(flatten)]
-    Client(klamm_cli::Command),
+    Client(Box<klamm_cli::Command>),
     /// Print a script that completes these commands in a shell
     Completions(klamm_cli::Completions),
 }
@@ -29,7 +29,7 @@ enum Command {
 fn main() -> ExitCode {
     match Arguments::parse().command {
         Command::Serve(args) => serve::run(&args),
-        Command::Client(command) => klamm_cli::run(command),
+        Command::Client(command) => klamm_cli::run(*command),
         Command::Completions(args) => args.run(Arguments::command()),
     }
 }
