@@ -29,9 +29,9 @@ mod stream;
 
 pub use address::{Address, ParseAddressError};
 pub use admin::{
-    Broker, Disks, Drain, Edge, GroupDescription, GroupListing, MemberDescription, NewTopic,
-    Outcomes, Quorum, QuorumMember, Quota, QuotaChange, QuotaEntity, Reassignment, Rebalance,
-    Setting, SettingChange,
+    Access, Broker, Disks, Drain, Edge, GroupDescription, GroupListing, MemberDescription,
+    NewTopic, Outcomes, Quorum, QuorumMember, Quota, QuotaChange, QuotaEntity, Reassignment,
+    Rebalance, Setting, SettingChange,
 };
 pub use client::{Client, Route};
 pub use config::Config;

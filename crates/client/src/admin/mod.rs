@@ -1,5 +1,6 @@
 //! The calls that inspect and change a cluster and what it holds, as methods of [`crate::Client`].
 
+mod acls;
 mod audit;
 mod brokers;
 mod bulk;
@@ -14,6 +15,7 @@ mod settings;
 mod topics;
 mod trim;
 
+pub use acls::Access;
 pub use brokers::{Broker, Disks, Drain};
 pub use bulk::Outcomes;
 pub use groups::{GroupDescription, GroupListing, MemberDescription, Rebalance};
