@@ -3,15 +3,19 @@
 //! A decision looks up the patterns that cover one name, and under each the ACLs of one principal,
 //! so its cost hardly grows with the number of ACLs. It allocates nothing.
 
+#[cfg(test)]
+mod tests;
+
 use std::fmt;
 use std::net::IpAddr;
 
 use klamm_metadata::settings::BrokerSettings;
 use klamm_metadata::{
-    Acl, Action, EVERYONE, Hosts, Image, PatternType, Permission, Resource, ResourceType, WILDCARD,
+    AUDIT_TOPIC, Acl, Action, EVERYONE, Hosts, Image, PatternType, Permission, Resource,
+    ResourceType, WILDCARD,
 };
 
-use crate::{Ownable, is_in_a_team, team_verdict};
+use crate::team_access::{is_in_a_team, team_verdict};
 
 /// What a node was told about access when it started.
 #[derive(Clone, Debug, Default)]
@@ -106,7 +110,8 @@ impl Authorizer {
         if self.is_super_user(asker.principal) {
             return Verdict::SuperUser;
         }
-        let (mut allowing, mut is_protected) = (None, false);
+        // The audit trail names whatever else is protected, so it is never open by default.
+        let (mut allowing, mut is_protected) = (None, resource == Resource::topic(AUDIT_TOPIC));
         for acls in image.acls().covering(resource) {
             is_protected = true;
             for acl in asker.among(acls).filter(|acl| asker.is_bound_by(acl, action)) {
@@ -119,9 +124,7 @@ impl Authorizer {
         if let Some(acl) = allowing {
             return Verdict::Acl(acl);
         }
-        if let Some(verdict) =
-            team_verdict(image, asker.principal, action, Ownable::Resource(resource))
-        {
+        if let Some(verdict) = team_verdict(image, asker.principal, action, resource) {
             return verdict;
         }
         match is_protected || !self.allows_unprotected {
@@ -145,12 +148,7 @@ impl Authorizer {
         if own.allows() || !is_cluster_wide {
             return own;
         }
-        // A Deny ACL may hide from `own` that a team has the topic, and it has none for a stranger.
-        let stranger = Asker { principal: "", ..asker };
-        let is_a_teams = || {
-            let verdicts = [own, self.decide(image, stranger, action, resource)];
-            verdicts.iter().any(|verdict| matches!(verdict, Verdict::TeamOnly(_)))
-        };
+        let is_a_teams = || team_verdict(image, asker.principal, action, resource).is_some();
         match self.decide(image, asker, action, Resource::CLUSTER) {
             Verdict::Unprotected if is_a_teams() => own,
             wide if wide.allows() => wide,

@@ -15,5 +15,5 @@ pub use rules::{
     DOTTED_NAMES, Invalid, Rulebook, Shape, Situation, Violation, check_rule, check_team,
     check_teams, is_framework_topic,
 };
-pub use team_access::{Ownable, is_in_a_team, is_marked_public, team_verdict};
+pub use team_access::{is_in_a_team, is_marked_public};
 pub use team_sizes::{MEASURE_INTERVAL, TeamSizes};

@@ -10,31 +10,22 @@ use crate::Verdict;
 /// What anyone may do to what is public.
 const READING: [Action; 3] = [Action::Read, Action::Describe, Action::DescribeConfigs];
 
-/// Something that a team may own.
-#[derive(Clone, Copy, Debug)]
-pub enum Ownable<'a> {
-    /// A topic, a group or a transactional id. No team owns any other kind.
-    Resource(Resource<'a>),
-    /// A schema registry's subject. `T-key` and `T-value` are as public as the topic `T`.
-    Subject(&'a str),
-}
-
-/// Whether the team that owns `thing` lets `principal` do `action` to it, if any team does.
-pub fn team_verdict<'a>(
+/// Whether the team that owns a resource lets `principal` do `action` to it, if any team does.
+///
+/// The subjects `T-key` and `T-value` are as public as the topic `T`.
+pub(crate) fn team_verdict<'a>(
     image: &'a Image,
     principal: &str,
     action: Action,
-    thing: Ownable<'_>,
+    Resource { kind, name }: Resource<'_>,
 ) -> Option<Verdict<'a>> {
-    let (name, topic) = match thing {
-        Ownable::Resource(Resource { kind, name }) => match kind {
-            ResourceType::Topic if !is_internal_topic(name) => (name, Some(name)),
-            ResourceType::Group | ResourceType::TransactionalId => (name, None),
-            _ => return None,
-        },
-        Ownable::Subject(name) => {
-            (name, name.strip_suffix("-value").or(name.strip_suffix("-key")).or(Some(name)))
+    let topic = match kind {
+        ResourceType::Topic if !is_internal_topic(name) => Some(name),
+        ResourceType::Group | ResourceType::TransactionalId => None,
+        ResourceType::Subject => {
+            name.strip_suffix("-value").or(name.strip_suffix("-key")).or(Some(name))
         }
+        _ => return None,
     };
     let team = image.teams().owner_of(name)?;
     // A prefix may end inside `-value`, and then the topic is not this team's to publish.
@@ -92,19 +83,19 @@ mod tests {
     #[test]
     fn members_may_do_anything_and_others_only_read_what_is_public() {
         let image = image();
-        let topic = |name| Ownable::Resource(Resource::topic(name));
+        let topic = Resource::topic;
         for (thing, is_public) in [
             (topic("sales.new"), false),
             (topic("private.sales.new"), false),
             (topic("public.sales.new"), true),
             (topic("sales.open"), true),
             (topic("public.sales.shut"), false),
-            (Ownable::Resource(Resource::group("public.sales.app")), false),
-            (Ownable::Resource(Resource::transactional_id("sales.open")), false),
-            (Ownable::Subject("sales.open-value"), true),
-            (Ownable::Subject("public.sales.shut-key"), false),
-            (Ownable::Subject("public.sales.Order"), true),
-            (Ownable::Subject("sales.Order"), false),
+            (Resource::group("public.sales.app"), false),
+            (Resource::transactional_id("sales.open"), false),
+            (Resource::subject("sales.open-value"), true),
+            (Resource::subject("public.sales.shut-key"), false),
+            (Resource::subject("public.sales.Order"), true),
+            (Resource::subject("sales.Order"), false),
         ] {
             for &action in Action::ALL {
                 let verdict = |principal| team_verdict(&image, principal, action, thing).unwrap();
@@ -126,10 +117,7 @@ mod tests {
         for resource in
             [Resource::CLUSTER, Resource::topic("__klamm_audit"), Resource::topic("sales"), user]
         {
-            assert_eq!(
-                team_verdict(&image(), "User:ann", Action::Read, Ownable::Resource(resource)),
-                None
-            );
+            assert_eq!(team_verdict(&image(), "User:ann", Action::Read, resource), None);
         }
     }
 }

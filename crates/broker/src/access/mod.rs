@@ -145,7 +145,9 @@ impl Caller {
         let code = match resource.kind {
             ResourceType::Topic => ErrorCode::TOPIC_AUTHORIZATION_FAILED,
             ResourceType::Group => ErrorCode::GROUP_AUTHORIZATION_FAILED,
-            ResourceType::Cluster => ErrorCode::CLUSTER_AUTHORIZATION_FAILED,
+            ResourceType::Cluster | ResourceType::Subject => {
+                ErrorCode::CLUSTER_AUTHORIZATION_FAILED
+            }
             ResourceType::TransactionalId => ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
             ResourceType::DelegationToken | ResourceType::User => {
                 ErrorCode::DELEGATION_TOKEN_AUTHORIZATION_FAILED

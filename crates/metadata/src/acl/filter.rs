@@ -6,10 +6,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{Acl, Action, PatternType, Permission, Resource, ResourceType};
 
-/// What an ACL must have in order to pass. `None` passes anything, so the default passes all.
+/// What an ACL must have in order to pass. `None` passes anything that Kafka knows.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct AclFilter {
-    /// The kind of its resources.
+    /// The kind of its resources. Subjects pass only if they are asked for, since Kafka's clients
+    /// fail on a reply with a kind that they do not know.
     pub kind: Option<ResourceType>,
     /// Their name or prefix.
     pub name: Option<Arc<str>>,
@@ -62,7 +63,7 @@ impl AclFilter {
             (PatternFilter::Any | PatternFilter::Covering, _) => is_named,
         };
         has_pattern
-            && is(&self.kind, &resources.kind)
+            && self.kind.map_or(resources.kind != ResourceType::Subject, |it| it == resources.kind)
             && is(&self.principal, &grant.principal)
             && is(&self.host, &grant.host)
             && is(&self.action, &grant.action)

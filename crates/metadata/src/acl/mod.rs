@@ -31,6 +31,8 @@ coded! {
         DelegationToken = 6,
         /// A user, for whom another may make tokens.
         User = 7,
+        /// A subject of the schema registry. Kafka has no such kind, so the code is far from its own.
+        Subject = 100,
     }
 }
 
@@ -116,6 +118,9 @@ impl ResourceType {
             ResourceType::TransactionalId => &[Write, Describe, TwoPhaseCommit],
             ResourceType::DelegationToken => &[Describe],
             ResourceType::User => &[CreateTokens, DescribeTokens],
+            ResourceType::Subject => {
+                &[Read, Write, Delete, Describe, DescribeConfigs, AlterConfigs]
+            }
         }
     }
 }
@@ -161,6 +166,11 @@ impl<'a> Resource<'a> {
     /// The transactional id `name`.
     pub fn transactional_id(name: &'a str) -> Resource<'a> {
         Resource { kind: ResourceType::TransactionalId, name }
+    }
+
+    /// The schema registry's subject `name`.
+    pub fn subject(name: &'a str) -> Resource<'a> {
+        Resource { kind: ResourceType::Subject, name }
     }
 }
 
