@@ -3,6 +3,7 @@
 //! A test that begins with `Cli::any()` expects only what holds on Apache Kafka too. With an empty
 //! broker named in `KLAMM_TEST_BROKER`, those tests use it; `cargo xtask commands` starts one.
 
+mod acl;
 mod apply;
 mod audit;
 mod consume;

@@ -2,6 +2,7 @@
 //!
 //! Results go to standard output, as a table or as JSON; everything else goes to standard error.
 
+mod acl;
 mod apply;
 mod audit;
 mod cluster;
@@ -26,6 +27,7 @@ mod survey;
 mod topic;
 mod units;
 mod when;
+mod words;
 
 use std::process::ExitCode;
 
@@ -47,6 +49,8 @@ pub enum Command {
     Group(group::Args),
     /// Check on the cluster, drain and remove nodes, and follow moves
     Cluster(cluster::Args),
+    /// List, add and remove ACLs, and check what they allow
+    Acl(acl::Args),
     /// List, set and remove the quotas of users, client ids and addresses
     Quota(quota::Args),
     /// Set the rules that topics must keep, and list those that break them
@@ -72,6 +76,7 @@ pub fn run(command: Command) -> ExitCode {
             Command::Consume(args) => consume::run(args).await,
             Command::Group(args) => group::run(args).await,
             Command::Cluster(args) => cluster::run(args).await,
+            Command::Acl(args) => acl::run(args).await,
             Command::Quota(args) => quota::run(args).await,
             Command::Rule(args) => governance::rule::run(args).await,
             Command::Team(args) => governance::team::run(args).await,

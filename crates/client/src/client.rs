@@ -101,6 +101,10 @@ impl Link {
         }
     }
 
+    pub(crate) fn serves<R: Request>(&self) -> bool {
+        self.connection.version::<R>(version_max(R::KEY)).is_ok()
+    }
+
     pub(crate) fn is_closed(&self) -> bool {
         self.connection.is_closed()
     }

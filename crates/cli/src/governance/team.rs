@@ -9,9 +9,9 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{find, on_klamm};
-use crate::manifest::principal;
 use crate::output::{fields, list, note, optional, size, table};
 use crate::session::{Options, Session};
+use crate::words::principal;
 use crate::{parse, units};
 
 #[derive(Debug, clap::Args)]

@@ -16,20 +16,23 @@ use klamm_metadata::{
 };
 
 pub(crate) use live::{Live, Scope};
-pub(crate) use read::{Lines, Source, principal};
+pub(crate) use read::{Lines, Source};
 pub(crate) use write::{amount, limit_tree, rule_tree, team_tree};
 pub(crate) use yaml::to_yaml;
+
+use crate::words::word;
 
 /// The topic settings that have keys of their own.
 const LABELS: [(&str, &str); 3] =
     [("owner", OWNER_SETTING), ("description", DESCRIPTION_SETTING), ("public", PUBLIC_SETTING)];
 
 /// The key under which an ACL names each kind of resource.
-const RESOURCE_KEYS: [(&str, ResourceType); 6] = [
+const RESOURCE_KEYS: [(&str, ResourceType); 7] = [
     ("topic", ResourceType::Topic),
     ("group", ResourceType::Group),
     ("cluster", ResourceType::Cluster),
     ("transactional-id", ResourceType::TransactionalId),
+    ("subject", ResourceType::Subject),
     ("delegation-token", ResourceType::DelegationToken),
     ("user", ResourceType::User),
 ];
@@ -131,16 +134,6 @@ impl fmt::Display for Item {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}", self.kind(), self.name())
     }
-}
-
-/// The file's word for a variant: `describe-configs` for `DescribeConfigs`.
-fn word(variant: impl fmt::Display) -> String {
-    let mut word = String::new();
-    for letter in variant.to_string().chars() {
-        word.extend((letter.is_ascii_uppercase() && !word.is_empty()).then_some('-'));
-        word.push(letter.to_ascii_lowercase());
-    }
-    word
 }
 
 /// Something wrong with a file, or with what it asks of a cluster.

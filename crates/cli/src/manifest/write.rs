@@ -9,8 +9,9 @@ use klamm_metadata::{
 };
 use serde_json::{Value, json};
 
-use super::{LABELS, Limits, Manifest, TopicSpec, word};
+use super::{LABELS, Limits, Manifest, TopicSpec};
 use crate::units;
+use crate::words::word;
 
 impl Manifest {
     pub(crate) fn tree(&self) -> Value {

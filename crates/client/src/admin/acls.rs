@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
-use klamm_metadata::{Acl, AclFilter, Action, InvalidAcl, Resource};
+use klamm_metadata::{Acl, AclFilter, Action, InvalidAcl, Resource, ResourceType};
 use klamm_wire::messages::create_acls::CreateAclsRequest;
 use klamm_wire::messages::delete_acls::DeleteAclsRequest;
 use klamm_wire::messages::describe_acls::DescribeAclsRequest;
@@ -32,8 +32,22 @@ pub struct Access {
 }
 
 impl Client {
-    /// The ACLs that pass `filter`, in order.
+    /// The ACLs that pass `filter`, in order. If it names no kind, those on subjects are among them.
     pub async fn acls(&self, filter: &AclFilter) -> Result<Vec<Acl>, Error> {
+        let mut acls = self.describe_acls(filter).await?;
+        if filter.kind.is_none() && self.knows_subjects().await? {
+            let kind = Some(ResourceType::Subject);
+            acls.extend(self.describe_acls(&AclFilter { kind, ..filter.clone() }).await?);
+        }
+        Ok(acls)
+    }
+
+    /// Apache Kafka does not, and it has no CheckAccess either.
+    async fn knows_subjects(&self) -> Result<bool, Error> {
+        Ok(self.retrying(|| self.link(Route::Any)).await?.serves::<CheckAccessRequest>())
+    }
+
+    async fn describe_acls(&self, filter: &AclFilter) -> Result<Vec<Acl>, Error> {
         self.call(Route::Any, &DescribeAclsRequest::from(filter), |response| {
             Refusal::check(response.error_code, response.error_message.as_ref())?;
             Acl::described(&response).map_err(unreadable)

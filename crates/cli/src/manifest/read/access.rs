@@ -8,23 +8,15 @@ use klamm_metadata::{
     WILDCARD,
 };
 
-use super::node::{Read, is_spelling, optional, repeated, unknown_key};
+use super::node::{Read, optional, repeated, unknown_key};
 use super::{Parts, Reader};
 use crate::manifest::yaml::{Entry, Node};
-use crate::manifest::{Item, Limits, RESOURCE_KEYS, word};
+use crate::manifest::{Item, Limits, RESOURCE_KEYS};
 use crate::units;
+use crate::words::{is_spelling, principal, word};
 
 const GRANT_KEYS: [&str; 5] = ["principal", "allow", "deny", "prefixed", "host"];
 const ENTITY_KEYS: [&str; 3] = ["user", "client-id", "ip"];
-
-/// `User:alice` for that, for `user:alice` and for `alice`.
-pub(crate) fn principal(typed: &str) -> String {
-    match typed.trim().split_once(':') {
-        Some((kind, name)) if kind.eq_ignore_ascii_case("User") => format!("User:{}", name.trim()),
-        Some(_) => typed.trim().into(),
-        None => format!("User:{}", typed.trim()),
-    }
-}
 
 impl Reader {
     /// Two entries may well overlap, so an ACL may be given twice.

@@ -5,12 +5,13 @@ use std::collections::BTreeSet;
 use klamm_metadata::{Bound, NamePattern, Rule, Team};
 use klamm_security::{Invalid, check_rule, check_team};
 
-use super::node::{Read, is_spelling, optional, repeated};
+use super::Parts;
+use super::node::{Read, optional, repeated};
 use super::topic::{named_settings, setting_value};
-use super::{Parts, principal};
 use crate::manifest::Problem;
 use crate::manifest::yaml::Node;
 use crate::units;
+use crate::words::{is_spelling, principal};
 
 pub(super) fn rule(name: &str, node: &Node, parts: &mut Parts) -> Read<Rule> {
     let keys = [

@@ -12,7 +12,6 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-pub(crate) use access::principal;
 use node::{Read, optional, repeated, unknown_key};
 
 use super::yaml::{self, FILE_BYTES_MAX, Node};

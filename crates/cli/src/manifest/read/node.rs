@@ -7,19 +7,12 @@ use std::str::FromStr;
 use crate::errors::did_you_mean;
 use crate::manifest::Problem;
 use crate::manifest::yaml::{Entry, Node, Value};
+use crate::words::is_spelling;
 
 /// The protocol's limit on any name or value.
 const TEXT_BYTES_MAX: usize = i16::MAX as usize;
 
 pub(super) type Read<T> = Result<T, Problem>;
-
-/// Whether `typed` is a spelling of the fixed `word`.
-pub(super) fn is_spelling(typed: &str, word: &str) -> bool {
-    fn letters(text: &str) -> impl Iterator<Item = char> {
-        text.chars().filter(|c| !matches!(c, '-' | '_' | ' ')).map(|c| c.to_ascii_lowercase())
-    }
-    letters(typed).eq(letters(word))
-}
 
 /// The rest of a message about a word that is none of `words`.
 fn advice<'a>(typed: &str, words: impl Iterator<Item = &'a str> + Clone) -> String {
