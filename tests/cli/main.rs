@@ -18,5 +18,6 @@ mod options;
 mod outside;
 mod produce;
 mod restore;
+mod tls;
 mod topic;
 mod transaction;

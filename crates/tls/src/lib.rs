@@ -20,7 +20,7 @@ mod trust;
 pub use acceptor::{Accepted, Acceptor, HandshakeError};
 pub use connector::Connector;
 pub use error::Error;
-pub use settings::{ClientAuth, NAMES, Settings, is_setting};
+pub use settings::{ClientAuth, Settings, is_client_setting};
 pub use stores::Stores;
 pub use stream::Stream;
 

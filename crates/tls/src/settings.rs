@@ -8,16 +8,14 @@ use crate::Error;
 use crate::principal::MappingRules;
 use crate::suites::Suites;
 
-/// Every setting that [`Settings::read`] looks up.
-pub const NAMES: [&str; 25] = [
+/// The settings that [`Settings::read`] looks up, but for those that only a listener has.
+const CLIENT_SETTINGS: [&str; 22] = [
     "enable.ssl.certificate.verification",
-    "klamm.ssl.handshake.timeout.ms",
     "ssl.ca.location",
     "ssl.ca.pem",
     "ssl.certificate.location",
     "ssl.certificate.pem",
     "ssl.cipher.suites",
-    "ssl.client.auth",
     "ssl.crl.location",
     "ssl.enabled.protocols",
     "ssl.endpoint.identification.algorithm",
@@ -30,7 +28,6 @@ pub const NAMES: [&str; 25] = [
     "ssl.keystore.location",
     "ssl.keystore.password",
     "ssl.keystore.type",
-    "ssl.principal.mapping.rules",
     "ssl.truststore.certificates",
     "ssl.truststore.location",
     "ssl.truststore.password",
@@ -39,9 +36,9 @@ pub const NAMES: [&str; 25] = [
 
 const DEFAULT_HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// Whether [`Settings::read`] looks up a setting of this name.
-pub fn is_setting(name: &str) -> bool {
-    NAMES.contains(&name)
+/// Whether a setting of this name means anything to a [`Connector`](crate::Connector).
+pub fn is_client_setting(name: &str) -> bool {
+    CLIENT_SETTINGS.contains(&name)
 }
 
 /// Whether a listener asks clients for certificates.

@@ -6,6 +6,7 @@ pub(crate) mod entries;
 mod protocol;
 #[cfg(test)]
 mod tests;
+mod tls;
 
 use std::time::Duration;
 
@@ -98,7 +99,7 @@ pub(crate) fn interpret(
     }
 
     if protocol.tls {
-        bail!("{PROTOCOL} is {protocol}, and these commands have no TLS yet");
+        tls::apply(entries, &mut config)?;
     }
 
     if protocol.login {
