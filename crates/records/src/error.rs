@@ -66,7 +66,7 @@ pub enum InvalidBatch {
 }
 
 /// A record that made its batch invalid.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RecordError {
     /// Its position in the batch, from 0.
     pub index: i32,
@@ -75,7 +75,7 @@ pub struct RecordError {
 }
 
 /// What is wrong with a well-formed record.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[allow(missing_docs, reason = "each message says what its fields are")]
 pub enum RecordFault {
     #[error("a compacted topic needs a key on every record")]
@@ -89,6 +89,9 @@ pub enum RecordFault {
     TimestampType,
     #[error("its offset delta is {0}, and must be its position in the batch")]
     OffsetDelta(i32),
+    /// The verdict of an [`Inspector`](crate::Inspector).
+    #[error("{0}")]
+    Contents(String),
 }
 
 impl InvalidBatch {
@@ -138,10 +141,10 @@ impl CorruptBatch {
 }
 
 impl RecordFault {
-    fn is_about_time(self) -> bool {
+    fn is_about_time(&self) -> bool {
         match self {
             Self::Timestamp { .. } | Self::TimestampType => true,
-            Self::NoKey | Self::OffsetDelta(_) => false,
+            Self::NoKey | Self::OffsetDelta(_) | Self::Contents(_) => false,
         }
     }
 }

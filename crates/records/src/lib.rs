@@ -51,5 +51,5 @@ pub use partitioner::partition_for_key;
 pub use reader::Records;
 pub use record::{Header, Headers, Record};
 pub use retain::Retained;
-pub use validate::{Rules, validate, validate_if_cheap};
+pub use validate::{Inspector, Rules, inspect, inspect_if_cheap, validate, validate_if_cheap};
 pub use view::{BatchView, Batches, batches};

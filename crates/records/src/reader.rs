@@ -59,27 +59,34 @@ impl<'a> Records<'a> {
 
     /// The next record, or `None` after the last.
     pub fn next_record(&mut self) -> Result<Option<Record<'_>>, CorruptBatch> {
-        let index = self.index;
-        if index >= self.header.record_count {
+        if self.index >= self.header.record_count {
             return Ok(None);
         }
-        let length = self.next_length()?;
+        let header = self.header;
+        Ok(Some(record_of(&header, &self.next_fields()?)))
+    }
+
+    #[inline]
+    fn next_fields(&mut self) -> Result<Fields<&[u8]>, CorruptBatch> {
+        let (index, length) = (self.index, self.next_length()?);
         let fields = self.body.take(length)?.and_then(|mut bytes| Fields::read(&mut bytes));
         let fields = fields.ok_or(CorruptBatch::Record { index })?;
         self.index += 1;
+        Ok(fields)
+    }
 
-        let BatchHeader { base_offset, base_timestamp, max_timestamp, attributes, .. } =
-            self.header;
-        Ok(Some(Record {
-            offset: Offset(base_offset.0.saturating_add(fields.offset_delta.into())),
-            timestamp: match attributes.timestamp_type() {
-                TimestampType::CreateTime => timestamp(base_timestamp, fields.timestamp_delta),
-                TimestampType::LogAppendTime => max_timestamp,
-            },
-            key: fields.key,
-            value: fields.value,
-            headers: Headers { count: fields.header_count, bytes: fields.headers },
-        }))
+    /// Like [`Records::skim`], but holds each record whole, and shows that too.
+    pub(crate) fn scan(
+        &mut self,
+        mut visit: impl FnMut(i32, Outline, &Record<'_>),
+    ) -> Result<usize, CorruptBatch> {
+        let header = self.header;
+        for index in self.index..header.record_count {
+            let fields = self.next_fields()?;
+            let record = record_of(&header, &fields);
+            visit(index, fields.into(), &record);
+        }
+        self.finish()
     }
 
     /// Checks that the body is exactly as many well-formed records as the header says, and shows
@@ -108,8 +115,12 @@ impl<'a> Records<'a> {
                 self.index += 1;
             }
         }
+        self.finish()
+    }
+
+    fn finish(&mut self) -> Result<usize, CorruptBatch> {
         if self.body.fill(1)? {
-            return Err(CorruptBatch::ExtraRecords { count });
+            return Err(CorruptBatch::ExtraRecords { count: self.header.record_count });
         }
         Ok(self.body.size_so_far())
     }
@@ -144,6 +155,20 @@ impl<'a> Records<'a> {
         }
         self.body.consume(at_hand.len() - rest.len());
         Ok(size)
+    }
+}
+
+#[inline]
+fn record_of<'a>(header: &BatchHeader, fields: &Fields<&'a [u8]>) -> Record<'a> {
+    Record {
+        offset: Offset(header.base_offset.0.saturating_add(fields.offset_delta.into())),
+        timestamp: match header.attributes.timestamp_type() {
+            TimestampType::CreateTime => timestamp(header.base_timestamp, fields.timestamp_delta),
+            TimestampType::LogAppendTime => header.max_timestamp,
+        },
+        key: fields.key,
+        value: fields.value,
+        headers: Headers { count: fields.header_count, bytes: fields.headers },
     }
 }
 

@@ -8,7 +8,7 @@ use crate::header::{MAGIC, MAGIC_AT};
 use crate::reader::{Outline, timestamp};
 use crate::{
     Attributes, Batch, BatchHeader, BatchView, Compression, CompressionLevels, CorruptBatch,
-    HEADER_BYTES, InvalidBatch, RecordError, RecordFault, Records, TimestampType,
+    HEADER_BYTES, InvalidBatch, Record, RecordError, RecordFault, Records, TimestampType,
 };
 
 /// How many of a batch's bad records are named, which bounds the reply to a batch of millions.
@@ -61,7 +61,32 @@ impl Default for Rules {
 /// A compressed batch can take a second or so. A thread that serves connections should call
 /// [`validate_if_cheap`] first.
 pub fn validate(bytes: &Bytes, rules: &Rules, now: Timestamp) -> Result<Batch, InvalidBatch> {
-    validate_within(usize::MAX, only_batch(bytes)?, bytes, rules, now)
+    validate_within(usize::MAX, only_batch(bytes)?, bytes, rules, now, None)
+}
+
+/// Judges what a record holds. A refusal is the reason, which the producer is told.
+pub type Inspector<'a> = &'a mut dyn FnMut(&Record<'_>) -> Result<(), String>;
+
+/// Does what [`validate`] does, and in the same pass shows `inspector` each record that is
+/// otherwise sound.
+pub fn inspect(
+    bytes: &Bytes,
+    rules: &Rules,
+    now: Timestamp,
+    inspector: Inspector<'_>,
+) -> Result<Batch, InvalidBatch> {
+    validate_within(usize::MAX, only_batch(bytes)?, bytes, rules, now, Some(inspector))
+}
+
+/// Is to [`inspect`] what [`validate_if_cheap`] is to [`validate`]. The inspector has to bound its
+/// own work.
+pub fn inspect_if_cheap(
+    bytes: &Bytes,
+    rules: &Rules,
+    now: Timestamp,
+    inspector: Inspector<'_>,
+) -> Option<Result<Batch, InvalidBatch>> {
+    try_cheaply(bytes, rules, now, Some(inspector))
 }
 
 /// Does what [`validate`] does if that takes no more than a millisecond or two, or than reading
@@ -72,6 +97,15 @@ pub fn validate_if_cheap(
     bytes: &Bytes,
     rules: &Rules,
     now: Timestamp,
+) -> Option<Result<Batch, InvalidBatch>> {
+    try_cheaply(bytes, rules, now, None)
+}
+
+fn try_cheaply(
+    bytes: &Bytes,
+    rules: &Rules,
+    now: Timestamp,
+    inspector: Option<Inspector<'_>>,
 ) -> Option<Result<Batch, InvalidBatch>> {
     let view = match only_batch(bytes) {
         Ok(view) => view,
@@ -88,7 +122,7 @@ pub fn validate_if_cheap(
     if view.body.len() > plain_bytes_max / 4 {
         return None;
     }
-    match validate_within(plain_bytes_max, view, bytes, rules, now) {
+    match validate_within(plain_bytes_max, view, bytes, rules, now, inspector) {
         Err(InvalidBatch::Corrupt(CorruptBatch::ExpandsTooFar { .. })) => None,
         outcome => Some(outcome),
     }
@@ -100,14 +134,27 @@ fn validate_within(
     frame: &Bytes,
     rules: &Rules,
     now: Timestamp,
+    inspector: Option<Inspector<'_>>,
 ) -> Result<Batch, InvalidBatch> {
     check_header(&view, rules)?;
 
     let sent = view.header.attributes.compression();
     let mut check = RecordCheck::new(&view.header, rules, now);
     let body = Decompressor::new(sent, view.body).at_most(plain_bytes_max);
-    let plain_size = Records::limited(view.header, body, rules.max_decompressed_message_bytes)
-        .skim(|index, record| check.visit(index, &record))?;
+    let mut records = Records::limited(view.header, body, rules.max_decompressed_message_bytes);
+    let plain_size = match inspector {
+        None => records.skim(|index, outline| check.visit(index, &outline))?,
+        Some(inspector) => records.scan(|index, outline, record| {
+            let faults_before = check.errors.len();
+            check.visit(index, &outline);
+            if check.errors.len() == faults_before
+                && faults_before < RECORD_ERRORS_MAX
+                && let Err(reason) = inspector(record)
+            {
+                check.refuse(index, RecordFault::Contents(reason));
+            }
+        })?,
+    };
     if !check.errors.is_empty() {
         return Err(InvalidBatch::Records(check.errors));
     }

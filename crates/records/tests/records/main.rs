@@ -4,6 +4,7 @@ mod bombs;
 mod captured;
 mod compaction;
 mod exercise;
+mod inspection;
 mod mutation;
 mod reading;
 mod support;
