@@ -15,16 +15,10 @@ const FIRST_OWN_KEY: i16 = 10_000;
 
 /// The APIs of a Kafka 4.4 broker for which Klamm declares no messages.
 const UNDECLARED: &[(i16, &str)] = &[
-    (17, "SaslHandshake"),
-    (36, "SaslAuthenticate"),
     (38, "CreateDelegationToken"),
     (39, "RenewDelegationToken"),
     (40, "ExpireDelegationToken"),
     (41, "DescribeDelegationToken"),
-    (48, "DescribeClientQuotas"),
-    (49, "AlterClientQuotas"),
-    (50, "DescribeUserScramCredentials"),
-    (51, "AlterUserScramCredentials"),
     (71, "GetTelemetrySubscriptions"),
     (72, "PushTelemetry"),
     (76, "ShareGroupHeartbeat"),

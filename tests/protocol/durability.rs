@@ -63,7 +63,7 @@ fn many_producers_that_each_wait_for_a_flush_all_get_their_own_offsets() {
 
 #[test]
 fn deleted_records_and_topics_stay_deleted_after_a_kill() {
-    let mut node = Node::start(&[]);
+    let mut node = Node::start(&["klamm.deleted.topic.retention.ms=0"]);
     let mut client = node.connect();
     let [trimmed, deleted, replaced] = [(); 3].map(|()| client.topic(&[]));
     for topic in [&trimmed, &deleted, &replaced] {

@@ -1,6 +1,7 @@
 //! The APIs that describe and change settings. Expected codes are those that Kafka 4.4 gives.
 
 use klamm::Embedded;
+use klamm_metadata::AUDIT_TOPIC;
 use klamm_wire::messages::alter_configs::{self, AlterConfigsRequest};
 use klamm_wire::messages::describe_configs::{
     DescribeConfigsRequest, DescribeConfigsResource, DescribeConfigsResult,
@@ -248,7 +249,9 @@ fn resources_are_listed_by_type() {
     let list = |version, types: &[i8]| {
         let request = ListConfigResourcesRequest { resource_types: types.into() };
         let response = kafka.call_at(version, &request);
-        let listed = response.config_resources.iter();
+        // The audit topic appears a moment after the first change.
+        let listed =
+            response.config_resources.iter().filter(|it| *it.resource_name != *AUDIT_TOPIC);
         let listed: Vec<_> =
             listed.map(|it| format!("{}/{}", it.resource_type, it.resource_name)).collect();
         response.error_code.into_result().map(|()| listed.join(" "))
