@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use imbl::OrdMap;
+use imbl::ordmap::DiffItem;
 use serde::{Deserialize, Serialize};
 
 use crate::coded::coded;
@@ -91,6 +92,20 @@ impl Credentials {
     /// The users, in order.
     pub fn users(&self) -> impl ExactSizeIterator<Item = &str> {
         self.users.keys().map(|user| &**user)
+    }
+
+    /// The credentials that `earlier` has and this lacks. Users that both share cost no time.
+    pub fn deleted_since<'a>(
+        &'a self,
+        earlier: &'a Credentials,
+    ) -> impl Iterator<Item = (&'a str, ScramMechanism)> {
+        let changed = earlier.users.diff(&self.users).filter_map(|item| match item {
+            DiffItem::Add(..) => None,
+            DiffItem::Update { old: (user, had), .. } | DiffItem::Remove(user, had) => {
+                Some(had.keys().map(move |&mechanism| (&**user, mechanism)))
+            }
+        });
+        changed.flatten().filter(|&(user, mechanism)| self.get(user, mechanism).is_none())
     }
 
     /// It is made with the cluster's first credential, and outlives the last.

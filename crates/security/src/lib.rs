@@ -3,6 +3,7 @@
 //! Nothing here reads a clock or a socket: time and the cluster's image come in as arguments.
 
 mod authorizer;
+pub mod login;
 pub mod quota;
 mod repeats;
 mod rules;

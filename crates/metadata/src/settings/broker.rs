@@ -146,6 +146,18 @@ settings! {
     /// A connection is closed when a request that it has begun stops arriving for this long.
     klamm_request_read_timeout: Duration = "klamm.request.read.timeout.ms", long(1),
         default("30000");
+    /// A connection to a SASL listener is closed if it has not logged in after this long.
+    klamm_login_timeout: Duration = "klamm.login.timeout.ms", int(1), default("10000");
+    /// How long the refusal of a login is held back. Further attempts for that user from that
+    /// address then take turns, from this far apart to 16 times as far.
+    connection_failed_authentication_delay: Duration = "connection.failed.authentication.delay.ms",
+        int(0), default("100");
+    /// A JAAS file. Unset, the one that this Java property names in `KAFKA_OPTS`.
+    jaas_file: Option<PathBuf> = "java.security.auth.login.config", Kind::Text;
+    /// A cluster that has never had a user is given this one, for both SCRAM mechanisms.
+    klamm_bootstrap_user: Option<String> = "klamm.bootstrap.user", Kind::Text;
+    /// The file that holds that user's password, unless `klamm.bootstrap.password` does.
+    klamm_bootstrap_password_file: Option<PathBuf> = "klamm.bootstrap.password.file", Kind::Text;
     /// The threads that serve connections. Unset, half the cores, and at least 1.
     klamm_network_threads: Option<usize> = "klamm.network.threads", int_between(1, 1024);
 

@@ -63,9 +63,16 @@ pub(super) const FAMILIES: &[Family] = &[
         names: "ssl.protocol",
     },
     Family {
-        reason: "no listener has SASL",
-        names: "sasl.* delegation.token.* connections.max.reauth.ms
-            connection.failed.authentication.delay.ms",
+        reason: "there is no Kerberos, and there are no delegation tokens",
+        names: "sasl.kerberos.kinit.cmd sasl.kerberos.principal.to.local.rules
+            sasl.kerberos.service.name sasl.kerberos.ticket.* delegation.token.*",
+    },
+    Family {
+        reason: "Klamm paces its own requests for tokens, makes them with a client secret, and \
+                 gives a token's scope no meaning",
+        names: "sasl.login.connect.timeout.ms sasl.login.read.timeout.ms sasl.login.refresh.*
+            sasl.login.retry.* sasl.oauthbearer.assertion.* sasl.oauthbearer.header.urlencode
+            sasl.oauthbearer.scope.claim.name",
     },
     Family {
         reason: "rates are not measured in windows",

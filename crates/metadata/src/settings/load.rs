@@ -11,7 +11,7 @@ use super::secrets::Given;
 use super::startup_checks::{GUARD_CLASSES, check_identity_class, check_protection};
 use super::table::{BROKER, TOPIC, nearest};
 use super::typed::Typed;
-use super::{BrokerSettings, Membership, file, ignored, per_listener};
+use super::{BrokerSettings, Membership, file, ignored, per_listener, sasl};
 use crate::Overrides;
 
 /// Everything that a node's settings come from, the weakest first.
@@ -132,6 +132,8 @@ fn gather<'a>(
     for (variable, value) in variables {
         if let Variable::Setting(name) = environment::meaning(variable) {
             give(&name, value, Origin::Environment(variable));
+        } else if let Some(path) = jaas_file(variable, value) {
+            give(sasl::JAAS_FILE, path, Origin::Environment(variable));
         }
     }
     for (name, value) in &sources.overrides {
@@ -140,14 +142,17 @@ fn gather<'a>(
     Ok(gathered)
 }
 
+fn jaas_file<'a>(variable: &str, value: &'a str) -> Option<&'a str> {
+    sasl::jaas_file_in(value).filter(|_| variable == "KAFKA_OPTS")
+}
+
 fn report_unused(sources: &Sources<'_>, gathered: &Gathered<'_>, notify: &mut impl FnMut(Notice)) {
     let mut by_reason = BTreeMap::<&str, Vec<String>>::new();
-    for (variable, _) in &sources.environment {
+    for (variable, value) in &sources.environment {
         if environment::meaning(variable) == Variable::Jvm {
-            by_reason
-                .entry(ignored::JVM_REASON)
-                .or_default()
-                .push(variable.escape_debug().collect());
+            let part = jaas_file(variable, value).map_or("", |_| " but for its JAAS file");
+            let name = format!("{}{part}", variable.escape_debug());
+            by_reason.entry(ignored::JVM_REASON).or_default().push(name);
         }
     }
     for (name, (_, origin)) in gathered {

@@ -25,6 +25,7 @@ mod per_listener;
 mod protocol;
 #[cfg(test)]
 mod reference;
+mod sasl;
 mod secrets;
 mod startup_checks;
 mod table;
@@ -47,6 +48,7 @@ pub use load::{LoadError, Notice, Sources};
 pub use membership::{Membership, Seed};
 pub use per_listener::OfListener;
 pub use protocol::SecurityProtocol;
+pub use sasl::jaas_file_in;
 pub use secrets::is_secret;
 pub use throttles::Throttles;
 pub use topic::{CleanupPolicy, CompressionType, ThrottledReplicas, TimestampType, TopicSettings};

@@ -46,7 +46,6 @@ impl BrokerSettings {
     /// Refuses settings that contradict each other.
     pub(super) fn check_together(&self) -> Result<(), String> {
         self.check_authorizer()?;
-        self.check_no_sasl()?;
         Level::Cluster.check_together(&self.given)?;
         let none = Overrides::new();
         Defaults { broker: &none, cluster: &none, node: self }.check_live()?;
@@ -80,19 +79,6 @@ impl BrokerSettings {
                 http.port
             )),
             _ => Ok(()),
-        }
-    }
-
-    fn check_no_sasl(&self) -> Result<(), String> {
-        let membership = &self.membership;
-        let protocols = self.listeners.iter().map(|listener| (&listener.name, listener.protocol));
-        let quorum = (&membership.controller_listener_name, membership.controller_protocol);
-        match protocols.chain([quorum]).find(|(_, protocol)| protocol.has_sasl()) {
-            Some((name, protocol)) => Err(format!(
-                "listener {name} asks for {protocol}, but Klamm has no SASL and will not serve it \
-                 unprotected"
-            )),
-            None => Ok(()),
         }
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use super::kind::{Kind, Quoted, long};
-use super::{broker, group, live, throttles, tls, topic};
+use super::{broker, group, live, sasl, throttles, tls, topic};
 
 /// One row.
 #[derive(Clone, Copy, Debug)]
@@ -63,7 +63,6 @@ impl Setting {
         Setting { is_per_listener: true, ..self }
     }
 
-    #[expect(dead_code, reason = "only SASL's settings are given by mechanism")]
     pub(super) const fn per_mechanism(self) -> Setting {
         Setting { is_per_mechanism: true, ..self.per_listener() }
     }
@@ -174,7 +173,7 @@ pub(super) static GROUP: LazyLock<Table> = LazyLock::new(|| {
 pub(super) const LIVE_ROWS: [&[Setting]; 3] = [live::ROWS, live::INERT_ROWS, throttles::ROWS];
 
 /// The broker's settings of encryption and logins.
-pub(super) const SECURITY_ROWS: &[&[Setting]] = &[tls::ROWS];
+pub(super) const SECURITY_ROWS: &[&[Setting]] = &[tls::ROWS, sasl::ROWS];
 
 /// Every broker setting: its own, and one for each topic setting that it gives a default.
 pub(super) static BROKER: LazyLock<Table> = LazyLock::new(|| {

@@ -140,16 +140,20 @@ fn the_variables_of_kafkas_image_work() {
          KAFKA_CONTROLLER_LISTENER_NAMES=CONTROLLER KAFKA_CONTROLLER_QUORUM_VOTERS=1@broker:29093
          KAFKA_TRANSACTION_STATE_LOG_MIN_ISR=1 KAFKA_HEAP_OPTS=-Xmx1G KAFKA_JMX_PORT=9101
          KAFKA_PORT=tcp://10.0.0.1:9092 KAFKA_SERVICE_HOST=10.0.0.1 KAFKA_PORT_9092_TCP_PORT=9092
-         KAFKA_LISTENER_NAME_PLAINTEXT__HOST_SCRAM___SHA___256_SASL_JAAS_CONFIG=x PATH=/bin",
+         KAFKA_LISTENER_NAME_PLAINTEXT__HOST_SCRAM___SHA___256_SASL_JAAS_CONFIG=x PATH=/bin
+         KAFKA_OPTS=-Djava.security.auth.login.config=/etc/jaas.conf",
     );
     assert_eq!(
         listeners(&sources),
         ["PLAINTEXT_HOST 0.0.0.0:9092 localhost:9092", "PLAINTEXT 0.0.0.0:19092 broker:19092"]
     );
     let (settings, _, ignored) = load_noting(&sources);
-    assert_eq!(settings.unwrap().cluster_id.unwrap(), "4L6g3nShT-eMCtK--X86sw");
+    let settings = settings.unwrap();
+    assert_eq!(settings.cluster_id.as_deref(), Some("4L6g3nShT-eMCtK--X86sw"));
     assert!(ignored.contains("KAFKA_HEAP_OPTS"), "{ignored}");
-    assert!(ignored.contains("listener.name.plaintext_host.scram-sha-256.sasl.jaas.config"));
+    let host = settings.of_listener("PLAINTEXT_HOST");
+    assert_eq!(host.of_mechanism("SCRAM-SHA-256", "sasl.jaas.config"), Some("x"));
+    assert_eq!(settings.jaas_file.as_deref(), Some("/etc/jaas.conf".as_ref()));
 
     let alone = variables("KAFKA_ADVERTISED_LISTENERS=PLAINTEXT://kafka:29092");
     assert_eq!(listeners(&alone), ["PLAINTEXT 0.0.0.0:29092 kafka:29092"]);
@@ -176,10 +180,6 @@ fn listen_moves_the_first_listener_and_what_the_file_advertises_for_it() {
 fn what_would_be_unsafe_or_wrong_stops_start_up_with_the_remedy() {
     for (contents, expected) in [
         ("listeners=SSL://:1,CONTROLLER://:2", "add CONTROLLER:SSL"),
-        (
-            "listeners=A://:1\nlistener.security.protocol.map=A:SASL_PLAINTEXT",
-            "asks for SASL_PLAINTEXT",
-        ),
         ("listener.security.protocol.map=PLAINTEXT:TLS", "not one of PLAINTEXT, SSL"),
         ("listener.name.ssl.principal.builder.class=a.B", "see ssl.principal.mapping.rules"),
         ("security.inter.broker.protocol=SSL", "no such listener"),
