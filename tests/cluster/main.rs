@@ -13,6 +13,7 @@ mod forming;
 mod governance;
 mod growing;
 mod harness;
+mod logins;
 mod moving;
 mod quorum;
 mod replication;

@@ -29,6 +29,7 @@ mod idempotence;
 mod isolation;
 mod list_offsets;
 mod live_settings;
+mod logins;
 mod metadata;
 mod moves;
 mod produce;

@@ -15,6 +15,7 @@ mod following;
 mod groups;
 mod log_levels;
 mod log_limit;
+mod logins;
 mod markers;
 mod net;
 mod node;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use klamm_tls::Connector;
 
-use crate::Address;
+use crate::{Address, Login};
 
 /// How to reach a cluster, and how patient to be with it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,6 +23,8 @@ pub struct Config {
     pub reply_bytes_max: usize,
     /// With none, connections are not encrypted.
     pub tls: Option<Connector>,
+    /// With none, connections do not log in.
+    pub login: Option<Login>,
 }
 
 impl Config {
@@ -37,6 +39,7 @@ impl Config {
             // Room for a batch as large as the largest request that a broker takes by default.
             reply_bytes_max: 128 << 20,
             tls: None,
+            login: None,
         }
     }
 }

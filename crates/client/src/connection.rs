@@ -17,9 +17,10 @@ use klamm_wire::messages::api_versions::{ApiVersionsRequest, ApiVersionsResponse
 use klamm_wire::{ApiKey, ErrorCode, Request, frame};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::sync::{mpsc, oneshot};
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
-use crate::{Address, Config, Stream};
+use crate::login::{Line, log_in, log_in_on};
+use crate::{Address, Config, Login, Stream};
 
 /// Why a connection did not open, or a request on it got no reply.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -45,6 +46,9 @@ pub enum ConnectionError {
     /// One end does not accept the other's certificate, or they have no way of TLS in common.
     #[error("{0}")]
     Tls(klamm_tls::Error),
+    /// The client was not let in, or has nothing to log in with.
+    #[error("{0}")]
+    Login(String),
     /// The broker lacks the API, or has only versions that this client lacks.
     #[error("the broker has no version of {0} that this client can use")]
     Unsupported(&'static str),
@@ -106,11 +110,14 @@ impl Connection {
         within(config.connect_timeout, open).await
     }
 
-    /// Takes over `stream`, and asks the broker at its other end for its versions.
+    /// Takes over `stream`, logs in if `config` says to, and asks the broker at its other end for its versions.
     pub async fn over(
         stream: impl AsyncRead + AsyncWrite + Send + 'static,
         config: &Config,
     ) -> Result<Connection, ConnectionError> {
+        let mut stream = Box::pin(stream);
+        let renew_at = log_in_on(&mut stream, config).await?;
+        let renewal = config.login.clone().zip(renew_at);
         let (requests, queue) = mpsc::unbounded_channel();
         let shared = Arc::new(Shared {
             client_id: config.client_id.clone(),
@@ -118,7 +125,7 @@ impl Connection {
             next_correlation_id: AtomicI32::new(0),
             failure: OnceLock::new(),
         });
-        tokio::spawn(drive(stream, queue, config.reply_bytes_max, shared.clone()));
+        tokio::spawn(drive(stream, queue, renewal, config.reply_bytes_max, shared.clone()));
 
         let mut connection = Connection { requests, versions: Arc::default(), shared };
         let apis = connection.ask_versions(config.connect_timeout).await?.api_keys.into_iter();
@@ -204,7 +211,10 @@ impl<R: Request> Reply<R> {
     }
 }
 
-fn decode<R: Request>(frame: Bytes, version: i16) -> Result<R::Response, ConnectionError> {
+pub(crate) fn decode<R: Request>(
+    frame: Bytes,
+    version: i16,
+) -> Result<R::Response, ConnectionError> {
     match frame::decode_response::<R>(frame, version) {
         Ok((_, response)) => Ok(response),
         Err(error) => Err(ConnectionError::Malformed(format!("the reply is malformed: {error}"))),
@@ -219,20 +229,26 @@ async fn within<T>(
 }
 
 async fn drive(
-    stream: impl AsyncRead + AsyncWrite,
+    stream: impl AsyncRead + AsyncWrite + Send,
     mut queue: mpsc::UnboundedReceiver<(Bytes, Awaited)>,
+    mut renewal: Option<(Login, Instant)>,
     reply_bytes_max: usize,
     shared: Arc<Shared>,
 ) {
-    let (reader, mut writer) = tokio::io::split(stream);
+    let (reader, writer) = tokio::io::split(stream);
     let (sent, mut in_flight) = mpsc::unbounded_channel();
-    let mut oldest = None;
+    let mut pipeline = Pipeline { writer, sent, timeout: shared.request_timeout };
+    let (mut oldest, mut unsent) = (None, None);
 
     let write = async {
         while let Some((frame, awaited)) = queue.recv().await {
-            sent.send(awaited).expect("the receiver outlives this future");
-            writer.write_all(&frame).await?;
-            writer.flush().await?;
+            // Held here, so that a failure drops it only once the cause is known.
+            unsent = Some(awaited);
+            if let Some((login, _)) = renewal.take_if(|(_, due)| Instant::now() >= *due) {
+                let renew_at = log_in(&mut pipeline, &login, &shared.client_id).await?;
+                renewal = renew_at.map(|due| (login, due));
+            }
+            pipeline.send(&frame, unsent.take().expect("it was just put there")).await?;
         }
         Ok(())
     };
@@ -267,7 +283,32 @@ async fn drive(
     queue.close();
 }
 
-async fn read_reply(
+/// The writing half of a connection.
+struct Pipeline<W> {
+    writer: W,
+    /// Tells the reading half which replies to expect.
+    sent: mpsc::UnboundedSender<Awaited>,
+    timeout: Duration,
+}
+
+impl<W: AsyncWrite + Unpin> Pipeline<W> {
+    async fn send(&mut self, frame: &[u8], awaited: Awaited) -> io::Result<()> {
+        self.sent.send(awaited).expect("the reading half outlives this one");
+        self.writer.write_all(frame).await?;
+        self.writer.flush().await
+    }
+}
+
+/// A login is renewed behind the requests that are in flight, and ahead of those that are queued.
+impl<W: AsyncWrite + Send + Unpin> Line for Pipeline<W> {
+    async fn round_trip(&mut self, frame: Bytes, id: i32) -> Result<Bytes, ConnectionError> {
+        let (reply, replied) = oneshot::channel();
+        self.send(&frame, Awaited { correlation_id: id, timeout: self.timeout, reply }).await?;
+        replied.await.map_err(|_| ConnectionError::Closed)
+    }
+}
+
+pub(crate) async fn read_reply(
     reader: &mut (impl AsyncRead + Unpin),
     correlation_id: i32,
     bytes_max: usize,

@@ -14,6 +14,9 @@ pub(crate) async fn first_contact(error: Error, config: &Config) -> Error {
     let Error::Request { address, cause: ConnectionError::Closed, .. } = &error else {
         return error;
     };
+    if config.login.is_some() {
+        return error;
+    }
     match mechanisms(address, config).await {
         Some(mechanisms) => Error::LoginRequired { address: address.clone(), mechanisms },
         None => error,

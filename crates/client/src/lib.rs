@@ -21,6 +21,7 @@ mod consumer;
 mod diagnose;
 mod error;
 mod group;
+mod login;
 mod metadata;
 mod pool;
 mod producer;
@@ -31,7 +32,7 @@ pub use address::{Address, ParseAddressError};
 pub use admin::{
     Access, Broker, Disks, Drain, Edge, GroupDescription, GroupListing, MemberDescription,
     NewTopic, Outcomes, Quorum, QuorumMember, Quota, QuotaChange, QuotaEntity, Reassignment,
-    Rebalance, Setting, SettingChange,
+    Rebalance, Setting, SettingChange, User,
 };
 pub use client::{Client, Route};
 pub use config::Config;
@@ -39,6 +40,7 @@ pub use connection::{Connection, ConnectionError, Reply};
 pub use consumer::{Consumer, Fetched, FetchedRecords, Isolation};
 pub use error::{Error, Refusal};
 pub use group::{GroupProtocol, Member, MemberConfig};
+pub use login::{Login, Provider, entropy, log_in_on};
 pub use metadata::{Offsets, Partition, Topic, TopicPartition};
 pub use producer::{
     Identity, NewRecord, OnRefusal, ProduceError, Producer, ProducerConfig, Refused, Room,

@@ -25,7 +25,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use klamm_client::Config;
-use klamm_controller::{METADATA_TOPIC, NameCluster};
+use klamm_controller::{METADATA_TOPIC, NameCluster, Operation, Refusal};
 use klamm_metadata::settings::{Address, BrokerSettings};
 use klamm_metadata::{Image, ImageVersion, Origin};
 use klamm_quorum::{Commit, Options, Quorum};
@@ -132,6 +132,14 @@ impl Cluster {
         self.reach(version).await;
         _ = self.link.seat.0.joined.set(());
         Ok(found)
+    }
+
+    /// Has the controller decide what this node asks for before it is a broker, and catches up with it.
+    pub(crate) async fn decide<O: Operation>(&self, operation: &O) -> Result<O::Outcome, Refusal> {
+        let origin = own_origin(self.settings.node_id);
+        let (outcome, version) = self.link.decide(origin, false, operation).await?;
+        self.reach(version).await;
+        Ok(outcome)
     }
 
     /// The quorum's image once it is at `version` or later, and every commit after that.

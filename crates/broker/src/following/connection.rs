@@ -8,7 +8,7 @@ use std::pin::{Pin, pin};
 use std::task::{Context, Poll, ready};
 
 use bytes::{Buf, Bytes, BytesMut};
-use klamm_client::{Address, Config, ConnectionError, Stream};
+use klamm_client::{Address, Config, ConnectionError, Stream, log_in_on};
 use klamm_metadata::Endpoint;
 use klamm_replication::FetchLink;
 use klamm_wire::Request;
@@ -16,6 +16,7 @@ use klamm_wire::frame::{self, SIZE_BYTES};
 use klamm_wire::messages::api_versions::ApiVersionsRequest;
 use klamm_wire::messages::fetch::{FetchRequest, FetchResponse};
 use tokio::io::{AsyncReadExt, AsyncWrite};
+use tokio::time::Instant;
 
 /// One fetch is out at a time, so a correlation id need only tell the two kinds of request apart.
 const FETCH_ID: i32 = 1;
@@ -37,10 +38,14 @@ pub(super) struct Connection {
     /// Whether a frame over [`KEPT_BYTES`] has made `unread` grow.
     has_grown: bool,
     is_waiting: bool,
+    /// When its login is about to end, if it ever does.
+    renew_at: Option<Instant>,
 }
 
+type Connected = Result<(Stream, Option<Instant>), ConnectionError>;
+
 enum Socket {
-    Connecting(Pin<Box<dyn Future<Output = Result<Stream, ConnectionError>> + Send>>),
+    Connecting(Pin<Box<dyn Future<Output = Connected> + Send>>),
     Open(Stream),
 }
 
@@ -52,17 +57,26 @@ impl Connection {
             endpoint,
             client_id: config.client_id.clone(),
             socket: Socket::Connecting(Box::pin(async move {
-                Stream::connect(&address, &config).await
+                let mut stream = Stream::connect(&address, &config).await?;
+                let renew_at = log_in_on(&mut stream, &config).await?;
+                Ok((stream, renew_at))
             })),
             unsent: Vec::new(),
             unread: BytesMut::new(),
             has_grown: false,
             is_waiting: false,
+            renew_at: None,
         }
     }
 
     pub(super) fn endpoint(&self) -> &Endpoint {
         &self.endpoint
+    }
+
+    /// Whether the next fetch needs a new login. A fetch session outlives its connection, so a new
+    /// one does as well as renewing this one's.
+    pub(super) fn is_spent(&self) -> bool {
+        self.renew_at.is_some_and(|due| Instant::now() >= due)
     }
 
     /// Whether a fetch is unanswered.
@@ -100,8 +114,9 @@ impl Connection {
             let stream = match &mut self.socket {
                 Socket::Open(stream) => stream,
                 Socket::Connecting(connecting) => {
-                    let stream = ready!(connecting.as_mut().poll(cx)).map_err(io::Error::other)?;
-                    self.socket = Socket::Open(stream);
+                    let connected = ready!(connecting.as_mut().poll(cx));
+                    let (stream, renew_at) = connected.map_err(io::Error::other)?;
+                    (self.socket, self.renew_at) = (Socket::Open(stream), renew_at);
                     continue;
                 }
             };

@@ -111,7 +111,7 @@ impl Driver {
         let listener = &settings.membership.inter_broker_listener;
         match image.broker(link.leader()).and_then(|leader| leader.peer_endpoint(listener)) {
             Some(endpoint) => {
-                self.connection.take_if(|connection| connection.endpoint() != endpoint);
+                self.connection.take_if(|it| it.endpoint() != endpoint || it.is_spent());
                 let open = || Connection::open(endpoint.clone(), self.shared.config.clone());
                 self.connection.get_or_insert_with(open).send(request);
             }

@@ -17,6 +17,8 @@ pub(crate) struct Budget {
     /// Apart, so that ordinary frames never queue behind ones that can each fill a pool.
     huge_frames: FramePool,
     other_requests: FramePool,
+    /// Apart, so that no client holds up others before it has logged in.
+    pub(super) logins: FramePool,
     pub(super) replies: ReplyPool,
     /// Apart, so that no consumer can slow replication.
     pub(super) follower_replies: ReplyPool,
@@ -28,6 +30,7 @@ impl Budget {
             produce: FramePool::new(resources.produce_bytes / 2),
             huge_frames: FramePool::new(resources.produce_bytes / 2),
             other_requests: FramePool::new(resources.request_bytes),
+            logins: FramePool::new(resources.request_bytes / 4),
             replies: ReplyPool::new(resources.reply_bytes),
             follower_replies: ReplyPool::new(resources.reply_bytes),
         }

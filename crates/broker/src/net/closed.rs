@@ -41,6 +41,29 @@ pub(super) enum Closed {
     UnacknowledgedFailure(ErrorCode),
     #[error("the log that a Fetch reply was being sent from was truncated")]
     ReplyVoided,
+    #[error(
+        "it sent {0} before it had logged in; set its security.protocol to SASL_PLAINTEXT or \
+         SASL_SSL, as the listener has"
+    )]
+    NotLoggedIn(&'static str),
+    #[error(
+        "it sent a frame of {size} bytes before it had logged in, over the {limit} of sasl.server.max.receive.size"
+    )]
+    LoginFrameSize { size: usize, limit: usize },
+    #[error("it asks to log in by {0:?}, which is not in the listener's sasl.enabled.mechanisms")]
+    UnknownMechanism(String),
+    #[error("its login took longer than klamm.login.timeout.ms")]
+    LoginStalled,
+    /// Why has been logged already.
+    #[error("its login was refused")]
+    LoginRefused,
+    #[error(
+        "its login ended with its token or connections.max.reauth.ms, and it did not log in again \
+         (KIP-368)"
+    )]
+    LoginEnded,
+    #[error("the credential that it logged in with has been deleted")]
+    UserDeleted,
 }
 
 impl Closed {
@@ -51,7 +74,7 @@ impl Closed {
             Closed::Socket(error) => {
                 matches!(error.kind(), BrokenPipe | ConnectionAborted | ConnectionReset | TimedOut)
             }
-            other => matches!(other, Closed::Left | Closed::Idle),
+            other => matches!(other, Closed::Left | Closed::Idle | Closed::LoginRefused),
         }
     }
 }

@@ -1,8 +1,11 @@
 //! One client connection. Its task runs each request to completion and replies in order.
 
+mod login;
+
 use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::pin::pin;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use klamm_replication::FetchSessions;
@@ -11,6 +14,7 @@ use klamm_wire::messages::api_versions::ApiVersionsRequest;
 use klamm_wire::messages::fetch::FetchRequest;
 use klamm_wire::messages::produce::ProduceRequest;
 use klamm_wire::{DecodeError, Request};
+use login::Session;
 
 use super::closed::Closed;
 use super::inbox::{Frame, Inbox};
@@ -19,25 +23,33 @@ use super::{Service, Stream};
 use crate::alarm::Alarm;
 use crate::api::data::{Fetch, PendingProduce, Produce};
 use crate::api::{Caller, ErasedApi, Handler, api_versions};
+use crate::logins::Door;
 
 /// A client that has this many Produce requests unanswered is not read from until one is.
 const PENDING_PRODUCES_MAX: usize = 64;
 /// Small enough for a socket's buffer, so that such a reply is not left waiting in memory.
 const FETCH_BYTES_UNDER_PRESSURE: i32 = 64 << 10;
 
-/// Serves `stream` until it ends, and logs why if something was wrong.
-pub(super) async fn serve(stream: Stream, caller: Caller, service: &Service) {
+/// Serves `stream` until it ends, and logs why if something was wrong. With a `door`, the client
+/// must log in first.
+pub(super) async fn serve(
+    stream: Stream,
+    caller: Caller,
+    door: Option<&Arc<Door>>,
+    service: &Service,
+) {
     let mut connection = Connection {
         service,
         stream,
         caller,
+        session: Session::default(),
         inbox: Inbox::new(&service.budget, service.limits),
         outbox: Outbox::new(&service.budget.replies, service.limits.idle_timeout),
         produces: VecDeque::new(),
         staged: Staged(None),
         alarm: Alarm::default(),
     };
-    let Err(closed) = connection.run().await;
+    let Err(closed) = connection.run(door).await;
     if !closed.is_routine() {
         tracing::warn!("closed the connection from {}: {closed}", connection.caller);
     }
@@ -52,6 +64,7 @@ struct Connection<'a> {
     service: &'a Service,
     stream: Stream,
     caller: Caller,
+    session: Session,
     inbox: Inbox<'a>,
     outbox: Outbox<'a>,
     /// Oldest first.
@@ -87,12 +100,22 @@ impl Drop for Staged<'_> {
 }
 
 impl<'a> Connection<'a> {
-    async fn run(&mut self) -> Result<std::convert::Infallible, Closed> {
+    async fn run(&mut self, door: Option<&Arc<Door>>) -> Result<std::convert::Infallible, Closed> {
+        // A login's state is boxed, or it would be part of every connection's task.
+        if let Some(door) = door {
+            Box::pin(self.log_in(door)).await?;
+        }
         loop {
             while self.produces.len() < PENDING_PRODUCES_MAX
                 && let Some(frame) = self.inbox.next_frame()?
             {
-                self.start(frame).await?;
+                let header = self.read_header(&frame)?;
+                if self.session.is_renewed_by(&header) {
+                    Box::pin(self.log_in_again(header, frame)).await?;
+                } else {
+                    self.session.check()?;
+                    self.start(header, frame).await?;
+                }
             }
             self.staged.write();
             let may_read = self.produces.len() < PENDING_PRODUCES_MAX;
@@ -102,15 +125,19 @@ impl<'a> Connection<'a> {
                     self.answer_finished_produces().await?;
                 }
                 filled = self.inbox.fill(&mut self.stream), if may_read => filled?,
+                () = self.session.revoked() => return Err(Closed::UserDeleted),
             }
         }
     }
 
-    async fn start(&mut self, frame: Frame) -> Result<(), Closed> {
+    fn read_header(&mut self, frame: &Frame) -> Result<RequestHeader, Closed> {
         let header = RequestHeader::decode(&frame.bytes).map_err(Closed::MalformedHeader)?;
         self.caller.client_id.clear();
         self.caller.client_id.push_str(header.client_id.as_deref().unwrap_or_default());
+        Ok(header)
+    }
 
+    async fn start(&mut self, header: RequestHeader, frame: Frame) -> Result<(), Closed> {
         let service = self.service;
         let api = service.apis.get(header.api_key).ok_or(Closed::UnknownApi(header.api_key))?;
         let (id, version) = (header.correlation_id, header.api_version);
@@ -182,10 +209,13 @@ impl<'a> Connection<'a> {
         let mut gone = None;
         let response = {
             let mut next_request = pin!(next_request(&mut self.inbox, &mut self.stream));
-            let mut has_come = false;
+            let (mut has_come, mut revoked) = (false, pin!(self.session.revoked()));
             let poll_hurry = |cx: &mut Context<'_>| {
                 if !has_come && let Poll::Ready(outcome) = next_request.as_mut().poll(cx) {
                     (has_come, gone) = (true, outcome.err());
+                }
+                if gone.is_none() && revoked.as_mut().poll(cx).is_ready() {
+                    (has_come, gone) = (true, Some(Closed::UserDeleted));
                 }
                 if gone.is_some() || (has_come && is_follower) {
                     Poll::Ready(())
@@ -214,11 +244,11 @@ impl<'a> Connection<'a> {
             let mut call = pin!(call.map_err(malformed(api, version))?);
             let mut grant = Some(frame.grant);
             // A JoinGroup can wait for minutes, and must not keep others from the budget meanwhile.
-            poll_fn(|cx| {
+            let call = poll_fn(|cx| {
                 let _until_the_first_wait = grant.take();
                 call.as_mut().poll(cx)
-            })
-            .await;
+            });
+            self.session.see_through(api, call, &self.stream).await?;
         }
         self.flush().await
     }

@@ -11,6 +11,7 @@ use super::Stream;
 use crate::api::Caller;
 use crate::clock;
 use crate::log_limit::LogLimit;
+use crate::logins::Door;
 
 /// One listener's protection.
 pub(crate) struct Entrance {
@@ -18,6 +19,8 @@ pub(crate) struct Entrance {
     pub(crate) protocol: SecurityProtocol,
     /// Present if the protocol has TLS.
     pub(crate) tls: Option<Acceptor>,
+    /// Present if the protocol has SASL.
+    pub(crate) door: Option<Arc<Door>>,
     pub(crate) log_limit: LogLimit,
 }
 

@@ -40,6 +40,8 @@ pub(super) struct Frame {
 pub(super) struct Inbox<'a> {
     budget: &'a Budget,
     limits: Limits,
+    /// The largest frame while the client has yet to log in.
+    pub(super) login_bytes_max: Option<usize>,
     /// Starts at a frame's size. Empty while `large` is set.
     unread: Bytes,
     large: Option<LargeFrame<'a>>,
@@ -59,7 +61,15 @@ struct LargeFrame<'a> {
 impl<'a> Inbox<'a> {
     pub(super) fn new(budget: &'a Budget, limits: Limits) -> Inbox<'a> {
         let (active_at, alarm) = (clock::monotonic(), Alarm::default());
-        Inbox { budget, limits, unread: Bytes::new(), large: None, active_at, alarm }
+        Inbox {
+            budget,
+            limits,
+            login_bytes_max: None,
+            unread: Bytes::new(),
+            large: None,
+            active_at,
+            alarm,
+        }
     }
 
     /// How many bytes have arrived and not been taken as frames.
@@ -83,6 +93,9 @@ impl<'a> Inbox<'a> {
         let (size, limit) = (i32::from_be_bytes(*size), self.limits.frame_bytes_max);
         let within_limit = usize::try_from(size).ok().filter(|size| *size <= limit);
         let size = within_limit.ok_or(Closed::FrameSize { size, limit })?;
+        if let Some(limit) = self.login_bytes_max.filter(|&limit| size > limit) {
+            return Err(Closed::LoginFrameSize { size, limit });
+        }
 
         if body.len() >= size {
             self.unread.advance(SIZE_BYTES);
@@ -92,7 +105,10 @@ impl<'a> Inbox<'a> {
         if size > SMALL_FRAME_BYTES
             && let Some(api) = body.first_chunk()
         {
-            let pool = self.budget.pool_for(ApiKey(i16::from_be_bytes(*api)), size);
+            let pool = match self.login_bytes_max {
+                Some(_) => &self.budget.logins,
+                None => self.budget.pool_for(ApiKey(i16::from_be_bytes(*api)), size),
+            };
             let (buffer, grant) = (body.to_vec(), Grant::default());
             self.large = Some(LargeFrame { size, buffer, pool, grant, granted_at: self.active_at });
             self.unread = Bytes::new();

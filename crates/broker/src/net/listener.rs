@@ -68,7 +68,7 @@ impl BoundListener {
             tokio::spawn(async move {
                 let mut stream = place.allow(entrance.open(socket, &mut caller)).await?;
                 let _place = service.admission.confirm(place, peer.ip(), &mut stream).await?;
-                connection::serve(stream, caller, &service).await;
+                connection::serve(stream, caller, entrance.door.as_ref(), &service).await;
                 Some(())
             });
         }

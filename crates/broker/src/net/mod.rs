@@ -22,6 +22,7 @@ pub(crate) use listener::{BoundListener, SocketOptions};
 
 use crate::access::Gate;
 use crate::api::ApiTable;
+use crate::logins::Logins;
 
 /// How the client id of another node begins.
 pub(crate) const PEER_CLIENT_ID_PREFIX: &str = "klamm-node-";
@@ -37,6 +38,7 @@ pub(crate) fn peer_client_id(node: NodeId) -> String {
 pub(crate) struct Service {
     pub(crate) apis: ApiTable,
     pub(crate) gate: Arc<Gate>,
+    pub(crate) logins: Logins,
     pub(crate) budget: Budget,
     pub(crate) admission: Admission,
     pub(crate) limits: Limits,

@@ -14,6 +14,7 @@ use super::security::Security;
 use crate::access::Gate;
 use crate::api::ApiTable;
 use crate::cluster::Images;
+use crate::logins::Logins;
 use crate::net::{
     Admission, BoundListener, Budget, ConnectionLimits, Limits, Service, SocketOptions,
 };
@@ -51,6 +52,7 @@ pub(super) async fn serve_clients(
     sockets: Vec<BoundListener>,
     apis: ApiTable,
     gate: Arc<Gate>,
+    logins: Logins,
     settings: &Arc<BrokerSettings>,
     resources: &Resources,
     images: &Images,
@@ -59,7 +61,7 @@ pub(super) async fn serve_clients(
     let mut image = images.load();
     let mut live = LiveSettings::resolve(Defaults::of(&image, &settings));
     let limits = connection_limits(&live, total_max).await;
-    let service = Arc::new(service(apis, gate, &settings, resources, limits));
+    let service = Arc::new(service(apis, gate, logins, &settings, resources, limits));
     let mut tasks: JoinSet<_> =
         sockets.into_iter().map(|socket| socket.serve(service.clone())).collect();
     tasks.spawn(async move {
@@ -101,6 +103,7 @@ async fn connection_limits(live: &LiveSettings, total_max: usize) -> ConnectionL
 fn service(
     apis: ApiTable,
     gate: Arc<Gate>,
+    logins: Logins,
     settings: &BrokerSettings,
     resources: &Resources,
     connections: ConnectionLimits,
@@ -108,6 +111,7 @@ fn service(
     Service {
         apis,
         gate,
+        logins,
         budget: Budget::new(resources),
         admission: Admission::new(connections),
         limits: Limits {
@@ -123,12 +127,13 @@ fn service(
 pub(super) fn controller_service(
     apis: ApiTable,
     gate: Arc<Gate>,
+    logins: Logins,
     settings: &BrokerSettings,
     resources: &Resources,
 ) -> Service {
     const FRAME_BYTES_MAX: usize = 100 << 20;
     let (total, per_address) = (resources.connections, usize::MAX);
     let connections = ConnectionLimits { total, per_address, exceptions: HashMap::new() };
-    let service = service(apis, gate, settings, resources, connections);
+    let service = service(apis, gate, logins, settings, resources, connections);
     Service { limits: Limits { frame_bytes_max: FRAME_BYTES_MAX, ..service.limits }, ..service }
 }

@@ -22,6 +22,7 @@ use super::serving::Serving;
 use crate::access::Gate;
 use crate::api::{self, ApiTable};
 use crate::cluster::{Application, Cluster, ClusterError, Desk, Disks, Startup};
+use crate::logins::{Logins, create_first_user};
 use crate::net::BoundListener;
 use crate::resources::Resources;
 use crate::storage::DiskHealth;
@@ -32,6 +33,7 @@ pub(super) struct Running {
     resources: Resources,
     cluster: Cluster,
     security: Security,
+    logins: Logins,
     /// Keeps the stores of TLS current.
     _reloading: JoinSet<()>,
     /// Bound already if nothing but this node's own disk can delay its start.
@@ -88,6 +90,7 @@ impl Running {
             // A client that is refused tries another broker at once. One that is left in the
             // backlog while this node waits for the quorum is stuck until it times out.
             early_listeners: cluster.is_alone().then_some(listeners),
+            logins: Logins::start(security.doors.clone(), &settings, cluster.link.seat()),
             _reloading: security.encryption.keep_current(cluster.commits()),
             settings,
             resources,
@@ -115,7 +118,8 @@ impl Running {
         api::configs::register(&mut apis, &self.settings, &desk, &self.security.encryption);
         api::api_versions::register_last(&mut apis, seat, self.settings.node_id);
         let gate = Arc::new(Gate::new(self.cluster.auditor.clone(), &self.settings, desk));
-        let service = controller_service(apis, gate, &self.settings, &self.resources);
+        let service =
+            controller_service(apis, gate, self.logins.clone(), &self.settings, &self.resources);
         self.controller_listener.spawn(socket.serve(Arc::new(service)));
         Ok(())
     }
@@ -123,7 +127,9 @@ impl Running {
     /// Joins the cluster, which can take any time, and gives the addresses at which clients are
     /// then served. After an error, or if this is abandoned, the node can still be stopped.
     pub(super) async fn start(&mut self) -> Result<Vec<Endpoint>, StartError> {
-        let Running { settings, resources, cluster, security, directories, offline, .. } = self;
+        let Running {
+            settings, resources, cluster, security, logins, directories, offline, ..
+        } = self;
         let early_listeners = self.early_listeners.take();
         let start = async {
             // The metadata comes before the logs, so that another cluster's are refused untouched.
@@ -131,6 +137,7 @@ impl Running {
             if settings.membership.controller_listener.is_some() {
                 cluster.write_meta_properties(&directories.claims.metadata_dir)?;
             }
+            create_first_user(settings, cluster).await.map_err(StartError::Security)?;
             if !settings.membership.is_broker {
                 return Ok(None);
             }
@@ -150,7 +157,7 @@ impl Running {
             let member = cluster.register(application).await?;
             directories.epoch = Some(member.controller.broker_epoch());
             security.encryption.follow(member.images.load()).await;
-            let ports = (sockets, &*security);
+            let ports = (sockets, &*security, logins.clone());
             let serving =
                 Serving::start(settings, resources, cluster, member, data, reconciler, ports).await;
             Ok::<_, StartError>(Some((serving, endpoints)))

@@ -10,11 +10,13 @@ use klamm_tls::Stores;
 use super::StartError;
 use crate::encryption::Encryption;
 use crate::log_limit::LogLimit;
+use crate::logins::Doors;
 use crate::net::Entrance;
 use crate::peers::{Peering, client_config};
 
 pub(super) struct Security {
     pub(super) encryption: Encryption,
+    pub(super) doors: Doors,
     pub(super) peering: Peering,
     /// By listener.
     entrances: BTreeMap<String, Arc<Entrance>>,
@@ -24,23 +26,28 @@ impl Security {
     /// Reads every store, so that a mistake in one stops the node before it has touched anything.
     pub(super) fn open(settings: &Arc<BrokerSettings>) -> Result<Security, StartError> {
         let encryption = Encryption::open(settings).map_err(StartError::Security)?;
+        let doors = Doors::open(settings).map_err(StartError::Security)?;
         let membership = &settings.membership;
         let mut entrances = BTreeMap::new();
         for listener in settings.listeners.iter().chain(&membership.controller_listener) {
-            let entrance = entrance(listener, &encryption).map_err(|problem| {
+            let entrance = entrance(listener, &encryption, &doors).map_err(|problem| {
                 StartError::Security(format!("listener {}: {problem}", listener.name))
             })?;
             entrances.insert(listener.name.clone(), Arc::new(entrance));
         }
-        let through = |listener: &str| Config {
+        let through = |listener: &str, login| Config {
+            login,
             tls: encryption.stores(listener).map(Stores::connector),
             ..client_config(settings.node_id)
         };
         let peering = Peering {
-            to_brokers: through(&membership.inter_broker_listener),
-            to_controllers: through(&membership.controller_listener_name),
+            to_brokers: through(&membership.inter_broker_listener, doors.to_brokers.clone()),
+            to_controllers: through(
+                &membership.controller_listener_name,
+                doors.to_controllers.clone(),
+            ),
         };
-        Ok(Security { encryption, peering, entrances })
+        Ok(Security { encryption, doors, peering, entrances })
     }
 
     /// That of one of this node's listeners.
@@ -49,12 +56,17 @@ impl Security {
     }
 }
 
-fn entrance(listener: &Listener, encryption: &Encryption) -> Result<Entrance, String> {
+fn entrance(
+    listener: &Listener,
+    encryption: &Encryption,
+    doors: &Doors,
+) -> Result<Entrance, String> {
     let tls = encryption.stores(&listener.name).map(Stores::acceptor).transpose();
     Ok(Entrance {
         name: listener.name.as_str().into(),
         protocol: listener.protocol,
         tls: tls.map_err(|error| error.to_string())?,
+        door: listener.protocol.has_sasl().then(|| doors.of(&listener.name)),
         log_limit: LogLimit::default(),
     })
 }

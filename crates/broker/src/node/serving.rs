@@ -13,6 +13,7 @@ use crate::access::Gate;
 use crate::api::{self, ApiTable};
 use crate::cluster::{Cluster, Desk, Member, Subscriber};
 use crate::groups::{GroupRole, Groups};
+use crate::logins::Logins;
 use crate::markers::MarkerWriter;
 use crate::net::BoundListener;
 use crate::resources::Resources;
@@ -34,7 +35,7 @@ impl Serving {
         mut member: Member,
         data: &DataPlane,
         reconciler: impl Subscriber,
-        (sockets, security): (Vec<BoundListener>, &Security),
+        (sockets, security, logins): (Vec<BoundListener>, &Security, Logins),
     ) -> Serving {
         let link = &cluster.link;
         let groups = Groups::new(
@@ -56,13 +57,15 @@ impl Serving {
         api::configs::register(&mut apis, settings, &desk, &security.encryption);
         api::governance::register(&mut apis, settings, images, controller);
         api::groups::register(&mut apis, settings, &groups, &transactions);
+        api::logins::register(&mut apis, &desk);
         api::quorum::register_on_broker(&mut apis, link);
         api::restore::register(&mut apis, images, controller, &data.replicas);
         api::transactions::register(&mut apis, &transactions, &groups);
         api::api_versions::register_last(&mut apis, link.seat(), settings.node_id);
 
         let gate = Arc::new(Gate::new(cluster.auditor.clone(), settings, desk));
-        let listeners = serve_clients(sockets, apis, gate, settings, resources, images).await;
+        let listeners =
+            serve_clients(sockets, apis, gate, logins, settings, resources, images).await;
         Serving { member, listeners, data_tasks, groups, transactions }
     }
 

@@ -14,6 +14,7 @@ mod restore;
 mod settings;
 mod topics;
 mod trim;
+mod users;
 
 pub use acls::Access;
 pub use brokers::{Broker, Disks, Drain};
@@ -25,6 +26,7 @@ pub use quorum::{Quorum, QuorumMember};
 pub use quotas::{Quota, QuotaChange, QuotaEntity};
 pub use settings::{Setting, SettingChange};
 pub use topics::NewTopic;
+pub use users::User;
 
 use klamm_wire::{ErrorCode, Str};
 

@@ -22,6 +22,7 @@ pub(crate) fn register(table: &mut ApiTable, link: &Link) {
     table.add(describe_cluster::DescribeCluster(seat.clone()));
     super::quorum::register_on_controller(table, link);
     super::acls::register_at(table, &desk);
+    super::logins::register(table, &desk);
     table.add(super::admin::UpdateFeatures(desk));
 }
 
