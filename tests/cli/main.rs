@@ -21,3 +21,4 @@ mod restore;
 mod tls;
 mod topic;
 mod transaction;
+mod user;

@@ -26,6 +26,7 @@ mod stop;
 mod survey;
 mod topic;
 mod units;
+mod user;
 mod when;
 mod words;
 
@@ -51,6 +52,8 @@ pub enum Command {
     Cluster(cluster::Args),
     /// List, add and remove ACLs, and check what they allow
     Acl(acl::Args),
+    /// Create, list and delete users, and set their passwords
+    User(user::Args),
     /// List, set and remove the quotas of users, client ids and addresses
     Quota(quota::Args),
     /// Set the rules that topics must keep, and list those that break them
@@ -83,6 +86,7 @@ pub fn run(command: Command) -> ExitCode {
             Command::Apply(args) => apply::run(args).await,
             Command::Export(args) => export::run(args).await,
             Command::Audit(args) => audit::run(args).await,
+            Command::User(args) => user::run(args).await,
             Command::Context(args) => context::run(args),
         }
     })

@@ -4,6 +4,7 @@
 
 pub(crate) mod entries;
 mod protocol;
+mod sasl;
 #[cfg(test)]
 mod tests;
 mod tls;
@@ -103,7 +104,7 @@ pub(crate) fn interpret(
     }
 
     if protocol.login {
-        bail!("{PROTOCOL} is {protocol}, and these commands have no SASL yet");
+        sasl::apply(entries, &mut config)?;
     }
 
     check_leftovers(entries, stated.is_some())?;
