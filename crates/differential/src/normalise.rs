@@ -29,6 +29,7 @@ const ORDERED: &[(&str, &str)] = &[
 const LISTINGS: &[(&str, &str, &str)] = &[
     ("DescribeAcls", "resources", "resource_name"),
     ("DescribeLogDirs", "topics", "name"),
+    ("DescribeUserScramCredentials", "results", "user"),
     ("ListConfigResources", "config_resources", "resource_name"),
     ("ListGroups", "groups", "group_id"),
     ("ListTransactions", "transaction_states", "transactional_id"),

@@ -16,6 +16,7 @@ mod rights;
 mod settings;
 mod topics;
 mod transactions;
+mod users;
 
 use std::io;
 use std::ops::RangeBounds;
@@ -50,6 +51,7 @@ const AREAS: &[&[Step]] = &[
     groups::offsets::STEPS,
     groups::admin::STEPS,
     transactions::STEPS,
+    users::STEPS,
 ];
 
 type Played = io::Result<()>;
