@@ -24,4 +24,5 @@ mod settings;
 #[path = "../protocol/support/mod.rs"]
 mod support;
 mod throttles;
+mod tls;
 mod transactions;

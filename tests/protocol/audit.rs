@@ -17,7 +17,7 @@ impl Client {
     }
 
     /// Every event so far. Each is there once, in order.
-    fn trail(&mut self) -> Vec<AuditLine> {
+    pub(crate) fn trail(&mut self) -> Vec<AuditLine> {
         let topic = self.audit_topic();
         let parse = |value: &String| serde_json::from_str::<AuditLine>(value).unwrap();
         let lines = Vec::from_iter(self.values(&topic).iter().map(parse));

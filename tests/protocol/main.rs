@@ -36,5 +36,6 @@ mod produce;
 mod resources;
 mod restore;
 mod support;
+mod tls;
 mod transactions;
 mod versions;

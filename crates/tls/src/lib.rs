@@ -15,6 +15,8 @@ mod settings;
 mod stores;
 mod stream;
 mod suites;
+#[cfg(test)]
+mod tests;
 mod trust;
 
 pub use acceptor::{Accepted, Acceptor, HandshakeError};

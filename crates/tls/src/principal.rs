@@ -156,3 +156,42 @@ fn reference<'a>(text: &'a str, groups: &Captures<'a>) -> Option<(&'a str, &'a s
         Some((groups.get(number).map_or("", |group| group.as_str()), &text[length..]))
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn name(rules: &str, subject: &str) -> Option<String> {
+        rules.parse::<MappingRules>().unwrap().apply(subject)
+    }
+
+    #[test]
+    fn the_first_rule_that_matches_the_whole_subject_decides() {
+        let rules =
+            "RULE:^CN=(.*?),OU=Apps,.*$/$1/L ,\n RULE:CN=(\\w{1,5}),OU=(.*)/$1@$2/U,DEFAULT";
+        assert_eq!(name(rules, "CN=Till,OU=Apps,O=Shop").unwrap(), "till");
+        assert_eq!(name(rules, "CN=Ann,OU=Sales").unwrap(), "ANN@SALES");
+        assert_eq!(name(rules, "O=x,CN=Ann,OU=Sales").unwrap(), "O=x,CN=Ann,OU=Sales");
+        assert_eq!(name("RULE:CN=a|CN=b/x/", "CN=ab"), None);
+        assert_eq!(name("RULE:CN=(a)?b/$1/,DEFAULT", "CN=b"), None);
+    }
+
+    #[test]
+    fn a_replacement_is_read_as_java_reads_it() {
+        for (rule, expected) in [
+            (r"RULE:^CN=(.*)$/$1x$10/", "a/bxa/b0"),
+            (r"RULE:^CN=(?<team>.)\/(.)$/\$${team}\/$2/", "$a/b"),
+            (r"RULE:.*/same/", "samesame"),
+        ] {
+            assert_eq!(name(rule, "CN=a/b").unwrap(), expected, "{rule}");
+        }
+    }
+
+    #[test]
+    fn a_rule_that_cannot_be_followed_is_refused() {
+        for rules in ["default", "RULE:a/b", "RULE:a/b/X", "RULE:(/b/", "RULE:(?=a).*/b/"] {
+            let error = rules.parse::<MappingRules>().unwrap_err();
+            assert!(error.to_string().starts_with(SETTING), "{error}");
+        }
+    }
+}

@@ -15,6 +15,7 @@ use std::time::Duration;
 
 pub(crate) use cluster::*;
 pub(crate) use node::{Node, Role};
+pub(crate) use process::Port;
 pub(crate) use quorum::*;
 pub(crate) use requests::*;
 pub(crate) use writer::*;

@@ -88,6 +88,11 @@ impl Node {
         })
     }
 
+    /// Puts one more, as `NAME://HOST:PORT`, in `listeners`.
+    pub(crate) fn add_listener(&mut self, listener: &str) -> &mut Node {
+        self.set(&format!("listeners={},{listener}", self.settings["listeners"]))
+    }
+
     /// Removes every setting that speaks of a cluster, as for a node that is tried out alone.
     pub(crate) fn stand_alone(&mut self) -> &mut Node {
         self.settings.retain(|key, _| !key.starts_with("controller.") && key != "process.roles");

@@ -10,6 +10,7 @@ mod provider;
 mod reader;
 mod topic;
 mod transactions;
+mod tunnel;
 
 use std::time::{Duration, Instant, SystemTime};
 
