@@ -4,9 +4,11 @@
 mod help_tests;
 mod serve;
 
+use std::env;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use klamm_cli::KafkaTool;
 
 /// An event streaming platform that speaks the Apache Kafka protocol
 #[derive(Parser)]
@@ -24,12 +26,19 @@ enum Command {
     Client(Box<klamm_cli::Command>),
     /// Print a script that completes these commands in a shell
     Completions(klamm_cli::Completions),
+    #[command(flatten)]
+    KafkaTool(KafkaTool),
 }
 
 fn main() -> ExitCode {
-    match Arguments::parse().command {
+    let command_line = Vec::from_iter(env::args_os());
+    if let Some((tool, arguments)) = KafkaTool::invoked_by(&command_line) {
+        return tool.run(arguments);
+    }
+    match Arguments::parse_from(&command_line).command {
         Command::Serve(args) => serve::run(&args),
         Command::Client(command) => klamm_cli::run(*command),
         Command::Completions(args) => args.run(Arguments::command()),
+        Command::KafkaTool(tool) => tool.run(&[]),
     }
 }

@@ -13,6 +13,7 @@ mod errors;
 mod export;
 mod governance;
 mod group;
+mod kafka_tools;
 mod manifest;
 mod output;
 mod parse;
@@ -35,6 +36,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 pub use crate::completions::Completions;
+pub use crate::kafka_tools::KafkaTool;
 use crate::output::{PipeClosed, note};
 
 /// A client command, to be flattened into the binary's own subcommands.

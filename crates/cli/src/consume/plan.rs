@@ -84,7 +84,7 @@ impl Plan {
     }
 
     /// The partitions to read that exist now.
-    pub(super) async fn find(&self, client: &Client) -> Result<BTreeSet<TopicPartition>, Error> {
+    pub(crate) async fn find(&self, client: &Client) -> Result<BTreeSet<TopicPartition>, Error> {
         let topics = match &self.topics {
             Topics::Named(names) => {
                 let names = BTreeSet::from_iter(names.iter().map(String::as_str));

@@ -10,16 +10,43 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use java_properties::{LineContent, PropertiesIter};
 
-const FILE_BYTES_MAX: u64 = 1 << 20;
+const FILE_MIB_MAX: u64 = 1;
 
 /// The text of a properties file, which is UTF-8 unless a byte-order mark says otherwise.
 pub(crate) fn text(path: &Path) -> Result<String> {
-    let mut bytes = Vec::new();
-    File::open(path)?.take(FILE_BYTES_MAX + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() as u64 <= FILE_BYTES_MAX, "it is over 1 MiB");
+    text_up_to(path, FILE_MIB_MAX)
+}
+
+/// The same of a file that may be larger.
+pub(crate) fn text_up_to(path: &Path, mib_max: u64) -> Result<String> {
+    let (mut bytes, bytes_max) = (Vec::new(), mib_max << 20);
+    File::open(path)?.take(bytes_max + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= bytes_max, "it is over {mib_max} MiB");
     let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
     ensure!(!text.contains('\0'), "it is not text; save it as UTF-8");
     Ok(text.into_owned())
+}
+
+/// The line number, name in lower case and value of each property, once `trim` has had each line.
+pub(crate) fn pairs(text: &str, trim: fn(&str) -> &str) -> Result<Vec<(usize, String, String)>> {
+    // The parser would read escapes in comments, where Java allows a path such as C:\users. It also
+    // drops a last line that ends in a backslash unless another follows.
+    let tidy = |line: &str| match trim(line.trim_start_matches('\u{feff}')) {
+        comment if comment.starts_with(['#', '!']) => comment.replace('\\', "") + "\n",
+        line => format!("{line}\n"),
+    };
+    let text: String = text.replace("\r\n", "\n").split(['\n', '\r']).map(tidy).collect();
+
+    let mut pairs = Vec::new();
+    for line in PropertiesIter::new_with_encoding(text.as_bytes(), encoding_rs::UTF_8) {
+        let line = line?;
+        let LineContent::KVPair(name, value) = line.content() else { continue };
+        if value.contains(char::REPLACEMENT_CHARACTER) {
+            bail!("line {} is not UTF-8; save the file as UTF-8", line.line_number());
+        }
+        pairs.push((line.line_number(), name.trim().to_lowercase(), value.clone()));
+    }
+    Ok(pairs)
 }
 
 /// One property.
@@ -70,26 +97,14 @@ impl Entries {
     }
 
     fn decode(text: &str) -> Result<Entries> {
-        // A space that nobody can see after a backslash would undo the line's continuation. The
-        // parser would read escapes in comments, where Java allows a path such as C:\users. It
-        // also drops a last line that ends in a backslash unless another follows.
-        let tidy = |line: &str| match line.trim_start_matches('\u{feff}').trim() {
-            comment if comment.starts_with(['#', '!']) => comment.replace('\\', "") + "\n",
-            line => format!("{line}\n"),
-        };
-        let text: String = text.replace("\r\n", "\n").split(['\n', '\r']).map(tidy).collect();
-
-        let mut entries = Vec::new();
-        for line in PropertiesIter::new_with_encoding(text.as_bytes(), encoding_rs::UTF_8) {
-            let line = line?;
-            let LineContent::KVPair(name, value) = line.content() else { continue };
-            if value.contains(char::REPLACEMENT_CHARACTER) {
-                bail!("line {} is not UTF-8; save the file as UTF-8", line.line_number());
-            }
-            let (name, value) = (name.trim().to_lowercase(), value.trim().into());
-            entries.push(Entry { name, value, source: None, line: Some(line.line_number()) });
-        }
-        Ok(Entries { entries, quiet: false })
+        // A space that nobody can see after a backslash would undo the line's continuation.
+        let entries = pairs(text, str::trim)?.into_iter().map(|(line, name, value)| Entry {
+            name,
+            value: value.trim().into(),
+            source: None,
+            line: Some(line),
+        });
+        Ok(Entries { entries: entries.collect(), quiet: false })
     }
 
     /// Has errors name `source`, such as `context "prod"`.

@@ -138,7 +138,7 @@ fn millis(value: &str) -> Result<Duration, String> {
     }
 }
 
-fn boolean(value: &str) -> Result<bool, String> {
+pub(crate) fn boolean(value: &str) -> Result<bool, String> {
     either(value, "true", "false")
 }
 

@@ -16,6 +16,7 @@ mod environment;
 mod file;
 mod group;
 mod ignored;
+mod kafka_wording;
 mod kind;
 mod listeners;
 mod live;
@@ -42,6 +43,7 @@ pub use alter::{
 pub use broker::BrokerSettings;
 pub use describe::{Defaults, Described, Source, Synonym};
 pub use group::GroupSettings;
+pub use kafka_wording::kafka_complaint;
 pub use listeners::{Address, Listener};
 pub use live::LiveSettings;
 pub use load::{LoadError, Notice, Sources};
