@@ -22,7 +22,7 @@ pub(crate) struct Bundle {
 }
 
 /// The broker, the client and the tools.
-const KAFKA: Bundle = Bundle {
+pub(crate) const KAFKA: Bundle = Bundle {
     name: "kafka",
     version: VERSION,
     artifacts: &["kafka_2.13", "kafka-clients", "kafka-tools"],
@@ -123,6 +123,7 @@ impl Bundle {
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Program {
     Broker,
+    BrokerApiVersions,
     Configs,
     ConsoleConsumer,
     ConsoleProducer,
@@ -143,9 +144,10 @@ pub(crate) enum Program {
 }
 
 impl Program {
-    fn class(self) -> &'static str {
+    pub(crate) fn class(self) -> &'static str {
         match self {
             Self::Broker => "kafka.Kafka",
+            Self::BrokerApiVersions => "org.apache.kafka.tools.BrokerApiVersionsCommand",
             Self::Configs => "org.apache.kafka.tools.ConfigCommand",
             Self::ConsoleConsumer => "org.apache.kafka.tools.consumer.ConsoleConsumer",
             Self::ConsoleProducer => "org.apache.kafka.tools.ConsoleProducer",

@@ -10,7 +10,7 @@ use tempfile::TempDir;
 use crate::{process, project_root};
 
 /// Which build of Klamm a task runs.
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub(crate) struct Binary {
     /// Run this klamm binary instead of building one for release
     #[arg(long, value_name = "PATH")]

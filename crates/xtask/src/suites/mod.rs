@@ -7,6 +7,7 @@ mod consumer_protocol;
 mod driver;
 mod ecosystem;
 mod group;
+mod java_free;
 mod outside;
 mod report;
 mod rules;
@@ -24,6 +25,7 @@ use anyhow::{Result, ensure};
 use crate::node::{Broker, Kind, Node};
 use crate::toolchain::Binary;
 use driver::{Driver, Library};
+use java_free::JavaFree;
 use outside::{Extent, Selection};
 use report::{Outcome, Report, Tally};
 
@@ -38,7 +40,8 @@ const SETTINGS: &[&str] =
 pub(crate) struct Args {
     /// Run only the checks whose "suite: name" contains this
     filter: Option<String>,
-    /// Run the clients' own test suites whole, instead of a short selection from each
+    /// Run the clients' own test suites whole, instead of a short selection from each, and start
+    /// a JVM for each command line that is compared
     #[arg(long)]
     all: bool,
     /// The broker to check; Kafka proves that the checks themselves are right
@@ -125,7 +128,9 @@ fn suite<S: Subject + 'static>(
 pub(crate) fn run(args: &Args) -> Result<()> {
     let filter = args.filter.as_deref().unwrap_or_default();
     let mut selected = Vec::new();
-    for mut suite in suites(args.against) {
+    for mut suite in
+        suites(args.against).into_iter().chain([JavaFree::suite(&args.binary, args.all)])
+    {
         if suite.select(filter)? {
             selected.push(suite);
         }
