@@ -13,6 +13,7 @@ mod errors;
 mod governance;
 mod group;
 mod harness;
+mod kafka_tools;
 mod manual;
 mod options;
 mod outside;
