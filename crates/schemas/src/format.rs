@@ -1,6 +1,10 @@
 //! What the three formats have in common.
 
+use std::fmt;
+use std::str::FromStr;
+
 use serde_json::Value;
+use thiserror::Error;
 
 use crate::{Change, Incompatibility, InvalidRecord, InvalidSchema};
 
@@ -13,6 +17,40 @@ pub enum Format {
     Protobuf,
     /// JSON Schema.
     Json,
+}
+
+impl Format {
+    /// Every format.
+    pub const ALL: [Self; 3] = [Self::Avro, Self::Protobuf, Self::Json];
+
+    /// Confluent's name for it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Avro => "AVRO",
+            Self::Protobuf => "PROTOBUF",
+            Self::Json => "JSON",
+        }
+    }
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(self.name())
+    }
+}
+
+/// A text that names no [`Format`].
+#[derive(Clone, Copy, Debug, Error, PartialEq, Eq)]
+#[error("the type of a schema is AVRO, PROTOBUF or JSON")]
+pub struct UnknownFormat;
+
+impl FromStr for Format {
+    type Err = UnknownFormat;
+
+    fn from_str(text: &str) -> Result<Self, UnknownFormat> {
+        let is_named = |format: &Self| format.name().eq_ignore_ascii_case(text);
+        Self::ALL.into_iter().find(is_named).ok_or(UnknownFormat)
+    }
 }
 
 /// A schema as it was submitted.
@@ -40,6 +78,12 @@ pub struct Import<'a> {
 pub trait Dialect: Sized + Send + Sync {
     /// Parses a schema whose size is within the limits.
     fn parse(source: Source<'_>) -> Result<Self, InvalidSchema>;
+
+    /// A breach of the format's rules that other registries admit and that [`Self::parse`] bore
+    /// with. A stored schema may have one, and a new one may not.
+    fn flaw(&self) -> Option<&InvalidSchema> {
+        None
+    }
 
     /// The text to store and serve. Sources that differ only in layout give the same one.
     fn canonical(&self) -> String;

@@ -2,6 +2,8 @@
 
 use thiserror::Error;
 
+use crate::limits::COMPARISON_STEPS;
+
 /// Why a text is not a schema.
 #[derive(Clone, Debug, Error, PartialEq, Eq)]
 pub enum InvalidSchema {
@@ -11,6 +13,15 @@ pub enum InvalidSchema {
     /// It is past one of the [limits](crate::limits).
     #[error("{0}")]
     TooLarge(String),
+}
+
+impl InvalidSchema {
+    /// Says in which part of the schema the problem is.
+    pub(crate) fn inside(mut self, part: &str) -> Self {
+        let (Self::Malformed(message) | Self::TooLarge(message)) = &mut self;
+        *message = format!("{part}: {message}");
+        self
+    }
 }
 
 /// Why a record does not fit a schema. It names the field, and never quotes the record's data.
@@ -31,6 +42,18 @@ pub struct Incompatibility {
     pub problem: String,
     /// What would be compatible.
     pub remedy: String,
+}
+
+impl Incompatibility {
+    /// The verdict of a comparison that ran out of steps.
+    pub(crate) fn too_complex(field: String) -> Self {
+        Self {
+            kind: "TOO_COMPLEX",
+            field,
+            problem: format!("comparing the schemas takes more than {COMPARISON_STEPS} steps"),
+            remedy: "give fewer types the same name, or split the schema".to_owned(),
+        }
+    }
 }
 
 /// One difference between two versions.
@@ -56,4 +79,12 @@ pub enum ChangeKind {
         /// As it is.
         to: String,
     },
+}
+
+/// As much of a text from a schema as a message has room for.
+pub(crate) fn brief(text: &str) -> String {
+    match text.char_indices().nth(200) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text.to_owned(),
+    }
 }
