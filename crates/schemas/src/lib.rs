@@ -8,6 +8,7 @@ mod budget;
 mod envelope;
 mod fault;
 mod format;
+mod json;
 mod level;
 pub mod limits;
 mod outline;

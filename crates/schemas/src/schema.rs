@@ -5,6 +5,7 @@ use std::fmt;
 use serde_json::Value;
 
 use crate::avro::Avro;
+use crate::json::JsonSchema;
 use crate::limits::{IMPORTS, SCHEMA_BYTES, SCHEMA_BYTES_WITH_IMPORTS};
 use crate::{
     Change, ChangeKind, Dialect, Format, Import, Incompatibility, InvalidRecord, InvalidSchema,
@@ -19,6 +20,7 @@ pub struct Schema {
 
 enum Parsed {
     Avro(Avro),
+    Json(JsonSchema),
 }
 
 /// Evaluates `$body` with `$it` bound to the schema's [`Dialect`].
@@ -26,6 +28,7 @@ macro_rules! dispatch {
     ($schema:expr, $it:ident => $body:expr) => {
         match &$schema.parsed {
             Parsed::Avro($it) => $body,
+            Parsed::Json($it) => $body,
         }
     };
 }
@@ -54,6 +57,7 @@ impl Schema {
         let source = Source { text: unmarked(source.text), imports: &Vec::from_iter(imports) };
         let parsed = match format {
             Format::Avro => Parsed::Avro(Avro::parse(source)?),
+            Format::Json => Parsed::Json(JsonSchema::parse(source)?),
             _ => return Err(InvalidSchema::Malformed(format!("{format} is not supported"))),
         };
         Ok(Self { format, parsed })
@@ -83,7 +87,7 @@ impl Schema {
     pub fn cannot_read(&self, writer: &Self) -> Vec<Incompatibility> {
         match (&self.parsed, &writer.parsed) {
             (Parsed::Avro(reader), Parsed::Avro(writer)) => reader.cannot_read(writer),
-            #[allow(unreachable_patterns)]
+            (Parsed::Json(reader), Parsed::Json(writer)) => reader.cannot_read(writer),
             _ => vec![Incompatibility {
                 kind: "SCHEMA_TYPE_CHANGED",
                 field: WHOLE.to_owned(),
@@ -97,7 +101,7 @@ impl Schema {
     pub fn changes_since(&self, old: &Self) -> Vec<Change> {
         match (&self.parsed, &old.parsed) {
             (Parsed::Avro(new), Parsed::Avro(old)) => new.changes_since(old),
-            #[allow(unreachable_patterns)]
+            (Parsed::Json(new), Parsed::Json(old)) => new.changes_since(old),
             _ => {
                 let (from, to) = (old.format.to_string(), self.format.to_string());
                 vec![Change { field: WHOLE.to_owned(), kind: ChangeKind::Changed { from, to } }]

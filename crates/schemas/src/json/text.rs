@@ -1,0 +1,72 @@
+//! JSON as text.
+
+use std::fmt::Write;
+
+use serde_json::Value;
+
+use super::number::Number;
+use crate::limits;
+use crate::report::brief;
+
+/// Why bytes were not read.
+pub(super) enum Unreadable {
+    Syntax(serde_json::Error),
+    TooDeep,
+}
+
+/// Reads one whole value.
+pub(super) fn read(bytes: &[u8]) -> Result<Value, Unreadable> {
+    match serde_json::from_slice(bytes) {
+        Ok(value) if nests_within(&value, limits::DEPTH) => Ok(value),
+        Ok(_) => Err(Unreadable::TooDeep),
+        // The parser has a limit of its own, a little past ours.
+        Err(error) if error.to_string().starts_with("recursion limit") => Err(Unreadable::TooDeep),
+        Err(error) => Err(Unreadable::Syntax(error)),
+    }
+}
+
+fn nests_within(value: &Value, depth: usize) -> bool {
+    match value {
+        Value::Array(items) => depth > 0 && items.iter().all(|item| nests_within(item, depth - 1)),
+        Value::Object(map) => depth > 0 && map.values().all(|item| nests_within(item, depth - 1)),
+        _ => true,
+    }
+}
+
+/// A text that is the same for exactly those values that JSON Schema calls equal.
+pub(super) fn identity(value: &Value) -> String {
+    let mut text = String::new();
+    write_identity(value, &mut text);
+    text
+}
+
+fn write_identity(value: &Value, text: &mut String) {
+    match value {
+        Value::Array(items) => {
+            text.push('[');
+            for (index, item) in items.iter().enumerate() {
+                text.push_str(if index > 0 { "," } else { "" });
+                write_identity(item, text);
+            }
+            text.push(']');
+        }
+        Value::Object(map) => {
+            let mut members: Vec<_> = map.iter().collect();
+            members.sort_unstable_by_key(|&(name, _)| name);
+            text.push('{');
+            for (index, (name, member)) in members.into_iter().enumerate() {
+                let comma = if index > 0 { "," } else { "" };
+                _ = write!(text, "{comma}{}:", Value::from(name.as_str()));
+                write_identity(member, text);
+            }
+            text.push('}');
+        }
+        Value::Number(number) => _ = write!(text, "{}", Number::of(number)),
+        _ => _ = write!(text, "{value}"),
+    }
+}
+
+/// The start of `text` as a JSON string, for a message.
+pub(super) fn quoted(text: &str) -> String {
+    Value::from(brief(text)).to_string()
+}
