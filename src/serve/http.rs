@@ -1,34 +1,57 @@
 //! Opening the HTTP port.
 
 use std::io;
+use std::sync::Arc;
 
-use anyhow::{Result, bail};
-use klamm_console::Readiness;
-use klamm_metadata::settings::{Address, BrokerSettings};
+use anyhow::{Context, Result, bail};
+use klamm_console::{Node, Policy, Port, Readiness};
+use klamm_metadata::settings::{Address, BrokerSettings, HTTP_LISTENER};
+use klamm_tls::{Acceptor, ClientAuth, Settings, Stores};
 use tokio::net::TcpListener;
 use tracing::warn;
 
-/// Starts serving HTTP, unless it is off or its default port is taken. Returns the address.
+/// Starts serving HTTP, unless it is off or its default port is taken. Returns the URL.
 pub(super) async fn start(
     settings: &BrokerSettings,
     readiness: &Readiness,
-) -> Result<Option<Address>> {
+    node: Arc<dyn Node>,
+) -> Result<Option<String>> {
     const REMEDY: &str = "Choose another address with --http HOST:PORT, or none with --http off";
     let Some(address) = &settings.http_listener else { return Ok(None) };
-    match bind(address, settings).await {
-        Ok(listener) => {
-            let port = listener.local_addr()?.port();
-            tokio::spawn(klamm_console::serve(listener, readiness.clone()));
-            Ok(Some(Address { port, ..address.clone() }))
-        }
+    let tls = settings.http_tls.then(|| acceptor(settings)).transpose();
+    let tls = tls.context("cannot serve HTTPS, which klamm.http.tls asks for")?;
+    let listener = match bind(address, settings).await {
+        Ok(listener) => listener,
         Err(error) if settings.is_given("klamm.http.listener") => {
             bail!("cannot serve HTTP on {address}: {error}. {REMEDY}")
         }
         Err(error) => {
             warn!("serving Kafka without HTTP, which cannot use {address}: {error}. {REMEDY}");
-            Ok(None)
+            return Ok(None);
         }
+    };
+    let policy = Policy::of(settings);
+    if let Some(reason) = policy.closed_because().filter(|_| settings.membership.is_broker) {
+        warn!("HTTP serves only /healthz and /readyz: {reason}");
     }
+    let scheme = if tls.is_some() { "https" } else { "http" };
+    let address = Address { port: listener.local_addr()?.port(), ..address.clone() };
+    let (readiness, connections_max) = (readiness.clone(), klamm_broker::http_connections_max());
+    tokio::spawn(Port { policy, node, readiness, tls, connections_max }.serve(listener));
+    Ok(Some(format!("{scheme}://{address}")))
+}
+
+/// Reads the port's stores, and follows their files from then on.
+fn acceptor(settings: &BrokerSettings) -> Result<Acceptor, klamm_tls::Error> {
+    let given = settings.of_listener(HTTP_LISTENER);
+    let mut tls = Settings::read(|name| given.get(name))?;
+    // What is set for all listeners would shut out the probes, which have no certificate.
+    if given.own("ssl.client.auth").is_none() {
+        tls.client_auth = ClientAuth::None;
+    }
+    let stores = Stores::open(tls)?;
+    tokio::spawn(stores.clone().watch("the HTTP port".into()));
+    stores.acceptor()
 }
 
 async fn bind(address: &Address, settings: &BrokerSettings) -> io::Result<TcpListener> {

@@ -3,11 +3,13 @@
 mod args;
 mod http;
 mod logging;
+mod reception;
 
 use std::fmt::Display;
 use std::future::pending;
 use std::io::{self, Write};
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use klamm_broker::Node;
@@ -19,6 +21,7 @@ use tokio::task::spawn_blocking;
 use tracing::info;
 
 pub(crate) use args::Args;
+use reception::LateReception;
 
 /// Runs a node until it is told to stop or fails.
 pub(crate) fn run(args: &Args) -> ExitCode {
@@ -37,21 +40,22 @@ pub(crate) fn run(args: &Args) -> ExitCode {
 async fn serve(settings: BrokerSettings) -> Result<()> {
     // From here on a signal waits its turn, so one that comes during recovery also stops cleanly.
     let mut signals = StopSignals::listen().context("cannot listen for signals")?;
-    let readiness = Readiness::default();
-    let http = http::start(&settings, &readiness).await?;
+    let (readiness, reception) = (Readiness::default(), Arc::<LateReception>::default());
+    let http = http::start(&settings, &readiness, reception.clone()).await?;
 
     let (version, id) = (env!("CARGO_PKG_VERSION"), settings.node_id);
     info!("starting Klamm {version} as node {id}, with data in {:?}", settings.log_dirs);
     let is_broker = settings.membership.is_broker;
     let Some(node) = start(settings, &mut signals).await? else { return Ok(()) };
+    reception.open(node.reception());
     if !is_broker {
         info!("serving as a controller");
     }
     for endpoint in node.endpoints() {
         announce("Kafka clients", Address { host: endpoint.host.clone(), port: endpoint.port });
     }
-    if let Some(address) = http {
-        announce("HTTP", format_args!("http://{address}"));
+    if let Some(url) = http {
+        announce("HTTP", url);
     }
 
     let become_ready = async {

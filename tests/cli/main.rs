@@ -18,6 +18,7 @@ mod manual;
 mod options;
 mod outside;
 mod produce;
+mod quota;
 mod restore;
 mod tls;
 mod topic;

@@ -21,6 +21,8 @@ mod net;
 mod node;
 mod peers;
 mod platform;
+mod quotas;
+mod reception;
 mod replicas;
 mod resources;
 mod storage;
@@ -29,4 +31,7 @@ mod verifier;
 
 pub use cluster::ClusterError;
 pub use log_levels::LogLevels;
+pub use logins::LoginRefused;
 pub use node::{Node, StartError, StopError};
+pub use reception::{Guest, Reception};
+pub use resources::http_connections_max;

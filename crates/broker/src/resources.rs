@@ -10,6 +10,15 @@ const MEMORY_BYTES_MAX: u64 = 512 << 20;
 const OPEN_FILES_MAX: u64 = 1 << 20;
 /// Listeners, journals, the quorum's log, the runtime and standard streams.
 const OTHER_FILES: usize = 64;
+/// However few files there are, the HTTP port has this many of [`OTHER_FILES`].
+const HTTP_CONNECTIONS_MIN: usize = 32;
+/// A connection that stalls can hold some 50 KiB.
+const HTTP_CONNECTIONS_MAX: usize = 2048;
+
+/// How many connections the HTTP port may keep open, beside all that a node in this process uses.
+pub fn http_connections_max() -> usize {
+    Resources::of_this_process(None).http_connections
+}
 
 /// What each part may use. The sum stays within the process's limits, so that no number of clients
 /// can make an append fail for want of memory or of a descriptor.
@@ -29,6 +38,7 @@ pub(crate) struct Resources {
     pub(crate) reply_files: usize,
     /// Those past this that wait, or come from other nodes, take up to an eighth more.
     pub(crate) connections: usize,
+    http_connections: usize,
 }
 
 impl Resources {
@@ -54,6 +64,7 @@ impl Resources {
             cached_files: files / 4,
             reply_files: files / 8,
             connections: files / 2,
+            http_connections: (HTTP_CONNECTIONS_MIN + files / 16).min(HTTP_CONNECTIONS_MAX),
         }
     }
 }
@@ -69,7 +80,8 @@ mod tests {
             assert!(
                 r.produce_bytes + r.request_bytes + 2 * r.reply_bytes + r.tail_bytes < memory / 2
             );
-            assert!(r.cached_files + r.reply_files + r.connections * 9 / 8 + OTHER_FILES <= files);
+            let connections = r.connections * 9 / 8 + r.http_connections - HTTP_CONNECTIONS_MIN;
+            assert!(r.cached_files + r.reply_files + connections + OTHER_FILES <= files);
         }
     }
 }

@@ -1,13 +1,48 @@
 //! The HTTP port.
 //!
 //! It opens before the node recovers, so that a supervisor can tell a slow start from a dead one.
+//! Every route but the probes is behind the logins and ACLs of the node's Kafka listeners.
 
+mod api;
+mod connections;
+mod credentials;
+mod guard;
+mod node;
+mod policy;
 mod probes;
+mod reply;
 mod server;
 
+use std::sync::Arc;
+
+use axum::middleware::from_fn_with_state;
+use klamm_tls::Acceptor;
+use tokio::net::TcpListener;
+
+pub use node::{Login, LoginError, LoginFuture, Node, Schemes, Visitor};
+pub use policy::Policy;
 pub use probes::Readiness;
 
-/// Serves HTTP on `listener` until the future is dropped.
-pub async fn serve(listener: tokio::net::TcpListener, readiness: Readiness) {
-    server::run(listener, probes::routes(readiness)).await
+/// All that the port is served with.
+pub struct Port {
+    /// Who is let in.
+    pub policy: Policy,
+    /// What judges them.
+    pub node: Arc<dyn Node>,
+    /// What `/readyz` answers.
+    pub readiness: Readiness,
+    /// Present for HTTPS.
+    pub tls: Option<Acceptor>,
+    /// Past this many connections, a new one closes another.
+    pub connections_max: usize,
+}
+
+impl Port {
+    /// Serves HTTP on `listener` until the future is dropped.
+    pub async fn serve(self, listener: TcpListener) {
+        let Port { policy, node, readiness, tls, connections_max } = self;
+        let guard = from_fn_with_state((policy, node.clone()), guard::admit);
+        let routes = probes::routes(readiness).merge(api::routes().route_layer(guard));
+        server::Server { routes, tls, node }.run(listener, connections_max).await
+    }
 }

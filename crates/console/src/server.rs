@@ -1,40 +1,79 @@
 //! Accepting connections, within bounds that `axum::serve` does not set.
 
-use std::collections::VecDeque;
+use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
+use axum::extract::Request;
 use axum::serve::Listener;
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
-use tokio::net::TcpListener;
-use tokio::task::{AbortHandle, JoinSet};
+use klamm_tls::{Accepted, Acceptor};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
 
-/// Past this the oldest connection is closed. Clients that stall can then neither use up the files
-/// that the logs need nor keep a probe out.
-const CONNECTIONS_MAX: usize = 32;
+use crate::Node;
+use crate::connections::{Connections, Standing};
+
 const HEADER_BYTES_MAX: usize = 32 << 10;
+/// It runs from the end of the last reply, so it also closes a connection that is idle.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
 
-pub(crate) async fn run(mut listener: TcpListener, routes: Router) {
-    let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new())
-        .header_read_timeout(HEADER_TIMEOUT)
-        .max_buf_size(HEADER_BYTES_MAX);
-    let (mut connections, mut by_age) = (JoinSet::new(), VecDeque::<AbortHandle>::new());
-    loop {
-        let (stream, _) = Listener::accept(&mut listener).await;
-        while connections.try_join_next().is_some() {}
-        by_age.retain(|connection| !connection.is_finished());
-        if by_age.len() >= CONNECTIONS_MAX
-            && let Some(oldest) = by_age.pop_front()
-        {
-            oldest.abort();
-            // Its socket is closed only once the task has run again.
-            connections.join_next().await;
+/// The other end of a connection. Each of its requests carries this.
+#[derive(Clone)]
+pub(crate) struct Peer {
+    pub(crate) address: SocketAddr,
+    /// The user that its certificate names.
+    pub(crate) certified: Option<String>,
+    pub(crate) standing: Standing,
+}
+
+#[derive(Clone)]
+pub(crate) struct Server {
+    pub(crate) routes: Router,
+    pub(crate) tls: Option<Acceptor>,
+    pub(crate) node: Arc<dyn Node>,
+}
+
+impl Server {
+    pub(crate) async fn run(self, mut listener: TcpListener, connections_max: usize) {
+        let mut connections = Connections::new(connections_max);
+        loop {
+            let (socket, mut address) = Listener::accept(&mut listener).await;
+            // ACLs name an IPv4 client in its own form, also if it came to an IPv6 socket.
+            address.set_ip(address.ip().to_canonical());
+            let peer = Peer { address, certified: None, standing: Standing::default() };
+            connections.add(peer.standing.clone(), self.clone().open(socket, peer)).await;
         }
-        let service = TowerToHyperService::new(routes.clone());
-        by_age.push_back(connections.spawn(http.serve_connection(TokioIo::new(stream), service)));
+    }
+
+    async fn open(self, socket: TcpStream, peer: Peer) {
+        _ = socket.set_nodelay(true);
+        let Some(tls) = &self.tls else { return self.answer(socket, peer).await };
+        match tls.accept(socket).await {
+            Ok(Accepted { stream, user }) => {
+                self.answer(stream, Peer { certified: user, ..peer }).await
+            }
+            Err(error) => self.node.note_failed_handshake(peer.address, error),
+        }
+    }
+
+    async fn answer(self, stream: impl AsyncRead + AsyncWrite + Unpin, peer: Peer) {
+        let routes = TowerToHyperService::new(self.routes);
+        let service = service_fn(move |mut request: Request<Incoming>| {
+            request.extensions_mut().insert(peer.clone());
+            routes.call(request)
+        });
+        let connection = http1::Builder::new()
+            .timer(TokioTimer::new())
+            .header_read_timeout(HEADER_TIMEOUT)
+            .max_buf_size(HEADER_BYTES_MAX)
+            .serve_connection(TokioIo::new(stream), service);
+        // An error is the client's own, and it has been told if it could be.
+        _ = connection.await;
     }
 }

@@ -1,15 +1,34 @@
-//! The HTTP port, through a socket.
+//! The HTTP port, through a socket. `tests/protocol/http.rs` has its logins and ACLs.
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 
-use klamm_console::Readiness;
+use klamm_console::{Node, Policy, Port, Readiness, Visitor};
+use klamm_tls::HandshakeError;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
+
+struct Starting;
+
+impl Node for Starting {
+    fn receive(&self, _: SocketAddr) -> Option<Box<dyn Visitor>> {
+        None
+    }
+
+    fn note_failed_handshake(&self, _: SocketAddr, _: HandshakeError) {}
+}
 
 async fn start() -> (SocketAddr, Readiness) {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let (address, readiness) = (listener.local_addr().unwrap(), Readiness::default());
-    tokio::spawn(klamm_console::serve(listener, readiness.clone()));
+    let port = Port {
+        policy: Policy::of(&Default::default()),
+        node: Arc::new(Starting),
+        readiness: readiness.clone(),
+        tls: None,
+        connections_max: 32,
+    };
+    tokio::spawn(port.serve(listener));
     (address, readiness)
 }
 
@@ -26,6 +45,7 @@ async fn a_node_is_alive_before_it_is_ready() {
     let (address, readiness) = start().await;
     assert_eq!(status(address, "/healthz").await, 200);
     assert_eq!(status(address, "/readyz").await, 503);
+    assert_eq!(status(address, "/api/v1/whoami").await, 503);
     readiness.set(true);
     assert_eq!(status(address, "/readyz").await, 200);
     assert_eq!(status(address, "/other").await, 404);

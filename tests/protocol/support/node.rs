@@ -75,12 +75,17 @@ impl Node {
 
     /// Waits for the address that start-up prints for a listener, counted from 0.
     pub(crate) fn announced_address(&mut self, listener: usize) -> String {
+        self.announced("Kafka clients", listener)
+    }
+
+    /// Waits for one of the addresses that start-up prints for `what`, counted from 0.
+    pub(crate) fn announced(&mut self, what: &str, place: usize) -> String {
         let process = self.process.as_mut().unwrap();
         wait_for("the node to start", || {
             assert_eq!(process.try_wait().unwrap(), None, "the node ended");
             let output = fs::read_to_string(self.directory.path().join("node.out")).unwrap();
             let (address, _) =
-                output.split("Kafka clients: ").nth(listener + 1)?.split_once('\n')?;
+                output.split(&format!("{what}: ")).nth(place + 1)?.split_once('\n')?;
             Some(address.to_owned())
         })
     }
@@ -97,8 +102,12 @@ impl Node {
         let limit = self.open_files.map(|files| format!("ulimit -n {files} && "));
         let mut command = Command::new("sh");
         command.arg("-c").arg(format!(r#"{}exec "$0" "$@""#, limit.unwrap_or_default()));
-        command.args([BINARY, "serve", "--http", "off", "--data-dir"]).arg(self.data());
-        if !self.settings.iter().any(|setting| setting.starts_with("listeners=")) {
+        command.args([BINARY, "serve", "--data-dir"]).arg(self.data());
+        let has = |name| self.settings.iter().any(|setting| setting.starts_with(name));
+        if !has("klamm.http.listener=") {
+            command.args(["--http", "off"]);
+        }
+        if !has("listeners=") {
             command.args(["--listen", "127.0.0.1:0"]);
         }
         command.args(self.settings.iter().flat_map(|setting| ["--override", setting]));

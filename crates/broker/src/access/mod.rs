@@ -22,6 +22,7 @@ pub(crate) use governance::OverBudget;
 use crate::api::Caller;
 use crate::cluster::Desk;
 use crate::log_limit::LogLimit;
+use crate::quotas::Quotas;
 
 /// What a reply carries for authorized operations that were not asked for.
 const NOT_ASKED: i32 = i32::MIN;
@@ -29,6 +30,8 @@ const NOT_ASKED: i32 = i32::MIN;
 /// What every caller of a listener is judged by.
 pub(crate) struct Gate {
     pub(crate) auditor: Auditor,
+    /// A controller's listener has none.
+    pub(crate) quotas: Option<Arc<Quotas>>,
     /// With none, everyone may do everything.
     authorizer: Option<Authorizer>,
     desk: Desk,
@@ -40,11 +43,16 @@ impl Gate {
     pub(crate) fn new(auditor: Auditor, settings: &BrokerSettings, desk: Desk) -> Gate {
         Gate {
             auditor,
+            quotas: None,
             authorizer: Authorizer::of(settings),
             desk,
             inter_broker_listener: settings.membership.inter_broker_listener.clone(),
             log_limit: LogLimit::default(),
         }
+    }
+
+    pub(crate) fn with_quotas(self, quotas: Arc<Quotas>) -> Gate {
+        Gate { quotas: Some(quotas), ..self }
     }
 
     pub(crate) fn authorizer(&self) -> Option<&Authorizer> {

@@ -14,7 +14,7 @@ use crate::cluster::Desk;
 use crate::net::PEER_CLIENT_ID_PREFIX;
 
 impl Gate {
-    fn is_for_peers(&self, listener: &str) -> bool {
+    pub(crate) fn is_for_peers(&self, listener: &str) -> bool {
         // A broker registers its inter-broker listener first. Brokers differ in it while a cluster
         // is moved to another, one restart at a time.
         let uses_it = |broker: &Broker| {

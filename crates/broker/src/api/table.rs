@@ -6,10 +6,11 @@ use std::pin::Pin;
 
 use bytes::Bytes;
 use klamm_wire::frame::{self, RequestHeader};
-use klamm_wire::{ApiKey, DecodeError, Output, Request};
+use klamm_wire::{ApiKey, DecodeError, Message, Output, Request};
 
 use super::data::{Fetch, Produce};
 use super::{Api, Caller};
+use crate::quotas::Meter;
 
 /// Every API that is served. Being in it is what makes an API both advertised and dispatched.
 #[derive(Default)]
@@ -55,6 +56,7 @@ pub(crate) trait ErasedApi: Send + Sync {
     fn call<'a>(
         &'a self,
         caller: &'a Caller,
+        meter: &'a mut Meter,
         header: RequestHeader,
         frame: Bytes,
         output: &'a mut Output,
@@ -65,6 +67,7 @@ impl<A: Api> ErasedApi for A {
     fn call<'a>(
         &'a self,
         caller: &'a Caller,
+        meter: &'a mut Meter,
         header: RequestHeader,
         frame: Bytes,
         output: &'a mut Output,
@@ -72,7 +75,8 @@ impl<A: Api> ErasedApi for A {
         let request = frame::decode_request(&header, &frame)?;
         let RequestHeader { api_version, correlation_id, .. } = header;
         Ok(Box::pin(async move {
-            let response = self.handle(caller, api_version, request).await;
+            let mut response = self.handle(caller, api_version, request).await;
+            meter.end_call(response.throttle_time_ms());
             frame::encode_response::<A::Request>(&response, api_version, correlation_id, output);
         }))
     }

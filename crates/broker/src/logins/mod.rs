@@ -66,7 +66,8 @@ impl Admitted {
 
 /// What a client that was not let in may be told.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub(crate) enum LoginRefused {
+pub enum LoginRefused {
+    /// It was judged.
     #[error("the user, the password or the token is wrong")]
     Wrong,
     /// It was not judged, so the client should not give up.

@@ -1,20 +1,26 @@
-//! Limits the number of connections, in all and from each address.
+//! Limits the number of connections, in all and from each address, and how fast they come.
 //!
 //! Other nodes come in through the same listeners as clients, and must get in however many clients
 //! there are. So a connection past the limits is given a spare place, which it keeps only if its
-//! first request is a node's.
+//! first request is a node's. Likewise, one that comes too fast is heard first if nodes use its
+//! listener.
 
 use std::collections::hash_map::{Entry, HashMap};
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use klamm_metadata::{AuditOutcome, Resource};
 use parking_lot::Mutex;
+use tokio::net::TcpStream;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::sleep;
 
-use super::{PEER_CLIENT_ID_PREFIX, Stream};
+use super::{Entrance, PEER_CLIENT_ID_PREFIX, Stream};
+use crate::api::Caller;
 use crate::clock;
 use crate::log_limit::LogLimit;
+use crate::quotas::Pace;
 
 /// A node sends its first request as soon as it has connected.
 const FIRST_REQUEST_WITHIN: Duration = Duration::from_secs(1);
@@ -54,6 +60,8 @@ pub(crate) struct Admission {
 pub(super) struct Place {
     /// What it counts against, unless it is a spare one.
     counted: Option<(IpAddr, CountByAddress)>,
+    /// Whether a limit was waived because the first request had a node's client id.
+    pub(super) is_for_node: bool,
     _permit: OwnedSemaphorePermit,
 }
 
@@ -81,7 +89,7 @@ impl Admission {
         *limits = new;
     }
 
-    /// Waits for a place of either kind. Follow it with [`Admission::confirm`].
+    /// Waits for a place of either kind. Follow it with [`Admission::admit`].
     pub(super) async fn seat(&self, address: IpAddr) -> Option<Place> {
         let spare = tokio::select! {
             biased;
@@ -92,19 +100,59 @@ impl Admission {
             permit = self.spare_places.clone().acquire_owned() => permit.ok(),
         };
         spare
-            .map(|permit| Place { counted: None, _permit: permit })
+            .map(|permit| Place { counted: None, is_for_node: false, _permit: permit })
             .or_else(|| self.refuse(address))
+    }
+
+    /// Takes a new connection through its handshake and the limits, unless one of them ends it.
+    pub(super) async fn admit(
+        &self,
+        mut place: Place,
+        socket: TcpStream,
+        entrance: &Entrance,
+        caller: &mut Caller,
+    ) -> Option<(Place, Stream)> {
+        let address = caller.address.ip();
+        let mut pace = caller.gate.quotas.as_ref().map_or(Pace::Go, |quotas| quotas.pace(address));
+        if pace != Pace::Go && !caller.gate.is_for_peers(&caller.listener) {
+            (place, pace) = (self.slow(place, pace, caller).await?, Pace::Go);
+        }
+        let mut stream = place.allow(entrance.open(socket, caller)).await?;
+        if pace != Pace::Go || place.counted.is_none() {
+            place.is_for_node = is_from_node(&mut stream).await;
+            if !place.is_for_node {
+                place = self.confirm(self.slow(place, pace, caller).await?, address).await?;
+            }
+        }
+        Some((place, stream))
+    }
+
+    /// Keeps a client to its `pace`. One that is refused waits too, or it would only come back
+    /// faster, but it has no place meanwhile.
+    async fn slow(&self, place: Place, pace: Pace, caller: &Caller) -> Option<Place> {
+        let quota = match pace {
+            Pace::Go => return Some(place),
+            Pace::Wait(wait) => {
+                sleep(wait).await;
+                return Some(place);
+            }
+            Pace::Refuse(quota) => quota,
+        };
+        drop(place);
+        let reason = format!("connections come faster than {quota} allows");
+        if self.log_limit.allows(clock::monotonic()) {
+            tracing::warn!("refused {caller}: {reason}; reuse them, or raise that");
+        }
+        caller.note(AuditOutcome::Refused, "Connect", Resource::CLUSTER, reason);
+        let _waiting = self.waiting_room.try_acquire().ok()?;
+        sleep(Pace::WAIT_MAX).await;
+        None
     }
 
     /// Moves a client out of a spare place. It waits for a free one, as in Kafka, unless `address`
     /// has all the places that it may or too many wait already.
-    pub(super) async fn confirm(
-        &self,
-        place: Place,
-        address: IpAddr,
-        stream: &mut Stream,
-    ) -> Option<Place> {
-        if place.counted.is_some() || is_from_node(stream).await {
+    async fn confirm(&self, place: Place, address: IpAddr) -> Option<Place> {
+        if place.counted.is_some() {
             return Some(place);
         }
         drop(place);
@@ -139,7 +187,11 @@ impl Admission {
         let count = by_address.get(&address).map_or(1, |count| count + 1);
         (count <= count_max).then(|| {
             by_address.insert(address, count);
-            Place { counted: Some((address, self.by_address.clone())), _permit: permit }
+            Place {
+                counted: Some((address, self.by_address.clone())),
+                is_for_node: false,
+                _permit: permit,
+            }
         })
     }
 
@@ -163,7 +215,7 @@ async fn is_from_node(stream: &mut Stream) -> bool {
 
 impl Place {
     /// Waits for `handshake`. Spare places are few, so in one it may take no longer than a node's.
-    pub(super) async fn allow<T>(&self, handshake: impl Future<Output = Option<T>>) -> Option<T> {
+    async fn allow<T>(&self, handshake: impl Future<Output = Option<T>>) -> Option<T> {
         match self.counted {
             Some(_) => handshake.await,
             None => tokio::time::timeout(2 * FIRST_REQUEST_WITHIN, handshake).await.ok()?,

@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use klamm_wire::{ApiKey, DecodeError, ErrorCode};
 
+use crate::quotas::TooManyConnections;
+
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Closed {
     #[error("the client left")]
@@ -64,6 +66,8 @@ pub(super) enum Closed {
     LoginEnded,
     #[error("the credential that it logged in with has been deleted")]
     UserDeleted,
+    #[error(transparent)]
+    TooManyConnections(#[from] TooManyConnections),
 }
 
 impl Closed {

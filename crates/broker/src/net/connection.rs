@@ -12,8 +12,8 @@ use klamm_replication::FetchSessions;
 use klamm_wire::frame::{self, RequestHeader};
 use klamm_wire::messages::api_versions::ApiVersionsRequest;
 use klamm_wire::messages::fetch::FetchRequest;
-use klamm_wire::messages::produce::ProduceRequest;
-use klamm_wire::{DecodeError, Request};
+use klamm_wire::messages::produce::{ProduceRequest, ProduceResponse};
+use klamm_wire::{DecodeError, Monotonic, Request};
 use login::Session;
 
 use super::closed::Closed;
@@ -24,6 +24,7 @@ use crate::alarm::Alarm;
 use crate::api::data::{Fetch, PendingProduce, Produce};
 use crate::api::{Caller, ErasedApi, Handler, api_versions};
 use crate::logins::Door;
+use crate::quotas::Meter;
 
 /// A client that has this many Produce requests unanswered is not read from until one is.
 const PENDING_PRODUCES_MAX: usize = 64;
@@ -35,6 +36,7 @@ const FETCH_BYTES_UNDER_PRESSURE: i32 = 64 << 10;
 pub(super) async fn serve(
     stream: Stream,
     caller: Caller,
+    meter: Meter,
     door: Option<&Arc<Door>>,
     service: &Service,
 ) {
@@ -43,13 +45,15 @@ pub(super) async fn serve(
         stream,
         caller,
         session: Session::default(),
+        meter,
         inbox: Inbox::new(&service.budget, service.limits),
         outbox: Outbox::new(&service.budget.replies, service.limits.idle_timeout),
         produces: VecDeque::new(),
         staged: Staged(None),
         alarm: Alarm::default(),
     };
-    let Err(closed) = connection.run(door).await;
+    let stopwatch = connection.meter.stopwatch();
+    let Err(closed) = stopwatch.time(pin!(connection.run(door))).await;
     if !closed.is_routine() {
         tracing::warn!("closed the connection from {}: {closed}", connection.caller);
     }
@@ -65,6 +69,7 @@ struct Connection<'a> {
     stream: Stream,
     caller: Caller,
     session: Session,
+    meter: Meter,
     inbox: Inbox<'a>,
     outbox: Outbox<'a>,
     /// Oldest first.
@@ -79,6 +84,7 @@ struct Unanswered<'a> {
     id: i32,
     version: i16,
     pending: PendingProduce,
+    throttle_time_ms: i32,
 }
 
 /// Set while this connection has batches staged for the journal. They are written together before
@@ -105,6 +111,7 @@ impl<'a> Connection<'a> {
         if let Some(door) = door {
             Box::pin(self.log_in(door)).await?;
         }
+        self.meter.start(&self.caller);
         loop {
             while self.produces.len() < PENDING_PRODUCES_MAX
                 && let Some(frame) = self.inbox.next_frame()?
@@ -115,6 +122,9 @@ impl<'a> Connection<'a> {
                 } else {
                     self.session.check()?;
                     self.start(header, frame).await?;
+                }
+                if let Some(until) = self.meter.take_hold() {
+                    Box::pin(self.hold(until)).await?;
                 }
             }
             self.staged.write();
@@ -153,11 +163,23 @@ impl<'a> Connection<'a> {
             frame::encode_response::<ApiVersionsRequest>(&response, 0, id, &mut self.outbox.output);
             return self.flush().await;
         }
+        self.meter.begin(&self.caller)?;
         match &api.handler {
             Handler::Produce(produce) => self.produce(produce, header, frame).await,
             Handler::Fetch(fetch) => self.fetch(fetch, header, frame).await,
             Handler::Plain(handler) => self.call(&**handler, api.name, header, frame).await,
         }
+    }
+
+    /// Reads nothing from a client that is over a quota, once it has been told so.
+    async fn hold(&mut self, until: Monotonic) -> Result<(), Closed> {
+        self.answer_all_produces().await?;
+        tokio::select! {
+            () = self.alarm.until(until) => {}
+            () = self.session.revoked() => return Err(Closed::UserDeleted),
+        }
+        self.inbox.note_activity();
+        Ok(())
     }
 
     async fn produce(
@@ -177,10 +199,17 @@ impl<'a> Connection<'a> {
             return Err(Closed::EmptyProduce);
         }
         self.staged.0 = Some(produce);
-        match produce.append(&self.caller, version, request).await {
-            Ok(Some(pending)) => {
-                self.produces.push_back(Unanswered { handler: produce, id, version, pending })
-            }
+        self.meter.begin_produce(request.acks);
+        let appended = produce.append(&self.caller, &self.meter, version, request).await;
+        let throttle_time_ms = self.meter.end_produce(frame.bytes.len());
+        match appended {
+            Ok(Some(pending)) => self.produces.push_back(Unanswered {
+                handler: produce,
+                id,
+                version,
+                pending,
+                throttle_time_ms,
+            }),
             Ok(None) => {}
             Err(code) => return Err(Closed::UnacknowledgedFailure(code)),
         }
@@ -201,13 +230,13 @@ impl<'a> Connection<'a> {
         if self.outbox.pool.is_short() {
             request.max_bytes = request.max_bytes.min(FETCH_BYTES_UNDER_PRESSURE);
         }
-        let started = fetch.start(&self.caller, version, request);
+        let started = fetch.start(&self.caller, &self.meter, version, request);
         drop((header, frame));
 
         // A long poll can last for days, so it must not outlive its client. Nor may it keep a
         // follower waiting that has more to ask.
         let mut gone = None;
-        let response = {
+        let mut response = {
             let mut next_request = pin!(next_request(&mut self.inbox, &mut self.stream));
             let (mut has_come, mut revoked) = (false, pin!(self.session.revoked()));
             let poll_hurry = |cx: &mut Context<'_>| {
@@ -226,6 +255,7 @@ impl<'a> Connection<'a> {
             fetch.finish(&self.caller, started, &mut self.alarm, poll_hurry).await
         };
         gone.map_or(Ok(()), Err)?;
+        response.throttle_time_ms = self.meter.end_fetch(|| Fetch::record_bytes(&response));
         frame::encode_response::<FetchRequest>(&response, version, id, &mut self.outbox.output);
         drop(response);
         self.flush().await
@@ -240,7 +270,13 @@ impl<'a> Connection<'a> {
     ) -> Result<(), Closed> {
         let version = header.api_version;
         {
-            let call = handler.call(&self.caller, header, frame.bytes, &mut self.outbox.output);
+            let call = handler.call(
+                &self.caller,
+                &mut self.meter,
+                header,
+                frame.bytes,
+                &mut self.outbox.output,
+            );
             let mut call = pin!(call.map_err(malformed(api, version))?);
             let mut grant = Some(frame.grant);
             // A JoinGroup can wait for minutes, and must not keep others from the budget meanwhile.
@@ -264,10 +300,11 @@ impl<'a> Connection<'a> {
 
     /// Answers the oldest Produce, which is finished, and those after it that are too.
     async fn answer_finished_produces(&mut self) -> Result<(), Closed> {
-        while let Some(Unanswered { handler, id, version, pending }) =
+        while let Some(Unanswered { handler, id, version, pending, throttle_time_ms }) =
             self.produces.pop_front_if(|it| it.pending.is_finished())
         {
-            let response = handler.respond(&self.caller, pending);
+            let response =
+                ProduceResponse { throttle_time_ms, ..handler.respond(&self.caller, pending) };
             frame::encode_response::<ProduceRequest>(
                 &response,
                 version,

@@ -32,30 +32,30 @@ impl Entrance {
         // A handshake's state is large, and would otherwise be part of every connection's task.
         let accepted = Box::pin(acceptor.accept(socket)).await;
         let Accepted { stream, user } =
-            accepted.map_err(|error| self.report(caller, error)).ok()?;
+            accepted.map_err(|error| report_handshake(caller, error, &self.log_limit)).ok()?;
         // As in Kafka, where there is a login a certificate only opens the way to it.
         if let Some(user) = user.filter(|_| !self.protocol.has_sasl()) {
             caller.principal = format!("User:{user}").into();
         }
         Some(Stream::Tls(stream))
     }
+}
 
-    fn report(&self, caller: &Caller, error: HandshakeError) {
-        let claim = match &error {
-            HandshakeError::Left => return,
-            HandshakeError::Refused { subject, reason } => {
-                let principal = subject
-                    .as_ref()
-                    .map_or(caller.principal.clone(), |it| format!("User:{it}").into());
-                let claimant = Caller { principal, ..caller.clone() };
-                claimant.note(AuditOutcome::LoginFailed, "TlsHandshake", Resource::CLUSTER, reason);
-                subject.as_ref().map(|it| format!(" ({:?})", &it[..it.floor_char_boundary(200)]))
-            }
-            _ => None,
-        };
-        if self.log_limit.allows(clock::monotonic()) {
-            let (name, claim) = (&self.name, claim.unwrap_or_default());
-            tracing::warn!("listener {name} refused {caller}{claim}: {error}");
+/// Logs a TLS handshake that failed, and audits it if a certificate was refused.
+pub(crate) fn report_handshake(caller: &Caller, error: HandshakeError, log_limit: &LogLimit) {
+    let claim = match &error {
+        HandshakeError::Left => return,
+        HandshakeError::Refused { subject, reason } => {
+            let principal =
+                subject.as_ref().map_or(caller.principal.clone(), |it| format!("User:{it}").into());
+            let claimant = Caller { principal, ..caller.clone() };
+            claimant.note(AuditOutcome::LoginFailed, "TlsHandshake", Resource::CLUSTER, reason);
+            subject.as_ref().map(|it| format!(" ({:?})", &it[..it.floor_char_boundary(200)]))
         }
+        _ => None,
+    };
+    if log_limit.allows(clock::monotonic()) {
+        let (name, claim) = (&caller.listener, claim.unwrap_or_default());
+        tracing::warn!("listener {name} refused {caller}{claim}: {error}");
     }
 }

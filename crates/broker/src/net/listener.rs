@@ -10,6 +10,7 @@ use tokio::net::TcpListener;
 
 use super::{Entrance, Service, connection};
 use crate::api::Caller;
+use crate::quotas::Meter;
 
 /// Cloud load balancers silently drop a connection that is quiet for as little as four minutes.
 const KEEPALIVE_AFTER: Duration = Duration::from_secs(120);
@@ -66,9 +67,10 @@ impl BoundListener {
             let mut caller = Caller::anonymous(peer, name.clone(), service.gate.clone());
             let (entrance, service) = (self.entrance.clone(), service.clone());
             tokio::spawn(async move {
-                let mut stream = place.allow(entrance.open(socket, &mut caller)).await?;
-                let _place = service.admission.confirm(place, peer.ip(), &mut stream).await?;
-                connection::serve(stream, caller, entrance.door.as_ref(), &service).await;
+                let (place, stream) =
+                    service.admission.admit(place, socket, &entrance, &mut caller).await?;
+                let meter = Meter::new(place.is_for_node);
+                connection::serve(stream, caller, meter, entrance.door.as_ref(), &service).await;
                 Some(())
             });
         }

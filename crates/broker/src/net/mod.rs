@@ -17,7 +17,7 @@ use klamm_wire::NodeId;
 
 pub(crate) use admission::{Admission, ConnectionLimits};
 pub(crate) use budget::Budget;
-pub(crate) use entrance::Entrance;
+pub(crate) use entrance::{Entrance, report_handshake};
 pub(crate) use listener::{BoundListener, SocketOptions};
 
 use crate::access::Gate;

@@ -12,6 +12,7 @@ use tokio::sync::{oneshot, watch};
 
 use super::running::{Ending, Running};
 use super::{StartError, StopError};
+use crate::Reception;
 
 /// The most threads that wait on disks or do expensive work for requests at one time.
 const BLOCKING_THREADS_MAX: usize = 32;
@@ -21,6 +22,7 @@ pub(super) struct Life {
     settings: BrokerSettings,
     /// How many more times the metadata may move to another data directory.
     spare_disks: usize,
+    reception: Reception,
     is_in_sync: watch::Sender<bool>,
     stopped: oneshot::Receiver<()>,
 }
@@ -31,10 +33,11 @@ type Stop = (Ending, Result<(), StopError>);
 impl Life {
     pub(super) fn new(
         settings: BrokerSettings,
+        reception: Reception,
         is_in_sync: watch::Sender<bool>,
         stopped: oneshot::Receiver<()>,
     ) -> Life {
-        Life { spare_disks: settings.log_dirs.len() - 1, settings, is_in_sync, stopped }
+        Life { spare_disks: settings.log_dirs.len() - 1, settings, reception, is_in_sync, stopped }
     }
 
     /// Serves until the node is told to stop or cannot go on. `started` is told the addresses that
@@ -89,11 +92,13 @@ impl Life {
         abandoned: impl Future<Output = ()>,
         announce: impl FnOnce(Vec<Endpoint>),
     ) -> Result<Ending, StartError> {
-        tokio::select! {
-            endpoints = running.start() => announce(endpoints?),
+        let endpoints = tokio::select! {
+            endpoints = running.start() => endpoints?,
             () = abandoned => return Ok(Ending::Asked),
             _ = &mut self.stopped => return Ok(Ending::Asked),
-        }
+        };
+        self.reception.set(running.judges());
+        announce(endpoints);
         let ending = tokio::select! {
             ending = running.serve(&self.is_in_sync, self.spare_disks > 0) => ending,
             _ = &mut self.stopped => Ending::Asked,
@@ -101,6 +106,7 @@ impl Life {
         if matches!(ending, Ending::Asked | Ending::MovingMetadata(_)) {
             running.hand_over().await;
         }
+        self.reception.set(None);
         Ok(ending)
     }
 }

@@ -21,9 +21,12 @@ use tokio::sync::{oneshot, watch};
 pub use error::{StartError, StopError};
 use life::Life;
 
+use crate::Reception;
+
 /// A broker, a controller or both, on threads of its own. Dropping it stops it.
 pub struct Node {
     endpoints: Vec<Endpoint>,
+    reception: Reception,
     /// Closed when the node has stopped serving.
     is_in_sync: watch::Receiver<bool>,
     /// Dropping this is the order to stop.
@@ -48,14 +51,15 @@ impl Node {
         let (started, start) = mpsc::channel();
         let (tell_in_sync, is_in_sync) = watch::channel(false);
         let (stop, stopped) = oneshot::channel();
-        let life = Life::new(settings, tell_in_sync, stopped);
+        let reception = Reception::default();
+        let life = Life::new(settings, reception.clone(), tell_in_sync, stopped);
         let thread = thread::Builder::new()
             .name("klamm-net".into())
             .spawn(move || life.run(abandoned, &started))
             .map_err(StartError::Threads)?;
 
-        let mut node =
-            Node { endpoints: Vec::new(), is_in_sync, stop: Some(stop), thread: Some(thread) };
+        let (stop, thread) = (Some(stop), Some(thread));
+        let mut node = Node { endpoints: Vec::new(), reception, is_in_sync, stop, thread };
         let Ok(endpoints) = start.recv() else {
             return node.stop().map(|()| None).map_err(|error| StartError::Abandoned(error.into()));
         };
@@ -66,6 +70,11 @@ impl Node {
     /// The address that each listener for clients advertises, in the order of the settings.
     pub fn endpoints(&self) -> &[Endpoint] {
         &self.endpoints
+    }
+
+    /// What judges the clients of the HTTP port.
+    pub fn reception(&self) -> Reception {
+        self.reception.clone()
     }
 
     /// Completes once the node's replicas have caught up on what they missed while it was down,

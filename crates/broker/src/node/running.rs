@@ -233,6 +233,11 @@ impl Running {
         }
     }
 
+    /// What its clients are judged by, if it serves any.
+    pub(super) fn judges(&self) -> Option<(Arc<Gate>, Logins)> {
+        Some((self.serving.as_ref()?.gate.clone(), self.logins.clone()))
+    }
+
     /// Has other brokers take over this one's partitions.
     pub(super) async fn hand_over(&self) {
         if let Some(serving) = &self.serving {

@@ -16,11 +16,13 @@ use crate::groups::{GroupRole, Groups};
 use crate::logins::Logins;
 use crate::markers::MarkerWriter;
 use crate::net::BoundListener;
+use crate::quotas::Quotas;
 use crate::resources::Resources;
 use crate::transactions::Transactions;
 
 pub(super) struct Serving {
     pub(super) member: Member,
+    pub(super) gate: Arc<Gate>,
     listeners: JoinSet<()>,
     data_tasks: Box<dyn Send>,
     groups: Groups,
@@ -63,10 +65,13 @@ impl Serving {
         api::transactions::register(&mut apis, &transactions, &groups);
         api::api_versions::register_last(&mut apis, link.seat(), settings.node_id);
 
-        let gate = Arc::new(Gate::new(cluster.auditor.clone(), settings, desk));
-        let listeners =
-            serve_clients(sockets, apis, gate, logins, settings, resources, images).await;
-        Serving { member, listeners, data_tasks, groups, transactions }
+        let quotas = Arc::new(Quotas::new(settings.clone(), images.clone()));
+        let gate = Gate::new(cluster.auditor.clone(), settings, desk);
+        let gate = Arc::new(gate.with_quotas(quotas.clone()));
+        let mut listeners =
+            serve_clients(sockets, apis, gate.clone(), logins, settings, resources, images).await;
+        listeners.spawn(quotas.expire_ids());
+        Serving { member, gate, listeners, data_tasks, groups, transactions }
     }
 
     pub(super) async fn stop(self) {

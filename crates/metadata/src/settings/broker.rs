@@ -161,6 +161,9 @@ settings! {
     /// The threads that serve connections. Unset, half the cores, and at least 1.
     klamm_network_threads: Option<usize> = "klamm.network.threads", int_between(1, 1024);
 
+    /// Whether the HTTP port has TLS. It takes the `ssl.*` settings as a listener called HTTP would.
+    http_tls: bool = "klamm.http.tls", Kind::Boolean, default("false");
+
     /// How much of a quota a client may save up and spend at once.
     quota_window_size: Duration = "quota.window.size.seconds", int(1), default("1");
     /// The same for `controller_mutation_rate` is this many times

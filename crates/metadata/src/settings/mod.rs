@@ -48,7 +48,7 @@ pub use listeners::{Address, Listener};
 pub use live::LiveSettings;
 pub use load::{LoadError, Notice, Sources};
 pub use membership::{Membership, Seed};
-pub use per_listener::OfListener;
+pub use per_listener::{HTTP_LISTENER, OfListener};
 pub use protocol::SecurityProtocol;
 pub use sasl::jaas_file_in;
 pub use secrets::is_secret;

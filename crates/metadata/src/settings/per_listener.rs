@@ -7,6 +7,9 @@ use crate::Overrides;
 
 const PREFIX: &str = "listener.name.";
 
+/// The name under which the HTTP port has settings of its own.
+pub const HTTP_LISTENER: &str = "HTTP";
+
 /// The settings as one listener sees them.
 #[derive(Clone)]
 pub struct OfListener<'a> {

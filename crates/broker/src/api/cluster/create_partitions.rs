@@ -1,4 +1,4 @@
-//! CreatePartitions. Its versions differ only in their encoding.
+//! CreatePartitions. v3: THROTTLING_QUOTA_EXCEEDED.
 
 use klamm_controller::NewPartitions;
 use klamm_metadata::{Action, Resource};
@@ -11,6 +11,9 @@ use klamm_wire::messages::create_partitions::{
 use super::{check_each, error_fields, first_time, run_checked};
 use crate::api::{Api, Caller};
 use crate::cluster::{Controller, Terms};
+use crate::quotas::{Overdraft, Ration};
+
+const THROTTLING_FROM: i16 = 3;
 
 pub(super) struct CreatePartitions {
     pub(super) controller: Controller,
@@ -22,7 +25,7 @@ impl Api for CreatePartitions {
     async fn handle(
         &self,
         caller: &Caller,
-        _: i16,
+        version: i16,
         request: CreatePartitionsRequest,
     ) -> CreatePartitionsResponse {
         let replicas = |given: &CreatePartitionsAssignment| {
@@ -39,9 +42,14 @@ impl Api for CreatePartitions {
         let terms =
             Terms::of(caller).validate_only(request.validate_only).timeout_ms(request.timeout_ms);
         let names = request.topics.iter().map(|topic| &*topic.name);
-        let checks = check_each(names, |name| caller.check(Action::Alter, Resource::topic(name)));
-        let (wishes, grow) = (wishes.collect(), klamm_controller::CreatePartitions);
+        let mut checks =
+            check_each(names, |name| caller.check(Action::Alter, Resource::topic(name)));
+        let (wishes, grow) = (Vec::from_iter(wishes), klamm_controller::CreatePartitions);
+        let overdraft =
+            Overdraft::at(version, THROTTLING_FROM).validate_only(request.validate_only);
+        let ration = Ration::take(caller, overdraft, &wishes, &mut checks);
         let results = run_checked(&self.controller, terms, wishes, checks, grow).await;
+        let throttle_time_ms = ration.settle(&results);
 
         let mut is_new = first_time();
         let names = request.topics.into_iter().map(|topic| topic.name);
@@ -53,9 +61,6 @@ impl Api for CreatePartitions {
                 let (error_code, error_message) = error_fields(&result);
                 CreatePartitionsTopicResult { name, error_code, error_message }
             });
-        CreatePartitionsResponse {
-            results: results.collect(),
-            ..CreatePartitionsResponse::default()
-        }
+        CreatePartitionsResponse { results: results.collect(), throttle_time_ms }
     }
 }

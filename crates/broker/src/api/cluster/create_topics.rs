@@ -15,6 +15,9 @@ use klamm_wire::{ErrorCode, NodeId, Str};
 use super::{check_each, error_fields, first_time, run_checked};
 use crate::api::{Api, Caller};
 use crate::cluster::{Controller, Images, Terms};
+use crate::quotas::{Overdraft, Ration};
+
+const THROTTLING_FROM: i16 = 6;
 
 pub(super) struct CreateTopics {
     pub(super) settings: Arc<BrokerSettings>,
@@ -34,10 +37,15 @@ impl Api for CreateTopics {
         let terms =
             Terms::of(caller).validate_only(request.validate_only).timeout_ms(request.timeout_ms);
         let names = request.topics.iter().map(|topic| &*topic.name);
-        let checks = check_each(names, |name| caller.check_topic_or_cluster(Action::Create, name));
+        let mut checks =
+            check_each(names, |name| caller.check_topic_or_cluster(Action::Create, name));
         let (wishes, create) =
-            (request.topics.iter().map(wish).collect(), klamm_controller::CreateTopics);
+            (Vec::from_iter(request.topics.iter().map(wish)), klamm_controller::CreateTopics);
+        let overdraft =
+            Overdraft::at(version, THROTTLING_FROM).validate_only(request.validate_only);
+        let ration = Ration::take(caller, overdraft, &wishes, &mut checks);
         let results = run_checked(&self.controller, terms, wishes, checks, create).await;
+        let throttle_time_ms = ration.settle(&results);
 
         let image = self.images.load();
         let defaults = Defaults::of(&image, &self.settings);
@@ -62,7 +70,7 @@ impl Api for CreateTopics {
                 };
                 CreatableTopicResult { name, error_code, error_message, ..details }
             });
-        CreateTopicsResponse { topics: topics.collect(), ..CreateTopicsResponse::default() }
+        CreateTopicsResponse { topics: topics.collect(), throttle_time_ms }
     }
 }
 

@@ -10,6 +10,9 @@ use klamm_wire::{ErrorCode, TopicId, Uuid};
 use super::{error_fields, first_time, run_checked};
 use crate::api::{Api, Caller};
 use crate::cluster::{Controller, Terms};
+use crate::quotas::{Overdraft, Ration};
+
+const THROTTLING_FROM: i16 = 5;
 
 pub(super) struct DeleteTopics {
     pub(super) controller: Controller,
@@ -43,8 +46,12 @@ impl Api for DeleteTopics {
         }
 
         let terms = Terms::of(caller).timeout_ms(request.timeout_ms);
-        let (checks, delete) = (self.check(caller, &topics).await, klamm_controller::DeleteTopics);
+        let (mut checks, delete) =
+            (self.check(caller, &topics).await, klamm_controller::DeleteTopics);
+        let ration =
+            Ration::take(caller, Overdraft::at(version, THROTTLING_FROM), &topics, &mut checks);
         let results = run_checked(&self.controller, terms, topics.clone(), checks, delete).await;
+        let throttle_time_ms = ration.settle(&results);
         let image = caller.gate.image();
         let mut is_new = first_time();
         for (topic, mut result) in topics.iter().zip(results).filter(|&(topic, _)| is_new(topic)) {
@@ -73,7 +80,7 @@ impl Api for DeleteTopics {
             let (error_code, error_message) = error_fields(&result);
             responses.push(DeletableTopicResult { name, topic_id, error_code, error_message });
         }
-        DeleteTopicsResponse { responses, ..DeleteTopicsResponse::default() }
+        DeleteTopicsResponse { responses, throttle_time_ms }
     }
 }
 

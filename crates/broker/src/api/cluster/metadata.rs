@@ -14,11 +14,12 @@ use klamm_wire::messages::metadata::{
 };
 use klamm_wire::{ErrorCode, NodeId, Str, TopicId, Uuid};
 
-use super::first_time;
 use super::view::{Reachable, absence, numbers};
+use super::{first_time, run_checked};
 use crate::api::governance::auto_creates;
 use crate::api::{Api, Caller};
 use crate::cluster::{Controller, Images, Terms};
+use crate::quotas::{Overdraft, Ration};
 
 const AUTO_CREATE_PATIENCE_MS: i32 = 5000;
 
@@ -152,8 +153,12 @@ impl Metadata {
             return BTreeSet::new();
         }
         let terms = Terms::of(caller).timeout_ms(AUTO_CREATE_PATIENCE_MS);
-        let create = EnsureTopics(missing.clone());
-        let results = self.controller.run_each(terms, missing.len(), create).await;
+        let mut checks = vec![Ok(()); missing.len()];
+        let ration = Ration::take(caller, Overdraft::Refused, &missing, &mut checks);
+        let results =
+            run_checked(&self.controller, terms, missing.clone(), checks, EnsureTopics).await;
+        // The client is not held back, since it needs this connection for its other topics.
+        ration.settle(&results);
         for (name, result) in missing.iter().zip(&results) {
             caller.note_if_refused("EnsureTopics", Resource::topic(name), result);
         }

@@ -19,11 +19,14 @@ use super::hints::{self, LeaderEndpoint, LeaderHints};
 use crate::alarm::Alarm;
 use crate::api::Caller;
 use crate::cluster::Controller;
+use crate::quotas::Meter;
 use crate::replicas::Replicas;
 use crate::{blocking, clock};
 
 const STORAGE_ERROR_FROM: i16 = 6;
 const LEADER_HINTS_FROM: i16 = 16;
+const OPENING_EPOCH: i32 = 0;
+const CLOSING_EPOCH: i32 = -1;
 
 pub(crate) struct Fetch {
     replicas: Replicas,
@@ -35,6 +38,8 @@ pub(crate) struct Fetch {
 pub(crate) struct StartedFetch {
     version: i16,
     is_followers: bool,
+    /// Whether the consumer is so far over its quota that it gets no records.
+    is_overdrawn: bool,
     /// Or else the refusal.
     pending: Result<PendingFetch, Box<FetchResponse>>,
 }
@@ -48,9 +53,16 @@ impl Fetch {
     pub(crate) fn start(
         &self,
         caller: &Caller,
+        meter: &Meter,
         version: i16,
-        request: FetchRequest,
+        mut request: FetchRequest,
     ) -> StartedFetch {
+        request.max_bytes = request.max_bytes.min(meter.fetch_bytes_max());
+        let is_overdrawn = meter.is_overdrawn_by_fetch();
+        if is_overdrawn && request.session_epoch == OPENING_EPOCH {
+            // A client takes an empty reply to mean that no session was opened.
+            request.session_epoch = CLOSING_EPOCH;
+        }
         let is_followers = FetchSessions::follower(&request).is_some();
         // An impostor would read what is not committed, and could move the high watermark.
         let pending = match is_followers && caller.check_peer("a replica's fetch").is_err() {
@@ -58,7 +70,7 @@ impl Fetch {
             false => (self.sessions.begin(&request, version, clock::monotonic()))
                 .map_err(|error_code| FetchResponse { error_code, ..Default::default() }),
         };
-        StartedFetch { version, is_followers, pending: pending.map_err(Box::new) }
+        StartedFetch { version, is_followers, is_overdrawn, pending: pending.map_err(Box::new) }
     }
 
     /// Waits until there is enough to send, the time is up or `poll_hurry` is ready.
@@ -70,6 +82,9 @@ impl Fetch {
         mut poll_hurry: impl FnMut(&mut Context<'_>) -> Poll<()>,
     ) -> FetchResponse {
         let mut fetch = match started.pending {
+            Ok(fetch) if started.is_overdrawn => {
+                return self.sessions.finish(fetch, clock::monotonic());
+            }
             Ok(fetch) => fetch,
             Err(refusal) => return *refusal,
         };
@@ -115,6 +130,12 @@ impl Fetch {
             response.node_endpoints.clear();
         }
         response
+    }
+
+    /// The size of the records in `response`.
+    pub(crate) fn record_bytes(response: &FetchResponse) -> usize {
+        let partitions = response.responses.iter().flat_map(|topic| &topic.partitions);
+        partitions.filter_map(|partition| partition.records.as_ref()).map(|it| it.size()).sum()
     }
 
     async fn confirm_ends(&self, response: &mut FetchResponse) {

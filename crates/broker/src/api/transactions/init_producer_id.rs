@@ -49,7 +49,10 @@ impl InitProducerId {
         };
         let timeout_ms = request.transaction_timeout_ms;
         match &request.transactional_id {
-            Some(id) => self.0.init(Init { id, timeout_ms, current }).await,
+            Some(id) => {
+                caller.admit_transactional_id(id)?;
+                self.0.init(Init { id, timeout_ms, current }).await
+            }
             None => self.0.unused_producer_id().await.map(|id| producer(id.0, 0)),
         }
     }

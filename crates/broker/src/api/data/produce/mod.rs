@@ -4,6 +4,7 @@
 //! v11: TRANSACTION_ABORTABLE. v12: a batch adds its partition to its transaction. v13: topics by id.
 
 mod budget;
+mod guards;
 mod pending;
 mod refusal;
 mod transactional;
@@ -31,6 +32,7 @@ use super::hints::LeaderHints;
 use crate::api::Caller;
 use crate::cluster::Controller;
 use crate::log_limit::LogLimit;
+use crate::quotas::Meter;
 use crate::replicas::{Replicas, TopicRef};
 use crate::storage::Directories;
 use crate::transactions::Transactions;
@@ -57,6 +59,7 @@ pub(crate) struct Produce {
 /// What all partitions of one request share.
 struct Terms<'a> {
     caller: &'a Caller,
+    meter: &'a Meter,
     version: i16,
     /// `None` if the request's value is none of 0, 1 and -1.
     acks: Option<Acks>,
@@ -118,6 +121,7 @@ impl Produce {
     pub(crate) async fn append(
         &self,
         caller: &Caller,
+        meter: &Meter,
         version: i16,
         request: ProduceRequest,
     ) -> Result<Option<PendingProduce>, ErrorCode> {
@@ -134,7 +138,7 @@ impl Produce {
                 None => transactional::Denied::new(),
             };
 
-        let terms = Terms { caller, version, acks, now: clock::now() };
+        let terms = Terms { caller, meter, version, acks, now: clock::now() };
         let deadline =
             terms.now.monotonic + Duration::from_millis(request.timeout_ms.max(0) as u64);
         let mut pending = PendingProduce::new(version, acks.unwrap_or(Acks::Leader), deadline);
@@ -219,9 +223,10 @@ impl Produce {
         let rules = Rules { zstd_allowed: terms.version >= ZSTD_FROM, ..config.rules };
         let batch = match klamm_records::validate_if_cheap(&bytes, &rules, terms.now.wall) {
             Some(outcome) => outcome?,
-            None => Box::pin(self.validate_elsewhere(bytes, rules)).await?,
+            None => Box::pin(self.validate_elsewhere(bytes, rules, terms.meter)).await?,
         };
 
+        guards::check(replica, &config, batch.header(), terms)?;
         budget::check(replica, &config.topic, batch.header(), terms)?;
         let ticket = replica.append(batch, acks, Origin::Client, None, terms.now)?;
         let response = PartitionProduceResponse {
@@ -260,10 +265,19 @@ impl Produce {
         }
     }
 
-    async fn validate_elsewhere(&self, bytes: Bytes, rules: Rules) -> Result<Batch, InvalidBatch> {
+    async fn validate_elsewhere(
+        &self,
+        bytes: Bytes,
+        rules: Rules,
+        meter: &Meter,
+    ) -> Result<Batch, InvalidBatch> {
         self.write_staged();
         let _turn = self.validators.acquire().await;
-        blocking::run(move || klamm_records::validate(&bytes, &rules, clock::now().wall)).await
+        let began = clock::now();
+        let outcome =
+            blocking::run(move || klamm_records::validate(&bytes, &rules, began.wall)).await;
+        meter.add_time(clock::monotonic().since(began.monotonic));
+        outcome
     }
 
     /// Logs a refusal, unless it is one that clients meet in the normal course of things.

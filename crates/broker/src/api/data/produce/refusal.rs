@@ -8,6 +8,7 @@ use klamm_wire::messages::produce::{
     BatchIndexAndErrorMessage, PartitionProduceResponse, ProduceRequest,
 };
 
+use super::guards::Unmet;
 use super::pending;
 use crate::access::OverBudget;
 use crate::api::Caller;
@@ -34,6 +35,8 @@ pub(super) enum Refusal {
     Unverifiable(ErrorCode),
     #[error(transparent)]
     OverBudget(#[from] OverBudget),
+    #[error(transparent)]
+    Unmet(#[from] Unmet),
     #[error(transparent)]
     Invalid(#[from] InvalidBatch),
     #[error(transparent)]
@@ -101,6 +104,7 @@ impl Refusal {
             Refusal::Unframed => (ErrorCode::CORRUPT_MESSAGE, &[][..]),
             Refusal::NotInTransaction => (ErrorCode::INVALID_TXN_STATE, &[][..]),
             Refusal::Unverifiable(_) => (ErrorCode::NOT_ENOUGH_REPLICAS, &[][..]),
+            Refusal::Unmet(unmet) => (unmet.code(), &[][..]),
             Refusal::Invalid(invalid) => (invalid.code(), invalid.record_errors()),
             Refusal::Replica(error) => (error.code(), &[][..]),
         };

@@ -1,0 +1,115 @@
+//! The node's logins, ACLs and audit trail, for a port that does not speak Kafka.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use klamm_metadata::settings::HTTP_LISTENER;
+use klamm_metadata::{Action, AuditOutcome, Image, Resource};
+use klamm_security::login::{Denial, Mechanism};
+use klamm_tls::HandshakeError;
+use parking_lot::Mutex;
+
+use crate::access::Gate;
+use crate::api::Caller;
+use crate::log_limit::LogLimit;
+use crate::logins::{Attempt, LoginRefused, Logins};
+use crate::net::report_handshake;
+
+const CLIENT_ID: &str = "http";
+
+/// Receives the HTTP port's clients, while the node serves those of Kafka. Clones share it.
+#[derive(Clone, Default)]
+pub struct Reception(Arc<Shared>);
+
+#[derive(Default)]
+struct Shared {
+    judges: Mutex<Option<(Arc<Gate>, Logins)>>,
+    log_limit: LogLimit,
+}
+
+/// The sender of one request, which is judged as a Kafka client is.
+pub struct Guest {
+    caller: Caller,
+    logins: Logins,
+}
+
+impl Reception {
+    /// With `None` it closes, and lets go of the node's parts.
+    pub(crate) fn set(&self, judges: Option<(Arc<Gate>, Logins)>) {
+        *self.0.judges.lock() = judges;
+    }
+
+    /// A client at `address` that has yet to log in, unless the node serves no clients.
+    pub fn receive(&self, address: SocketAddr) -> Option<Guest> {
+        let (gate, logins) = self.0.judges.lock().clone()?;
+        let caller = Caller::anonymous(address, HTTP_LISTENER.into(), gate);
+        Some(Guest { caller: Caller { client_id: CLIENT_ID.into(), ..caller }, logins })
+    }
+
+    /// Reports a failed TLS handshake as a Kafka listener does.
+    pub fn note_failed_handshake(&self, address: SocketAddr, error: HandshakeError) {
+        if let Some(guest) = self.receive(address) {
+            report_handshake(&guest.caller, error, &self.0.log_limit);
+        }
+    }
+}
+
+impl Guest {
+    /// Who it is, in Kafka's form.
+    pub fn principal(&self) -> &str {
+        &self.caller.principal
+    }
+
+    /// Whether any password could be right.
+    pub fn takes_passwords(&self) -> bool {
+        self.logins.takes_passwords()
+    }
+
+    /// Whether any token could be right.
+    pub fn takes_tokens(&self) -> bool {
+        self.logins.takes_tokens()
+    }
+
+    /// Makes it `user`, if a listener for clients would take the password.
+    pub async fn show_password(&mut self, user: &str, password: &str) -> Result<(), LoginRefused> {
+        self.caller.principal = self.logins.check_password(&self.caller, user, password).await?;
+        Ok(())
+    }
+
+    /// Makes it whom `token` names, if a listener for clients would take that.
+    pub async fn show_token(&mut self, token: &str) -> Result<(), LoginRefused> {
+        self.caller.principal = self.logins.check_token(&self.caller, token).await?;
+        Ok(())
+    }
+
+    /// Makes it `user`, whom a TLS handshake has proved it to be.
+    pub fn show_certificate(&mut self, user: &str) {
+        self.caller.principal = format!("User:{user}").into();
+    }
+
+    /// Fails a login that cannot be read, as slowly as a wrong one.
+    pub async fn fail_login(&self, reason: &str) -> LoginRefused {
+        let attempt = Attempt { caller: &self.caller, mechanism: Mechanism::Plain, user: "" };
+        self.logins.deny(attempt, Denial(reason.into())).await
+    }
+
+    /// Audits that it was turned away before any right was checked.
+    pub fn note_turned_away(&self, reason: &str) {
+        self.caller.note(AuditOutcome::Denied, "HttpRequest", Resource::CLUSTER, reason);
+    }
+
+    /// Whether it may do what it has asked for. A denial is audited.
+    pub fn may(&self, action: Action, resource: Resource<'_>) -> bool {
+        self.caller.may(action, resource)
+    }
+
+    /// Whether it would be allowed something that it did not ask for by name, as in a listing.
+    pub fn could(&self, action: Action, resource: Resource<'_>) -> bool {
+        self.caller.could(action, resource)
+    }
+
+    /// The metadata that its rights are decided on.
+    pub fn image(&self) -> Arc<Image> {
+        self.caller.gate.image()
+    }
+}
