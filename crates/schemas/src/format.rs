@@ -71,6 +71,13 @@ pub struct Import<'a> {
     pub text: &'a str,
 }
 
+/// How a printed schema lists the things whose order has no meaning.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Order {
+    AsWritten,
+    Sorted,
+}
+
 /// A parsed schema of one format.
 ///
 /// A payload is what follows the schema id in a record. For Protobuf it begins with the indexes

@@ -12,6 +12,7 @@ mod json;
 mod level;
 pub mod limits;
 mod outline;
+mod protobuf;
 mod report;
 mod schema;
 mod values;

@@ -23,3 +23,20 @@ pub const INCOMPATIBILITIES: usize = 100;
 
 /// The array items in one Avro record that take no bytes, such as nulls.
 pub const EMPTY_ITEMS: u64 = 1 << 16;
+
+/// What only a Protobuf schema may not exceed.
+pub mod protobuf {
+    /// The brackets that are open at once in a text, and the parts of its package.
+    pub const NESTING: usize = 32;
+
+    /// The fields of a message, and the values of an enum. Over a schema and its references, also
+    /// the import statements, and the enum fields that have a default.
+    pub const MEMBERS: usize = 10_000;
+
+    /// The fields of a oneof, the reserved and extension ranges of a type, and the extensions of a
+    /// schema and its references: lists that are searched from end to end.
+    pub const SEARCHED: usize = 1000;
+
+    /// The required fields of a message.
+    pub const REQUIRED_FIELDS: usize = 512;
+}

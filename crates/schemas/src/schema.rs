@@ -7,6 +7,7 @@ use serde_json::Value;
 use crate::avro::Avro;
 use crate::json::JsonSchema;
 use crate::limits::{IMPORTS, SCHEMA_BYTES, SCHEMA_BYTES_WITH_IMPORTS};
+use crate::protobuf::Protobuf;
 use crate::{
     Change, ChangeKind, Dialect, Format, Import, Incompatibility, InvalidRecord, InvalidSchema,
     Source,
@@ -21,6 +22,7 @@ pub struct Schema {
 enum Parsed {
     Avro(Avro),
     Json(JsonSchema),
+    Protobuf(Protobuf),
 }
 
 /// Evaluates `$body` with `$it` bound to the schema's [`Dialect`].
@@ -29,6 +31,7 @@ macro_rules! dispatch {
         match &$schema.parsed {
             Parsed::Avro($it) => $body,
             Parsed::Json($it) => $body,
+            Parsed::Protobuf($it) => $body,
         }
     };
 }
@@ -58,7 +61,7 @@ impl Schema {
         let parsed = match format {
             Format::Avro => Parsed::Avro(Avro::parse(source)?),
             Format::Json => Parsed::Json(JsonSchema::parse(source)?),
-            _ => return Err(InvalidSchema::Malformed(format!("{format} is not supported"))),
+            Format::Protobuf => Parsed::Protobuf(Protobuf::parse(source)?),
         };
         Ok(Self { format, parsed })
     }
@@ -80,7 +83,8 @@ impl Schema {
 
     /// A Protobuf schema's `FileDescriptorProto`, in base64. Other formats have no such form.
     pub fn serialized(&self) -> Option<String> {
-        None
+        let Parsed::Protobuf(it) = &self.parsed else { return None };
+        Some(it.serialized())
     }
 
     /// See [`Dialect::cannot_read`]. No format reads another.
@@ -88,6 +92,7 @@ impl Schema {
         match (&self.parsed, &writer.parsed) {
             (Parsed::Avro(reader), Parsed::Avro(writer)) => reader.cannot_read(writer),
             (Parsed::Json(reader), Parsed::Json(writer)) => reader.cannot_read(writer),
+            (Parsed::Protobuf(reader), Parsed::Protobuf(writer)) => reader.cannot_read(writer),
             _ => vec![Incompatibility {
                 kind: "SCHEMA_TYPE_CHANGED",
                 field: WHOLE.to_owned(),
@@ -102,6 +107,7 @@ impl Schema {
         match (&self.parsed, &old.parsed) {
             (Parsed::Avro(new), Parsed::Avro(old)) => new.changes_since(old),
             (Parsed::Json(new), Parsed::Json(old)) => new.changes_since(old),
+            (Parsed::Protobuf(new), Parsed::Protobuf(old)) => new.changes_since(old),
             _ => {
                 let (from, to) = (old.format.to_string(), self.format.to_string());
                 vec![Change { field: WHOLE.to_owned(), kind: ChangeKind::Changed { from, to } }]

@@ -20,10 +20,10 @@ mod types;
 use serde_json::Value;
 
 use crate::budget::Budget;
+use crate::format::Order;
 use crate::{Change, Dialect, Incompatibility, InvalidRecord, InvalidSchema, Source, outline};
 use check::Plan;
 use encode::{Encoder, Notation};
-use print::Order;
 use types::{Id, Types};
 
 pub(crate) struct Avro {

@@ -7,14 +7,9 @@ use serde_json::Value;
 use super::Avro;
 use super::attributes::Object;
 use super::types::{Field, Id, Kind, Name, Notes, Types};
+use crate::format::Order;
 
-/// The order of aliases, and of the members of properties and defaults.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Order {
-    AsWritten,
-    Sorted,
-}
-
+/// `order` is that of aliases, and of the members of properties and defaults.
 pub(super) fn print(schema: &Avro, order: Order) -> String {
     let is_defined = (0..schema.types.len()).map(|id| id < schema.first_own).collect();
     Printer { types: &schema.types, order, is_defined }.any(schema.root, "").to_string()
