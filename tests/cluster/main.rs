@@ -3,6 +3,7 @@
 //! Each test starts a cluster of its own and checks several things on it. None asserts a speed.
 //! When one fails, it prints the log of every node. `KLAMM_LOG` reaches the nodes.
 
+mod acls;
 mod bad_input;
 mod commands;
 mod compaction;

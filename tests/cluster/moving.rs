@@ -39,7 +39,7 @@ impl Cluster {
     }
 }
 
-fn reassign(node: &Node, topic: &Topic, replicas: Option<&[i32]>) -> ErrorCode {
+pub(crate) fn reassign(node: &Node, topic: &Topic, replicas: Option<&[i32]>) -> ErrorCode {
     let partitions =
         vec![ReassignablePartition { partition_index: 0, replicas: replicas.map(Vec::from) }];
     let topics = vec![ReassignableTopic { name: topic.name.clone(), partitions }];

@@ -1,6 +1,10 @@
 //! Adding and removing ACLs.
 
-use klamm_metadata::{Acl, AclFilter, Record};
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use klamm_metadata::{Acl, AclFilter, Action, Record, Resource};
+use klamm_security::{Asker, Authorizer};
 use serde::{Deserialize, Serialize};
 
 use crate::refusal::refuse;
@@ -13,6 +17,15 @@ const ACLS_MAX: usize = 1_000_000;
 /// How many filters of one request may name no resource, and so read every ACL.
 const OPEN_FILTERS_MAX: usize = 100;
 
+/// How another node reaches the controller.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Peer {
+    /// Who it logs in as.
+    pub principal: Arc<str>,
+    /// Where it connects from.
+    pub host: IpAddr,
+}
+
 /// Adds each ACL that is valid. One that is there already is no error.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CreateAcls(pub Vec<Acl>);
@@ -22,8 +35,12 @@ impl Operation for CreateAcls {
     type Outcome = Vec<Result<(), Refusal>>;
 
     fn decide(self, draft: &mut Draft<'_>) -> Self::Outcome {
-        let size = check_size(self.0.len());
-        self.0.into_iter().map(|acl| size.clone().and_then(|()| draft.add_acl(acl))).collect()
+        let count = self.0.len();
+        let added = draft.keeping_peers(|draft| {
+            check_size(count)?;
+            Ok(self.0.into_iter().map(|acl| draft.add_acl(acl)).collect())
+        });
+        added.unwrap_or_else(|refusal| vec![Err(refusal); count])
     }
 }
 
@@ -36,17 +53,43 @@ impl Operation for DeleteAcls {
     type Outcome = Vec<Result<Vec<Acl>, Refusal>>;
 
     fn decide(self, draft: &mut Draft<'_>) -> Self::Outcome {
-        match draft.find_acls(&self.0) {
-            Ok(found) => {
-                found.iter().flatten().for_each(|acl| draft.remove_acl(acl));
-                found.into_iter().map(Ok).collect()
-            }
-            Err(refusal) => vec![Err(refusal); self.0.len()],
-        }
+        let removed = draft.keeping_peers(|draft| {
+            let found = draft.find_acls(&self.0)?;
+            found.iter().flatten().for_each(|acl| draft.remove_acl(acl));
+            Ok(found.into_iter().map(Ok).collect())
+        });
+        removed.unwrap_or_else(|refusal| vec![Err(refusal); self.0.len()])
     }
 }
 
 impl Draft<'_> {
+    /// Takes `change` back if it shuts out a node. Without that node the quorum might never commit
+    /// the change that would let it in again.
+    fn keeping_peers<T>(
+        &mut self,
+        change: impl FnOnce(&mut Self) -> Result<T, Refusal>,
+    ) -> Result<T, Refusal> {
+        let (before, recorded) = (self.image.clone(), self.records.len());
+        let outcome = change(self)?;
+        let Some(authorizer) = Authorizer::of(&self.controller.settings) else {
+            return Ok(outcome);
+        };
+        let is_heard = |image, Peer { principal, host }: &Peer| {
+            let asker = Asker { principal, host: *host };
+            authorizer.decide(image, asker, Action::ClusterAction, Resource::CLUSTER).allows()
+        };
+        let mut peers = self.controller.peers.iter();
+        let shut_out = peers.find(|peer| is_heard(&before, peer) && !is_heard(&self.image, peer));
+        let Some(Peer { principal, host }) = shut_out else { return Ok(outcome) };
+        self.image = before;
+        self.records.truncate(recorded);
+        refuse!(
+            POLICY_VIOLATION,
+            "this would take ClusterAction from {principal} at {host}, which is how a node reaches \
+             the controller: allow it ClusterAction on the cluster, or add it to super.users"
+        );
+    }
+
     fn add_acl(&mut self, acl: Acl) -> Result<(), Refusal> {
         if let Err(error) = acl.check() {
             refuse!(INVALID_REQUEST, "{error}");

@@ -8,10 +8,10 @@ use klamm_metadata::settings::BrokerSettings;
 use klamm_metadata::{Image, Origin, Partition, Record};
 use klamm_wire::{NodeId, TopicId};
 
-use crate::UncleanElection;
 use crate::directories::DirectoryTurns;
 use crate::governance::Judge;
 use crate::partition::Policy;
+use crate::{Peer, UncleanElection};
 
 /// What decisions depend on besides the image. It holds nothing that a new leader would need.
 pub struct Controller {
@@ -19,6 +19,7 @@ pub struct Controller {
     /// What holds for a topic unless it is overridden.
     pub(crate) policy: Policy,
     pub(crate) founding_brokers: BTreeSet<NodeId>,
+    pub(crate) peers: Vec<Peer>,
     pub(crate) random: Rng,
 }
 
@@ -31,7 +32,18 @@ impl Controller {
         seed: u64,
     ) -> Controller {
         let policy = Policy::at_startup(&settings);
-        Controller { settings, policy, founding_brokers, random: Rng::with_seed(seed) }
+        Controller {
+            settings,
+            policy,
+            founding_brokers,
+            peers: Vec::new(),
+            random: Rng::with_seed(seed),
+        }
+    }
+
+    /// This controller, when it hears from `peers`. No change of ACLs may shut them out.
+    pub fn hearing(self, peers: Vec<Peer>) -> Controller {
+        Controller { peers, ..self }
     }
 
     /// Starts deciding one request.

@@ -36,7 +36,7 @@ mod reports;
 mod restore;
 mod supervisor;
 
-pub use acls::{ACLS_PER_REQUEST_MAX, CreateAcls, DeleteAcls};
+pub use acls::{ACLS_PER_REQUEST_MAX, CreateAcls, DeleteAcls, Peer};
 pub use audit::{Audit, AuditRelayed, WAITING_DENIALS_MAX, cut_to_size};
 pub use brokers::{NameCluster, Registration, UnregisterBroker};
 pub use configs::{AlterConfigs, CONFIGURED_GROUPS_MAX, ConfigChange, ConfigResource};

@@ -132,7 +132,8 @@ impl Proposer {
 
     async fn propose(&self, image: Arc<Image>, duties: Vec<Duty>, jobs: Vec<Job>) {
         let founders = self.seat.quorum().founders();
-        let core = Controller::new(self.settings.clone(), founders, fastrand::u64(..));
+        let core = Controller::new(self.settings.clone(), founders, fastrand::u64(..))
+            .hearing(self.seat.peers());
         let origin = own_origin(self.settings.node_id);
         // Thousands of topics take too long to decide on the thread that hears heartbeats.
         let Decided { entry, outcomes, duties, unclean_elections } =

@@ -1,10 +1,11 @@
 //! This node's controller as other nodes see it. It is active while the node leads the quorum.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use bytes::Bytes;
-use klamm_controller::{Heartbeat, HeartbeatReply, Refusal, Supervisor};
+use klamm_controller::{Heartbeat, HeartbeatReply, Peer, Refusal, Supervisor};
 use klamm_metadata::settings::BrokerSettings;
 use klamm_metadata::{ImageVersion, Origin};
 use klamm_quorum::Quorum;
@@ -21,6 +22,8 @@ use crate::clock;
 
 /// A voter that answered this recently has not yet helped to elect another leader.
 const BACKING_LASTS: Duration = Duration::from_millis(900);
+/// How long after its last message a node still counts as one that is heard from.
+const PEER_LASTS: Duration = Duration::from_secs(30);
 
 /// A handle on this node's controller.
 #[derive(Clone)]
@@ -37,6 +40,8 @@ pub(super) struct Shared {
     /// The version that every live broker shows; `None` while the controller is not active.
     pub(super) adopted_by_all: watch::Sender<Option<ImageVersion>>,
     pub(super) joined: OnceLock<()>,
+    /// When each was last heard from.
+    peers: Mutex<BTreeMap<Peer, Instant>>,
 }
 
 impl Seat {
@@ -45,11 +50,11 @@ impl Seat {
         settings: &BrokerSettings,
     ) -> (Seat, mpsc::Receiver<Job>) {
         let (jobs, queue) = mpsc::channel(JOBS_PER_ENTRY_MAX);
-        let (supervisor, news, adopted_by_all, joined) = Default::default();
+        let (supervisor, news, adopted_by_all, joined, peers) = Default::default();
         let listener = settings.membership.controller_listener.as_ref();
         let listener_name = listener.map_or("CONTROLLER", |listener| &listener.name).into();
         let shared =
-            Shared { quorum, listener_name, jobs, supervisor, news, adopted_by_all, joined };
+            Shared { quorum, listener_name, jobs, supervisor, news, adopted_by_all, joined, peers };
         (Seat(Arc::new(shared)), queue)
     }
 
@@ -60,6 +65,20 @@ impl Seat {
     /// Whether this node has caught up with the active controller since it started.
     pub(crate) fn has_joined(&self) -> bool {
         self.0.joined.get().is_some()
+    }
+
+    /// Notes that another node has sent a message.
+    pub(crate) fn note_peer(&self, peer: Peer) {
+        let mut peers = self.0.peers.lock();
+        if peers.insert(peer, Instant::now()).is_none() {
+            peers.retain(|_, heard| heard.elapsed() < PEER_LASTS);
+        }
+    }
+
+    pub(super) fn peers(&self) -> Vec<Peer> {
+        let peers = self.0.peers.lock();
+        let recent = peers.iter().filter(|(_, heard)| heard.elapsed() < PEER_LASTS);
+        recent.map(|(peer, _)| peer.clone()).collect()
     }
 
     /// What the controllers' listeners are called.

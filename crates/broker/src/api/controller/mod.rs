@@ -6,7 +6,7 @@ mod quorum_message;
 
 use std::marker::PhantomData;
 
-use klamm_controller::Refusal;
+use klamm_controller::{Peer, Refusal};
 use klamm_wire::messages::klamm_peer::{
     DecideRequest, DecideResponse, PulseRequest, PulseResponse,
 };
@@ -26,6 +26,13 @@ pub(crate) fn register(table: &mut ApiTable, link: &Link) {
     table.add(super::admin::UpdateFeatures(desk));
 }
 
+/// Checks that `what` comes from a node, and tells the controller how that node logs in.
+fn admit(seat: &Seat, caller: &Caller, what: &str) -> Result<(), Refusal> {
+    caller.check_peer(what)?;
+    seat.note_peer(Peer { principal: caller.principal.clone(), host: caller.address.ip() });
+    Ok(())
+}
+
 /// Answers a request that was sent to this node in the belief that it is the active controller.
 struct AnsweredHere<R>(Seat, PhantomData<R>);
 
@@ -33,7 +40,7 @@ impl<R: FromPeer> Api for AnsweredHere<R> {
     type Request = R;
 
     async fn handle(&self, caller: &Caller, _: i16, request: R) -> R::Response {
-        match caller.check_peer(R::NAME) {
+        match admit(&self.0, caller, R::NAME) {
             Ok(()) => request.answer(&self.0).await,
             Err(refusal) => R::refuse(refusal),
         }

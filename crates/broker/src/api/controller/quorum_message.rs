@@ -16,7 +16,7 @@ impl Api for QuorumMessage {
         _: i16,
         request: Self::Request,
     ) -> QuorumMessageResponse {
-        if let Err(refusal) = caller.check_peer("a message of the quorum") {
+        if let Err(refusal) = super::admit(&self.0, caller, "a message of the quorum") {
             let error_message = Some(refusal.message.into());
             return QuorumMessageResponse { error_message, ..Default::default() };
         }
