@@ -1,4 +1,5 @@
 //! Runs seeds for `cargo xtask differential`, which passes `KAFKA KLAMM FIRST COUNT [trace]`.
+//! Each broker is given as two addresses: an anonymous listener's, and the one for users.
 
 use std::error::Error;
 use std::io::{Write, stdout};
@@ -15,11 +16,11 @@ const FAILURES_MAX: usize = 30;
 
 fn main() -> Result<ExitCode, Box<dyn Error>> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let [kafka, klamm, first, count, rest @ ..] = &arguments[..] else {
+    let [kafka, kafka_users, klamm, klamm_users, first, count, rest @ ..] = &arguments[..] else {
         return Err("run this with `cargo xtask differential`".into());
     };
     let (first, count): (u64, usize) = (first.parse()?, count.parse()?);
-    let pair = Pair::meet(kafka, klamm)?;
+    let pair = Pair::meet(kafka, klamm)?.with_users_at(kafka_users, klamm_users);
 
     let seeds = Mutex::new((first..=u64::MAX).take(count).collect::<Vec<_>>().into_iter());
     let next_seed = || seeds.lock().expect("nothing panics while it is held").next();

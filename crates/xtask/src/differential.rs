@@ -4,13 +4,15 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use crate::node::{Broker, Kind, Node};
+use crate::node::{AUTHORIZER, Broker, Kind, Node, free_address};
 use crate::toolchain::Binary;
 use crate::{process, project_root};
 
 /// What both brokers are given. Most of it keeps their timers from firing during a run.
 const SETTINGS: &[&str] = &[
     "node.id=1",
+    AUTHORIZER,
+    "super.users=User:ANONYMOUS",
     "offsets.topic.num.partitions=3",
     "offsets.topic.replication.factor=1",
     "transaction.state.log.num.partitions=3",
@@ -28,6 +30,9 @@ const SETTINGS: &[&str] = &[
     // Kafka keeps a deleted topic's files for this long, and a run deletes thousands.
     "log.segment.delete.delay.ms=1000",
 ];
+
+/// Those of `klamm_differential::USERS`, whose names are their passwords.
+const USERS: [&str; 5] = ["ann", "bob", "cy", "dee", "eve"];
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -54,15 +59,19 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     process::run(Command::new(env!("CARGO")).args(build).current_dir(project_root()))?;
     let program = std::env::current_exe()?.with_file_name("differential");
 
-    let mut nodes = Vec::new();
+    let (mut nodes, mut addresses) = (Vec::new(), Vec::new());
     for kind in [Kind::Kafka, Kind::Klamm] {
-        nodes.push(Node::new(&Broker::prepare(kind, &args.binary)?, SETTINGS)?);
+        let (mut node, for_users) =
+            (Node::new(&Broker::prepare(kind, &args.binary)?, SETTINGS)?, free_address()?);
+        node.add_sasl_listener(&for_users, &["PLAIN"], &USERS.map(|user| (user, user)));
+        addresses.extend([node.address().to_owned(), for_users]);
+        nodes.push(node);
     }
     nodes.iter_mut().try_for_each(Node::launch)?;
     nodes.iter_mut().try_for_each(Node::await_serving)?;
 
     let mut command = Command::new(program);
-    command.args(nodes.iter().map(Node::address)).args([first.to_string(), count.to_string()]);
+    command.args(addresses).args([first.to_string(), count.to_string()]);
     let compared = process::run(command.args(args.trace.then_some("trace")));
     if compared.is_err() {
         nodes.iter_mut().for_each(Node::keep_evidence);

@@ -122,6 +122,7 @@ impl Bundle {
 /// One of Kafka's programs.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Program {
+    Acls,
     Broker,
     BrokerApiVersions,
     Configs,
@@ -146,6 +147,7 @@ pub(crate) enum Program {
 impl Program {
     pub(crate) fn class(self) -> &'static str {
         match self {
+            Self::Acls => "org.apache.kafka.tools.AclCommand",
             Self::Broker => "kafka.Kafka",
             Self::BrokerApiVersions => "org.apache.kafka.tools.BrokerApiVersionsCommand",
             Self::Configs => "org.apache.kafka.tools.ConfigCommand",

@@ -1,5 +1,7 @@
 //! One node of either broker, as a real process on loopback with a temporary directory.
 
+mod logins;
+
 use std::collections::BTreeSet;
 use std::fmt;
 use std::fs::{self, File};
@@ -17,6 +19,7 @@ use tempfile::TempDir;
 use crate::kafka::{self, Program};
 use crate::process::{self, Process};
 use crate::toolchain::{self, Binary};
+pub(crate) use logins::AUTHORIZER;
 
 /// How long a node may take to start or to stop.
 const PATIENCE: Duration = Duration::from_secs(180);

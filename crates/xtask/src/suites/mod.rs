@@ -102,6 +102,7 @@ trait Judge {
 fn suites(against: Kind) -> Vec<Box<dyn Judge>> {
     let mut suites = vec![
         suite("tools", Library::FranzGo, tools::CHECKS),
+        suite("tools with ACLs", Library::FranzGo, tools::acls::CHECKS),
         suite("segments", Library::FranzGo, segments::CHECKS),
         suite("compaction", Library::Librdkafka, compaction::CHECKS),
         suite("transactions", Library::FranzGo, transactions::CHECKS),

@@ -49,6 +49,7 @@ impl Brokers {
             }
             Setup::One => {
                 let mut node = Node::at(broker, FIXED_ADDRESS.into(), ONE_NODE)?;
+                node.obey_acls();
                 node.start().map(|()| Self(vec![node]))?
             }
         };
@@ -66,6 +67,7 @@ impl Brokers {
         let mut cluster = Cluster::new(broker, &[THREE_NODES, &[setting]].concat(), 1)?;
         for id in IDS {
             cluster.node(id).set(format!("broker.rack=RACK{id}"));
+            cluster.node(id).obey_acls();
         }
         cluster.start().map(|()| Self(cluster.into_nodes()))
     }

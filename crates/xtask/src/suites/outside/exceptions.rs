@@ -32,18 +32,6 @@ pub(super) enum Reason {
 const EXCEPTIONS: &[(Client, &[&str], Reason)] = &[
     (
         Librdkafka,
-        &[
-            "0081_admin/do_test_CreateAcls",
-            "0081_admin/do_test_DescribeAcls",
-            "0081_admin/do_test_DeleteAcls",
-            "0109_auto_create_topics/test_unauthorized_topic",
-            "0115_producer_auth",
-            "0119_consumer_auth",
-        ],
-        Needs("ACLs"),
-    ),
-    (
-        Librdkafka,
         &["0081_admin/do_test_UserScramCredentials", "0126_oauthbearer_oidc"],
         Needs("SASL"),
     ),
@@ -88,11 +76,6 @@ const EXCEPTIONS: &[(Client, &[&str], Reason)] = &[
         FailsOnKafka("it expects a member to give up all its partitions in a rebalance"),
     ),
     (FranzGo, &["TestShareGroup", "TestConsumeRegexShareSkipsInternal"], Needs("share groups")),
-    (
-        KafkaGo,
-        &["TestClientCreateACLs", "TestClientDescribeACLs", "TestClientDeleteACLs"],
-        Needs("ACLs"),
-    ),
     (
         KafkaGo,
         &[

@@ -1,5 +1,6 @@
 //! Kafka's own command-line tools, and with them its Java clients.
 
+pub(super) mod acls;
 mod settings;
 
 use anyhow::Result;

@@ -92,9 +92,12 @@ const LONG: &[&str] = &[
     "t_max_poll_interval_exceeded",
 ];
 
-/// The two scripts of a Kafka distribution that the tests call.
-const SCRIPTS: [(&str, &str); 2] =
-    [("kafka-run-class.sh", ""), ("kafka-topics.sh", "org.apache.kafka.tools.TopicCommand")];
+/// The scripts of a Kafka distribution that the tests call.
+const SCRIPTS: [(&str, &str); 3] = [
+    ("kafka-acls.sh", "org.apache.kafka.tools.AclCommand"),
+    ("kafka-run-class.sh", ""),
+    ("kafka-topics.sh", "org.apache.kafka.tools.TopicCommand"),
+];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Protocol {
@@ -168,10 +171,6 @@ impl Suite for Librdkafka {
             .env("TEST_KAFKA_VERSION", kafka::VERSION);
         if let Some((_, part)) = test.name.split_once('/') {
             command.env("SUBTESTS", format!("{part}:"));
-        }
-        if catalogue::number(&test.name) == "0109" {
-            // It has no sub-tests, but leaves out its cases with ACLs for a broker this old.
-            command.env("TEST_KAFKA_VERSION", "2.0.0");
         }
         if test.setup == Setup::ThreeWithoutAutoCreation {
             command.env("TEST_SCENARIO", "noautocreate");

@@ -1,0 +1,62 @@
+//! Settings for logins and ACLs, which mean the same to both brokers.
+
+use super::Node;
+
+/// Switches ACLs on.
+pub(crate) const AUTHORIZER: &str =
+    "authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer";
+
+const PROTOCOL_MAP: &str = "listener.security.protocol.map=";
+const CLIENT_PROTOCOLS: &str = "PLAINTEXT:PLAINTEXT,SASL_PLAINTEXT:SASL_PLAINTEXT";
+const PLAIN_MODULE: &str = "org.apache.kafka.common.security.plain.PlainLoginModule required";
+const SCRAM_MODULE: &str = "org.apache.kafka.common.security.scram.ScramLoginModule required";
+
+impl Node {
+    /// Adds a SASL_PLAINTEXT listener at `address`, where `users` have these passwords for PLAIN.
+    pub(crate) fn add_sasl_listener(
+        &mut self,
+        address: &str,
+        mechanisms: &[&str],
+        users: &[(&str, &str)],
+    ) {
+        let listeners = self.setting_mut("listeners=").expect("every node has listeners");
+        *listeners += &format!(",SASL_PLAINTEXT://{address}");
+        if self.setting_mut(PROTOCOL_MAP).is_none() {
+            self.set(format!("{PROTOCOL_MAP}{CLIENT_PROTOCOLS},CONTROLLER:PLAINTEXT"));
+        }
+        self.set(format!("sasl.enabled.mechanisms={}", mechanisms.join(",")));
+        let users = users.iter().map(|(user, password)| format!(r#" user_{user}="{password}""#));
+        let plain = format!("{PLAIN_MODULE}{}", String::from_iter(users));
+        for mechanism in mechanisms.iter().map(|name| name.to_lowercase()) {
+            let module = if mechanism == "plain" { &plain } else { SCRAM_MODULE };
+            self.set(format!(
+                "listener.name.sasl_plaintext.{mechanism}.sasl.jaas.config={module};"
+            ));
+        }
+    }
+
+    /// Switches ACLs on, and lets anonymous clients do whatever no ACL protects.
+    pub(crate) fn obey_acls(&mut self) {
+        self.settings.extend([AUTHORIZER, "allow.everyone.if.no.acl.found=true"].map(String::from));
+        self.log_in_to_controllers();
+    }
+
+    /// Kafka's quorum forms under an authorizer only if the nodes reach it as super users.
+    fn log_in_to_controllers(&mut self) {
+        if self.setting_mut("controller.listener.names=").is_none() {
+            return;
+        }
+        let login = r#"username="node" password="secret" user_node="secret""#;
+        self.settings.extend([
+            format!("{PROTOCOL_MAP}{CLIENT_PROTOCOLS},CONTROLLER:SASL_PLAINTEXT"),
+            "sasl.mechanism.controller.protocol=PLAIN".into(),
+            "listener.name.controller.sasl.enabled.mechanisms=PLAIN".into(),
+            format!("listener.name.controller.plain.sasl.jaas.config={PLAIN_MODULE} {login};"),
+            "super.users=User:node".into(),
+        ]);
+    }
+
+    fn setting_mut(&mut self, start: &str) -> Option<&mut String> {
+        self.settings.iter_mut().rfind(|setting| setting.starts_with(start))
+    }
+}
