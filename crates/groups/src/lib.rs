@@ -34,7 +34,9 @@ mod topics;
 
 pub use admin::GroupFilter;
 pub use classic::join_refusal;
-pub use consumer::{check_consumer_heartbeat, check_consumer_protocol, consumer_heartbeat_refusal};
+pub use consumer::{
+    Sight, check_consumer_heartbeat, check_consumer_protocol, consumer_heartbeat_refusal,
+};
 pub use coordinator::{GroupCoordinator, Reply};
 use klamm_wire::Str;
 pub use membership::Client;

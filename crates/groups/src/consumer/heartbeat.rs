@@ -13,7 +13,7 @@ use klamm_wire::messages::consumer_group_heartbeat::{
 use super::assign::Assignor;
 use super::member::{Held, Holding, Profile, Progress};
 use super::reconcile::Report;
-use super::subscriptions::Subscription;
+use super::subscriptions::{Sight, Subscription};
 use super::target::Arrival;
 use super::validate::{UNCHANGED_TIMEOUT, states_subscription};
 use super::{AWAY, ConsumerGroup, Context, JOINING, LEAVING, Partitions, by_topic, of_topic};
@@ -25,6 +25,7 @@ use crate::{Client, GroupCoordinator, Name, Refusal, Step, migration, name, text
 struct Beat<'a> {
     request: &'a Request,
     client: Client<'a>,
+    sight: Option<Sight<'a>>,
     /// With the id that the coordinator made, if the member brought none.
     claim: Claim<'a>,
     owned: Option<Partitions>,
@@ -44,6 +45,7 @@ impl GroupCoordinator {
         &mut self,
         step: &mut Step,
         client: Client<'_>,
+        sight: Option<Sight<'_>>,
         request: &Request,
     ) -> Response {
         let (group_id, epoch) = (&*request.group_id, request.member_epoch);
@@ -53,7 +55,7 @@ impl GroupCoordinator {
         let owned = request.topic_partitions.as_ref().map(|topics| {
             topics.iter().flat_map(|it| of_topic(it.topic_id, &it.partitions)).collect()
         });
-        let beat = Beat { request, client, claim, owned };
+        let beat = Beat { request, client, sight, claim, owned };
         if epoch == JOINING {
             self.group_or_new(&group_id.into());
         }
@@ -145,6 +147,9 @@ impl ConsumerGroup {
     ) -> Response {
         let (id, request) = (arrival.id.clone(), beat.request);
         let resubscribed = self.receive(step, context, arrival, None);
+        if let Some(sight) = beat.sight {
+            self.review_pattern(step, context, &id, sight);
+        }
         self.refresh_targets(step, context);
         let report = Report { owned: beat.owned.as_ref(), resubscribed };
         let reassigned = self.reconcile(step, context, &id, report);

@@ -36,6 +36,7 @@ use klamm_wire::{Monotonic, PartitionId, Timestamp, TopicId, Uuid};
 use member::Progress;
 use members::Members;
 pub(crate) use stored::{ConsumerRecord, StoredGroup};
+pub use subscriptions::Sight;
 pub use validate::{check_consumer_heartbeat, check_consumer_protocol};
 
 use crate::history::{Cause, History};

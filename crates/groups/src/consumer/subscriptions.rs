@@ -6,8 +6,9 @@ use std::mem;
 use std::sync::Arc;
 
 use klamm_coordinator::Pattern;
-use klamm_metadata::{Image, Topic};
+use klamm_metadata::{Image, ImageVersion, Topic};
 
+use super::Context;
 use crate::Name;
 use crate::tally::Tally;
 
@@ -42,12 +43,25 @@ impl Subscription {
     }
 }
 
+/// Which topics the sender of a heartbeat may know of, where there is an authorizer.
+#[derive(Clone, Copy)]
+pub struct Sight<'a> {
+    /// The answers stay the same while this does.
+    pub version: ImageVersion,
+    /// Whether it may describe the topic of this name.
+    pub may_describe: &'a dyn Fn(&str) -> bool,
+}
+
 /// What one pattern matches.
 #[derive(Debug, Default)]
 struct Matches {
     /// `None` until it is first needed, so that loading a shard compiles nothing.
     compiled: Option<Pattern>,
     topics: BTreeSet<Name>,
+    /// Under an authorizer, the matches that no member's [`Sight`] has let into `topics`.
+    hidden: BTreeSet<Name>,
+    /// The version of the last sight, unless a topic has matched since.
+    reviewed: Option<ImageVersion>,
 }
 
 /// Members with equal subscriptions share one, so a large group costs little more than a small one.
@@ -138,17 +152,17 @@ impl Subscriptions {
     /// Takes what `pattern` matched from its record, which may have outlived its members.
     pub(super) fn restore_matches(&mut self, pattern: Name, topics: BTreeSet<Name>) {
         topics.iter().for_each(|name| _ = self.topics.add(name.clone()));
-        self.matches.insert(pattern.clone(), Matches { compiled: None, topics });
+        self.matches.insert(pattern.clone(), Matches { topics, ..Matches::default() });
         self.dropped_patterns.insert(pattern);
     }
 
     /// Finds the topics of the patterns that are new, and gives one of those.
-    pub(super) fn match_new_patterns(&mut self, image: &Image) -> Option<Name> {
+    pub(super) fn match_new_patterns(&mut self, context: Context<'_>) -> Option<Name> {
         let mut matched = None;
         for pattern in mem::take(&mut self.new_patterns) {
             if self.patterns.count(&pattern) > 0 && !self.matches.contains_key(&pattern) {
                 self.matches.insert(pattern.clone(), Matches::default());
-                self.rematch(image, &pattern, image.topics().map(|topic| &topic.name));
+                self.rematch(context, &pattern, context.image().topics().map(|topic| &topic.name));
                 self.unsaved.insert(matched.insert(pattern).clone());
             }
         }
@@ -169,34 +183,44 @@ impl Subscriptions {
     }
 
     /// Has every pattern look again at the topic of this name, which may have come or gone.
-    pub(super) fn rematch_topic(&mut self, image: &Image, name: &Name) {
+    pub(super) fn rematch_topic(&mut self, context: Context<'_>, name: &Name) {
         for pattern in self.patterns().cloned().collect::<Vec<_>>() {
-            self.rematch(image, &pattern, [name]);
+            self.rematch(context, &pattern, [name]);
         }
     }
 
-    pub(super) fn rematch_all(&mut self, image: &Image) {
+    pub(super) fn rematch_all(&mut self, context: Context<'_>) {
         for pattern in self.patterns().cloned().collect::<Vec<_>>() {
-            let matched = self.matches[&pattern].topics.clone();
-            let existing = image.topics().map(|topic| &topic.name);
-            self.rematch(image, &pattern, matched.iter().chain(existing));
+            let Matches { topics, hidden, .. } = &self.matches[&pattern];
+            let matched = topics | hidden;
+            let existing = context.image().topics().map(|topic| &topic.name);
+            self.rematch(context, &pattern, matched.iter().chain(existing));
         }
     }
 
     fn rematch<'a>(
         &mut self,
-        image: &Image,
+        context: Context<'_>,
         pattern: &Name,
         names: impl IntoIterator<Item = &'a Name>,
     ) {
-        let Some(Matches { compiled, topics }) = self.matches.get_mut(pattern) else { return };
+        let Some(Matches { compiled, topics, hidden, reviewed }) = self.matches.get_mut(pattern)
+        else {
+            return;
+        };
         if compiled.is_none() {
             *compiled = Pattern::new(pattern).ok();
         }
         let Some(compiled) = compiled else { return };
+        let is_guarded = context.settings.broker.authorizer_class_name.is_some();
         for name in names {
-            let is_match = compiled.matches(name) && image.topic_named(name).is_some();
-            if is_match && topics.insert(name.clone()) {
+            let is_match = compiled.matches(name) && context.image().topic_named(name).is_some();
+            hidden.remove(name);
+            if is_match && is_guarded && !topics.contains(name) {
+                hidden.insert(name.clone());
+                *reviewed = None;
+                continue;
+            } else if is_match && topics.insert(name.clone()) {
                 self.topics.add(name.clone());
             } else if !is_match && topics.remove(name) {
                 self.topics.remove(name);
@@ -205,6 +229,26 @@ impl Subscriptions {
             }
             self.unsaved.insert(pattern.clone());
         }
+    }
+
+    /// Makes the topics of `pattern` those of its matches that are in `sight`, and says whether that
+    /// changed them. As in Kafka, members with one pattern are taken to have the same rights.
+    pub(super) fn review(&mut self, pattern: &Name, sight: Sight<'_>) -> bool {
+        let Some(matches) = self.matches.get_mut(pattern) else { return false };
+        if matches.reviewed.replace(sight.version) == Some(sight.version) {
+            return false;
+        }
+        let lost = Vec::from_iter(matches.topics.extract_if(.., |it| !(sight.may_describe)(it)));
+        let gained = Vec::from_iter(matches.hidden.extract_if(.., |it| (sight.may_describe)(it)));
+        if lost.is_empty() && gained.is_empty() {
+            return false;
+        }
+        lost.iter().for_each(|name| _ = self.topics.remove(name));
+        gained.iter().for_each(|name| _ = self.topics.add(name.clone()));
+        matches.hidden.extend(lost);
+        matches.topics.extend(gained);
+        self.unsaved.insert(pattern.clone());
+        true
     }
 
     /// The topics that the group reads.

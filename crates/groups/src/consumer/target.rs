@@ -9,7 +9,7 @@ use klamm_wire::ErrorCode;
 
 use super::assign::{Assignee, Assignor, TopicSize};
 use super::member::{Member, Profile};
-use super::{ConsumerGroup, Context, JOINING};
+use super::{ConsumerGroup, Context, JOINING, Sight};
 use crate::history::Cause;
 use crate::{Name, Refusal, Step};
 
@@ -125,6 +125,28 @@ impl ConsumerGroup {
         }
     }
 
+    /// Keeps the pattern of the member `id` to the topics in its sight.
+    pub(super) fn review_pattern(
+        &mut self,
+        step: &Step,
+        context: Context<'_>,
+        id: &Name,
+        sight: Sight<'_>,
+    ) {
+        let Some(pattern) = self.members[id].profile.subscription.pattern.clone() else { return };
+        self.follow_topics(step, context);
+        let subscriptions = &mut self.members.subscriptions;
+        if subscriptions.review(&pattern, sight)
+            && !self.is_epoch_unsaved
+            && subscriptions.hash(context.image()) != self.topics_hash
+        {
+            self.raise_epoch(
+                step,
+                Cause::event("a pattern's permitted topics changed", Some(&pattern)),
+            );
+        }
+    }
+
     /// Raises the epoch if a topic that the group reads has changed since it last looked.
     fn follow_topics(&mut self, step: &Step, context: Context<'_>) {
         let (image, subscriptions) = (context.image(), &mut self.members.subscriptions);
@@ -133,16 +155,16 @@ impl ConsumerGroup {
         if let Some(changes) = seen.and_then(|seen| context.topics.changes_since(seen)) {
             for change in changes {
                 let was_read = subscriptions.has_topic(&change.name);
-                subscriptions.rematch_topic(image, &change.name);
+                subscriptions.rematch_topic(context, &change.name);
                 if was_read || subscriptions.has_topic(&change.name) {
                     suspect = Some(Cause::event(change.event, Some(&change.name)));
                 }
             }
         } else {
-            subscriptions.rematch_all(image);
+            subscriptions.rematch_all(context);
             suspect = Some(Cause::event("the group's topics changed", None));
         }
-        if let Some(pattern) = subscriptions.match_new_patterns(image) {
+        if let Some(pattern) = subscriptions.match_new_patterns(context) {
             suspect = Some(Cause::event("a new pattern matched topics", Some(&pattern)));
         }
         if let Some(cause) = suspect

@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_groups::{
-    Client, Refusal, check_consumer_heartbeat, check_consumer_protocol, consumer_heartbeat_refusal,
+    Client, Refusal, Sight, check_consumer_heartbeat, check_consumer_protocol,
+    consumer_heartbeat_refusal,
 };
 use klamm_metadata::settings::BrokerSettings;
 use klamm_metadata::{Action, Resource};
@@ -41,7 +42,12 @@ impl Api for ConsumerGroupHeartbeat {
         }
         let client = Client { id: &caller.client_id, host: &host_of(caller) };
         let beat = self.groups.run(&request.group_id, |groups, step, _| {
-            groups.consumer_heartbeat(step, client, &request)
+            let may_describe = |name: &str| caller.could(Action::Describe, Resource::topic(name));
+            let sight = caller.gate.authorizer().map(|_| Sight {
+                version: caller.gate.image_version(),
+                may_describe: &may_describe,
+            });
+            groups.consumer_heartbeat(step, client, sight, &request)
         });
         let response = beat.await.unwrap_or_else(|code| consumer_heartbeat_refusal(code.into()));
         let states_subscription =

@@ -108,7 +108,7 @@ impl Reader {
 impl Node {
     pub(crate) fn send_beat(&mut self, request: &Request) -> Response {
         let client = Client { id: "app", host: "/10.0.0.2" };
-        self.run(|groups, step, _| groups.consumer_heartbeat(step, client, request))
+        self.run(|groups, step, _| groups.consumer_heartbeat(step, client, None, request))
     }
 
     /// A heartbeat that states everything, whose answer `reader` acts on at once.
