@@ -29,7 +29,9 @@ pub(crate) fn register(table: &mut ApiTable, link: &Link) {
 /// Checks that `what` comes from a node, and tells the controller how that node logs in.
 fn admit(seat: &Seat, caller: &Caller, what: &str) -> Result<(), Refusal> {
     caller.check_peer(what)?;
-    seat.note_peer(Peer { principal: caller.principal.clone(), host: caller.address.ip() });
+    if caller.is_node() {
+        seat.note_peer(Peer { principal: caller.principal.clone(), host: caller.address.ip() });
+    }
     Ok(())
 }
 

@@ -9,10 +9,10 @@ mod restore_topic;
 use std::sync::Arc;
 
 use klamm_controller::Refusal;
-use klamm_metadata::Image;
+use klamm_metadata::{Action, Image, Resource};
 use klamm_wire::{ErrorCode, TopicId};
 
-use super::ApiTable;
+use super::{ApiTable, Caller};
 use crate::cluster::{Controller, Images};
 use crate::replicas::Replicas;
 
@@ -27,6 +27,22 @@ pub(crate) fn register(
     table.add(restore_topic::RestoreTopic { images: images(), controller: controller() });
     table.add(purge_topic::PurgeTopic { images: images(), controller: controller() });
     table.add(describe_restoration::DescribeRestoration { replicas: replicas.clone() });
+}
+
+/// Puts `check` to the last name of the topic `id`, which a refusal does not give away.
+fn check_by_id(
+    caller: &Caller,
+    image: &Image,
+    id: TopicId,
+    check: impl FnOnce(&str) -> Result<(), Refusal>,
+) -> Result<(), Refusal> {
+    let name = last_name(image, id)?;
+    check(&name).map_err(|refusal| match caller.could(Action::Describe, Resource::topic(&name)) {
+        true => refusal,
+        false => {
+            Refusal::new(refusal.code, format!("the topic with the id {id} may not be described"))
+        }
+    })
 }
 
 /// The name that a topic has, or had when it was retired.

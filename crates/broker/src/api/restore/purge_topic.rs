@@ -28,8 +28,8 @@ impl Api for PurgeTopic {
 
 impl PurgeTopic {
     async fn purge(&self, caller: &Caller, id: TopicId) -> Result<(), Refusal> {
-        let name = super::last_name(&self.images.load(), id)?;
-        caller.check_topic_or_cluster(Action::Delete, &name)?;
+        let check = |name: &str| caller.check_topic_or_cluster(Action::Delete, name);
+        super::check_by_id(caller, &self.images.load(), id, check)?;
         self.controller.run(Terms::of(caller), PurgeTopics(vec![id])).await?.into_iter().collect()
     }
 }

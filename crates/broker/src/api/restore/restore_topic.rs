@@ -31,11 +31,14 @@ impl Api for RestoreTopic {
 impl RestoreTopic {
     async fn restore(&self, caller: &Caller, id: TopicId, name: &str) -> Result<(), Refusal> {
         caller.check_topic_or_cluster(Action::Create, name)?;
-        let former = super::last_name(&self.images.load(), id)?;
-        caller.check_topic_or_cluster(Action::Delete, &former)?;
-        if *former != *name {
-            caller.check(Action::Read, Resource::topic(&former))?;
-        }
+        super::check_by_id(caller, &self.images.load(), id, |former| {
+            caller.check_topic_or_cluster(Action::Delete, former)?;
+            if former == name {
+                Ok(())
+            } else {
+                caller.check(Action::Read, Resource::topic(former))
+            }
+        })?;
         let operation = klamm_controller::RestoreTopic { id, name: name.into() };
         self.controller.run(Terms::of(caller), operation).await?
     }
