@@ -168,10 +168,12 @@ fn describe(play: &mut Play<'_>) -> Played {
 }
 
 fn create(play: &mut Play<'_>) -> Played {
-    // Kafka drops a request that has a code of 0, so it must hold nothing that Klamm would keep.
+    // Kafka fails a whole request for a code of 0 or one of a filter's, so such a request must hold
+    // nothing that Klamm would keep.
     let mut creations = play.dice.several(|| any_acl(play));
     let has_odd_code = |it: &AclCreation| {
-        [it.resource_type, it.resource_pattern_type, it.operation, it.permission_type].contains(&0)
+        let codes = [it.resource_type, it.resource_pattern_type, it.operation, it.permission_type];
+        codes.contains(&0) || codes.contains(&ANY) || it.resource_pattern_type == MATCH
     };
     if let Some(odd) = creations.iter().find(|it| has_odd_code(it)) {
         creations = vec![odd.clone()];

@@ -58,7 +58,8 @@ fn last_fetched(case: &Case<'_>) -> Option<i64> {
 }
 
 pub(super) fn is_deleted_in_session(case: &Case<'_>) -> bool {
-    let kafkas_codes = ["UNKNOWN_TOPIC_OR_PARTITION", "INCONSISTENT_TOPIC_ID"];
+    let kafkas_codes =
+        ["UNKNOWN_TOPIC_OR_PARTITION", "INCONSISTENT_TOPIC_ID", "TOPIC_AUTHORIZATION_FAILED"];
     case.exchange.request.get("session_epoch").number() > Some(0)
         && kafkas_codes.iter().any(|code| case.has_codes(code, "UNKNOWN_TOPIC_ID"))
 }
@@ -71,13 +72,17 @@ pub(super) fn is_raised_to_start(case: &Case<'_>) -> bool {
     case.klamm == case.around.get("log_start_offset") && case.kafka.number() < case.klamm.number()
 }
 
-pub(super) fn is_deleted_offset(case: &Case<'_>) -> bool {
+/// The highest start that DeleteRecords has given a partition with the index of `partition`.
+fn deleted_below(case: &Case<'_>, partition: &Value) -> Option<i64> {
     let deletions = case.earlier.iter().filter(|earlier| earlier.api == "DeleteRecords");
     let results = deletions.flat_map(|it| it.answer.all("partitions")).flat_map(Value::items);
     let results =
-        results.filter(|it| it.get("partition_index") == case.kafka.get("partition_index"));
-    let start = results.filter_map(|it| it.get("low_watermark").number()).max();
-    (Some(0)..start).contains(&case.kafka.get("offset").number())
+        results.filter(|it| it.get("partition_index") == partition.get("partition_index"));
+    results.filter_map(|it| it.get("low_watermark").number()).max()
+}
+
+pub(super) fn is_deleted_offset(case: &Case<'_>) -> bool {
+    (Some(0)..deleted_below(case, case.kafka)).contains(&case.kafka.get("offset").number())
         && (case.asks("timestamp", LARGEST_TIMESTAMP)
             || case.asks("isolation_level", READ_COMMITTED))
         && case.has_codes("NONE", "NONE")
@@ -88,6 +93,10 @@ pub(super) fn is_largest_unstable(case: &Case<'_>) -> bool {
         && case.asks("isolation_level", READ_COMMITTED)
         && case.kafka.get("offset").number() == Some(-1)
         && case.has_codes("NONE", "NONE")
+}
+
+pub(super) fn is_freed_sooner(case: &Case<'_>) -> bool {
+    deleted_below(case, case.around) > Some(0) && case.klamm.number() < case.kafka.number()
 }
 
 pub(super) fn is_zero(id: &Value) -> bool {
@@ -105,6 +114,11 @@ pub(super) fn closes_on_acl_code(case: &Case<'_>) -> bool {
         && ["INVALID_REQUEST", "CLUSTER_AUTHORIZATION_FAILED"]
             .iter()
             .any(|it| has_code(case.klamm, it))
+}
+
+pub(super) fn fails_on_filter_code(case: &Case<'_>) -> bool {
+    let is_any = ["type", "operation"].iter().any(|field| case.asks(field, 1));
+    (is_any || case.asks("pattern_type", 2)) && case.has_codes(FAILURE, "INVALID_REQUEST")
 }
 
 pub(super) fn has_neither_name_nor_id(case: &Case<'_>) -> bool {

@@ -59,6 +59,10 @@ pub(crate) const RULES: &[Rule] = &[
     rule("The largest timestamp is in a record that is not yet stable", &[
         ("ListOffsets", "topics[].partitions[]", is_largest_unstable)]),
 
+    // Storage
+    rule("DeleteRecords", &[
+        ("DescribeLogDirs", "results[].topics[].partitions[].partition_size", is_freed_sooner)]),
+
     // The cluster
     rule("Changing the voters", &[
         ("RemoveRaftVoter", "error_code", |it| it.has_codes("UNSUPPORTED_VERSION", "VOTER_NOT_FOUND")),
@@ -74,6 +78,8 @@ pub(crate) const RULES: &[Rule] = &[
         ("CreateAcls", "", closes_on_acl_code),
         ("DeleteAcls", "", closes_on_acl_code),
         ("DescribeAcls", "", closes_on_acl_code)]),
+    rule("CreateAcls with a code that only a filter can have", &[
+        ("CreateAcls", "results[].error_code", fails_on_filter_code)]),
 
     // Topics
     rule("A Metadata topic with neither name nor id", &[

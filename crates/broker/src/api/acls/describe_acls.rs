@@ -1,7 +1,7 @@
 //! DescribeAcls. Needs Describe on the cluster.
 
 use klamm_controller::Refusal;
-use klamm_metadata::{Acl, AclFilter, Action};
+use klamm_metadata::{Acl, AclFilter, Action, InvalidAcl};
 use klamm_wire::messages::describe_acls::{
     AclDescription, DescribeAclsRequest, DescribeAclsResource, DescribeAclsResponse,
 };
@@ -32,8 +32,11 @@ fn find(
     request: &DescribeAclsRequest,
 ) -> Result<Vec<DescribeAclsResource>, Refusal> {
     super::admit(caller, Action::Describe)?;
-    let (filter, image) =
-        (AclFilter::try_from(request).map_err(super::invalid)?, caller.gate.image());
+    let (filter, image) = match AclFilter::try_from(request) {
+        // A newer client may have codes that no ACL here has. 0 stands for nothing in any version.
+        Err(InvalidAcl::Code(_, code)) if code != 0 => return Ok(Vec::new()),
+        filter => (filter.map_err(super::invalid)?, caller.gate.image()),
+    };
     let acls = image.acls().matching(&filter);
     Ok(acls.chunk_by(|left, right| left.resources == right.resources).map(describe).collect())
 }

@@ -39,7 +39,8 @@ impl Api for AlterPartitionReassignments {
             ReassignableTopicResponse { partitions: partitions.collect(), name: topic.name }
         });
         Response {
-            allow_replication_factor_change: request.allow_replication_factor_change,
+            allow_replication_factor_change: request.allow_replication_factor_change
+                || outcome.is_err(),
             error_code,
             error_message,
             responses: responses.collect(),

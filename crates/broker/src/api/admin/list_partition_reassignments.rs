@@ -23,8 +23,8 @@ impl Api for ListPartitionReassignments {
 
     async fn handle(&self, caller: &Caller, _: i16, request: Request) -> Response {
         if let Err(Refusal { code, message }) = caller.check(Action::Describe, Resource::CLUSTER) {
-            let error_message = Some(message.into());
-            return Response { error_code: code, error_message, ..Response::default() };
+            let (error_message, topics) = (Some(message.into()), echo(request));
+            return Response { error_code: code, error_message, topics, ..Response::default() };
         }
         // A move that was started through another node must not seem to have ended.
         self.controller.catch_up().await;
@@ -45,6 +45,17 @@ impl Api for ListPartitionReassignments {
         topics.retain(|topic| caller.could_list(Action::Describe, Resource::topic(&topic.name)));
         Response { error_message: None, topics, ..Response::default() }
     }
+}
+
+/// What a refusal lists, as in Kafka: the partitions that were asked about, with no replicas.
+fn echo(request: Request) -> Vec<OngoingTopicReassignment> {
+    let blank =
+        |partition_index| OngoingPartitionReassignment { partition_index, ..Default::default() };
+    let topics = request.topics.into_iter().flatten().map(|topic| OngoingTopicReassignment {
+        name: topic.name,
+        partitions: topic.partition_indexes.into_iter().map(blank).collect(),
+    });
+    topics.collect()
 }
 
 fn ongoing(topic: &Topic, indexes: impl Iterator<Item = i32>) -> Option<OngoingTopicReassignment> {

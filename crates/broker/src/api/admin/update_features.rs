@@ -2,6 +2,8 @@
 //!
 //! v1: kinds of downgrade, and validation alone. v2: no result for each feature.
 
+use std::collections::BTreeMap;
+
 use klamm_controller::{FeatureUpdate, Refusal};
 use klamm_metadata::{Action, Resource};
 use klamm_wire::ErrorCode;
@@ -28,7 +30,9 @@ impl Api for UpdateFeatures {
             Terms::of(caller).validate_only(request.validate_only).timeout_ms(request.timeout_ms);
         let outcome = async {
             caller.check(Action::Alter, Resource::CLUSTER)?;
-            let updates = request.feature_updates.iter().map(update).collect::<Result<_, _>>()?;
+            let latest =
+                BTreeMap::from_iter(request.feature_updates.iter().map(|it| (&it.feature, it)));
+            let updates = latest.into_values().map(update).collect::<Result<_, _>>()?;
             self.0.run(terms, klamm_controller::UpdateFeatures(updates)).await?
         };
         let outcome = outcome.await;

@@ -1,5 +1,7 @@
 //! DeleteTopics. v3: says when deletion is disabled. v5: error messages. v6: by name or by id.
 
+use std::collections::BTreeSet;
+
 use klamm_controller::{Refusal, TopicRef};
 use klamm_metadata::{Action, Resource};
 use klamm_wire::messages::delete_topics::{
@@ -94,13 +96,22 @@ impl DeleteTopics {
             self.controller.catch_up().await;
         }
         let image = caller.gate.image();
+        let mut is_new = first_time();
+        let repeated = BTreeSet::from_iter(topics.iter().filter(|&topic| !is_new(topic)));
         let check = |topic: &TopicRef| match topic {
+            _ if repeated.contains(topic) => Err(Refusal::repeated_topic()),
             TopicRef::Name(name) => {
-                caller.check_topic_or_cluster(Action::Delete, name).map_err(|it| {
-                    let is_visible = caller.could(Action::Describe, Resource::topic(name));
-                    let is_missing = is_visible && image.topic_named(name).is_none();
-                    if is_missing { Refusal::unknown_topic(name) } else { it }
-                })
+                // A denial of Describe stops even those who may delete the topic, as in Kafka.
+                let is_visible = caller.could(Action::Describe, Resource::topic(name));
+                match caller.check_topic_or_cluster(Action::Delete, name) {
+                    Err(_) if is_visible && image.topic_named(name).is_none() => {
+                        Err(Refusal::unknown_topic(name))
+                    }
+                    Ok(()) if !is_visible && !caller.could(Action::Delete, Resource::CLUSTER) => {
+                        caller.check(Action::Describe, Resource::topic(name))
+                    }
+                    checked => checked,
+                }
             }
             TopicRef::Id(id) => {
                 let topic = image.topic(*id).ok_or_else(|| {

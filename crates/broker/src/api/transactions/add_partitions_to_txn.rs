@@ -82,7 +82,10 @@ fn denials(caller: &Caller, request: &AddPartitionsToTxnTransaction) -> Option<V
         true => Err(ErrorCode::TOPIC_AUTHORIZATION_FAILED),
         false => caller.check_topic(Action::Write, TopicRef::Name(name)),
     };
-    let checks = request.topics.iter().map(|topic| allowed.and_then(|()| check(&topic.name)));
+    let checks = request.topics.iter().map(|topic| match topic.partitions.is_empty() {
+        true => allowed,
+        false => allowed.and_then(|()| check(&topic.name)),
+    });
     let checks: Vec<_> = checks.collect();
     if allowed.is_ok() && checks.iter().all(Result::is_ok) {
         return None;
