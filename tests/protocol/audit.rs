@@ -9,7 +9,7 @@ use klamm_wire::messages::produce::ProduceRequest;
 use crate::support::*;
 
 impl Client {
-    fn audit_topic(&mut self) -> Topic {
+    pub(crate) fn audit_topic(&mut self) -> Topic {
         wait_until("the relay", || {
             self.ask(&AwaitAuditTrailRequest { timeout_ms: 1000 }).waiting == 0
         });

@@ -8,6 +8,7 @@
 //! KLAMM_TEST_BROKER=localhost:9092 cargo test --test protocol
 //! ```
 
+mod acls;
 mod admin;
 mod api_table;
 mod audit;

@@ -1,0 +1,38 @@
+//! Klamm's own APIs.
+
+use Action::*;
+use Thing::{AuditTopic, Cluster, DeletedTopic, Group, NewTopic, Topic};
+use klamm_wire::messages::klamm_acls::*;
+use klamm_wire::messages::klamm_admin::*;
+use klamm_wire::messages::klamm_governance::*;
+use klamm_wire::messages::klamm_peer::*;
+
+use super::*;
+
+pub(super) fn all() -> Vec<Sample> {
+    vec![
+        sample(&[(ClusterAction, Cluster)], |_| QuorumMessageRequest::default())
+            .refused_with("needs ClusterAction"),
+        sample(&[(ClusterAction, Cluster)], |_| DecideRequest::default()),
+        sample(&[(ClusterAction, Cluster)], |_| PulseRequest { broker_id: 9, ..default() }),
+        sample(&[(Describe, Cluster)], |_| DescribeBrokersRequest {}),
+        sample(&[(Alter, Cluster)], |_| DrainBrokerRequest { broker_id: 9, ..default() }),
+        sample(&[(Alter, Cluster)], |it| SetReplicationRequest {
+            topic: it.topic.name.clone(),
+            ..default()
+        }),
+        sample(&[(Describe, Topic)], |_| DescribeMinInSyncRequest {}).listing(),
+        sample(&[(Describe, Group)], |it| DescribeRebalancesRequest { group_id: it.group.clone() }),
+        sample(&[(Describe, DeletedTopic)], |_| ListDeletedTopicsRequest {}).listing(),
+        sample(&[(Create, NewTopic), (Delete, DeletedTopic), (Read, DeletedTopic)], |it| {
+            RestoreTopicRequest { topic_id: it.deleted.id, name: it.new.clone() }
+        }),
+        sample(&[(Delete, DeletedTopic)], |it| PurgeTopicRequest { topic_id: it.deleted.id }),
+        sample(&[(Describe, Topic)], |it| DescribeRestorationRequest { topic_id: it.topic.id }),
+        sample(&[(Read, AuditTopic)], |_| AwaitAuditTrailRequest { timeout_ms: 0 }),
+        sample(&[(DescribeConfigs, Cluster)], |_| DescribeGovernanceRequest {}),
+        sample(&[(Alter, Cluster)], |_| AlterGovernanceRequest::default()),
+        sample(&[(DescribeConfigs, Cluster)], |_| ListViolationsRequest::default()),
+        sample(&[(Describe, Cluster)], |_| CheckAccessRequest::default()),
+    ]
+}
