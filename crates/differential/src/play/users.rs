@@ -58,9 +58,9 @@ fn alter(play: &mut Play<'_>) -> Played {
 
 fn describe(play: &mut Play<'_>) -> Played {
     let users = play.dice.several(|| UserName { name: user(play) });
-    play.compare(&DescribeUserScramCredentialsRequest {
-        users: play.dice.percent(80).then_some(users),
-    })
+    // Kafka never answers if it refuses a request for all users.
+    let is_by_name = play.dice.percent(80) || play.client.next_user.is_some();
+    play.compare(&DescribeUserScramCredentialsRequest { users: is_by_name.then_some(users) })
 }
 
 fn shake_hands(play: &mut Play<'_>) -> Played {
