@@ -4,6 +4,7 @@
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
 
+use klamm_certificates::Authority;
 use rustix::process::Signal;
 
 use crate::harness::{Cli, column, eventually};
@@ -96,11 +97,13 @@ fn input_and_files_as_people_save_them_read_as_clean_ones() {
     assert_eq!(read.stdout, b"one\n\xff\n");
 
     let file = cli.home.path().join("formatter.properties");
-    fs::write(&file, "\u{feff}print.offset = true \r\n\r\nkey.separator=: \r\n").unwrap();
+    fs::write(&file, "\u{feff}print.offset = true \r\n\r\nkey.separator=: \r\nprint.key=yes")
+        .unwrap();
     let arguments = "--topic t --from-beginning --max-messages 1 --formatter-config";
     let read = cli.run(&line(&cli, "console-consumer", &format!("{arguments} {}", file.display())));
     assert_eq!(read.stdout, b"Offset:0: one\n");
     assert!(read.stderr.contains("Line 3 sets key.separator to \": \"; its spaces count"));
+    assert!(read.stderr.contains("Taking print.key as false"));
 
     let file = cli.home.path().join("plan.csv");
     let arguments = format!("--reset-offsets --group g --export --from-file {}", file.display());
@@ -109,6 +112,51 @@ fn input_and_files_as_people_save_them_read_as_clean_ones() {
     for content in [windows.as_bytes(), &utf16] {
         fs::write(&file, content).unwrap();
         assert_eq!(cli.text(&line(&cli, "consumer-groups", &arguments)), "t,0,1\n\n");
+    }
+}
+
+#[test]
+fn every_tool_connects_with_tls_and_a_login_and_says_when_it_is_refused() {
+    let authority = Authority::new("Shop");
+    let issued = authority.issue_for("CN=node", &["127.0.0.1"]);
+    let cli = Cli::with_settings(&[
+        ("listeners", "SASL_SSL://127.0.0.1:0"),
+        ("ssl.keystore.key", &issued.key_pem),
+        ("ssl.keystore.certificate.chain", &issued.certificate_pem),
+        ("sasl.enabled.mechanisms", "SCRAM-SHA-256"),
+        ("klamm.bootstrap.user", "admin"),
+        ("klamm.bootstrap.password", "right-secret"),
+    ]);
+    let file = cli.home.path().join("client.properties");
+    let save = |password: &str| {
+        let text = format!(
+            "security.protocol=SASL_SSL\nssl.truststore.certificates={}\n\
+             sasl.mechanism=SCRAM-SHA-256\n\
+             sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required \
+             username=\"admin\" password=\"{password}\";",
+            authority.pem().trim().replace('\n', " ")
+        );
+        fs::write(&file, text).unwrap();
+    };
+    let config = format!("--command-config {}", file.display());
+    let calls = [
+        ("topics", "--create --topic t", "Created topic t.", 1),
+        ("console-producer", "--topic t --sync", "", 1),
+        ("console-consumer", "--topic t --group g --from-beginning --max-messages 1", "x\n", 0),
+        ("consumer-groups", "--list", "g\n", 0),
+        ("broker-api-versions", "", "SaslHandshake(17)", 1),
+    ];
+    for (tool, arguments, printed, refused_status) in calls {
+        let line = line(&cli, tool, &format!("{config} {arguments}"));
+        save("right-secret");
+        assert!(cli.pipe("x\n", line.trim()).success().contains(printed), "{tool}");
+
+        save("wrong-secret");
+        let refused = cli.pipe("x\n", line.trim());
+        let said = format!("{}{}", refused.stdout.escape_ascii(), refused.stderr);
+        assert_eq!(refused.status, Some(refused_status), "{tool}: {said}");
+        assert!(said.contains("was refused") && !said.contains("secret"), "{tool}: {said}");
+        assert!(!said.contains("Still trying"), "{tool}: {said}");
     }
 }
 

@@ -7,9 +7,8 @@ use anyhow::{Context, Result};
 
 use super::cluster::Cluster;
 use super::flags::{Flags, Usage};
-use super::java;
 use crate::output::{escape, note};
-use crate::properties::entries;
+use crate::properties::{boolean, entries};
 
 /// How the names end of the properties in whose values a space counts.
 const VERBATIM: [&str; 4] = [".separator", ".delimiter", ".marker", ".literal"];
@@ -88,8 +87,10 @@ impl Dialect {
         self.get(name).unwrap_or(default).into()
     }
 
+    /// As in Kafka, any other word than `true` means that it is not.
     pub(super) fn is_on(&self, name: &str) -> bool {
-        self.get(name).is_some_and(java::is_true)
+        let read = self.get(name).map_or(Ok(false), |value| boolean(value.trim()));
+        read.inspect_err(|problem| note!("Taking {name} as false: {problem}.")).unwrap_or(false)
     }
 }
 

@@ -49,11 +49,6 @@ pub(super) fn split(text: &str, separator: char) -> Vec<&str> {
     }
 }
 
-/// Whether a property is on. Any other word than `true` means that it is not.
-pub(super) fn is_true(text: &str) -> bool {
-    text.trim().eq_ignore_ascii_case("true")
-}
-
 /// A class's name without its package, which has changed over Kafka's releases.
 pub(super) fn simple_name(class: &str) -> &str {
     class.trim().rsplit(['.', '$']).next().unwrap_or_default()

@@ -168,6 +168,9 @@ fn explain(error: &anyhow::Error) -> String {
     match error.chain().find_map(|cause| cause.downcast_ref()) {
         // The usual advice names flags that these tools do not have.
         Some(Error::Bootstrap { .. }) => format!("{error:#}"),
+        Some(Error::LoginRequired { .. }) => {
+            format!("{error:#}; give --command-config FILE with security.protocol and sasl.*")
+        }
         _ => errors::explain(error),
     }
 }

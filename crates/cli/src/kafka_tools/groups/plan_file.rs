@@ -10,6 +10,7 @@ use klamm_wire::Offset;
 use super::table::width;
 use crate::kafka_tools::exception::Exception;
 use crate::kafka_tools::flags::Usage;
+use crate::output::{count, note};
 use crate::properties::entries;
 
 /// Kafka's tool quotes a longer field without looking at it.
@@ -40,20 +41,31 @@ pub(super) fn read(path: &str, groups: &[String]) -> Result<Plans> {
             Exception::new("java.io.IOException", format!("Unable to read file {path}"));
         exception.rethrown().with_detail(format!("cannot read {path:?}: {error:#}"))
     })?;
-    parse(&text, groups)
+    let (plans, unused) = parse(&text, groups)?;
+    if let Some(first) = unused.first() {
+        let lines = count(unused.len(), "line");
+        note!("Skipping {lines} for no group that --group names, the first at line {first}.");
+    }
+    Ok(plans)
 }
 
-fn parse(text: &str, groups: &[String]) -> Result<Plans> {
-    let mut plans = Plans::new();
+/// Also gives the numbers of the lines that are for none of `groups`. If there are no `groups`,
+/// any will do.
+fn parse(text: &str, groups: &[String]) -> Result<(Plans, Vec<usize>)> {
+    let (mut plans, mut unused) = (Plans::new(), Vec::new());
     let lines = text.lines().flat_map(|line| line.split('\r')).zip(1..);
-    for (line, number) in lines.filter(|(line, _)| !line.trim().is_empty()) {
+    for (line, number) in lines {
         let malformed = || {
             Exception::plain(format!(
-                "line {number} of the file is not [GROUP,]TOPIC,PARTITION,OFFSET"
+                "line {number} of the file is not [GROUP,]TOPIC,PARTITION,OFFSET, with commas \
+                 between them and only digits in the numbers"
             ))
         };
-        let fields = fields(line).ok_or_else(malformed)?;
+        let mut fields = fields(line).ok_or_else(malformed)?;
+        // A spreadsheet saves its empty cells too.
+        while fields.pop_if(|field| field.is_empty()).is_some() {}
         let (group, topic, index, offset) = match (&fields[..], groups) {
+            ([], _) => continue,
             ([group, topic, index, offset], _) => (Some(group), topic, index, offset),
             ([topic, index, offset], [group]) => (Some(group), topic, index, offset),
             ([topic, index, offset], _) => (None, topic, index, offset),
@@ -63,14 +75,17 @@ fn parse(text: &str, groups: &[String]) -> Result<Plans> {
         let negative = || Usage(format!("line {number} of the file has a negative offset"));
         let offset = Offset::from_wire(offset.parse().map_err(|_| malformed())?);
         let offset = offset.ok_or_else(negative)?;
-        let Some(group) = group else { continue };
+        let Some(group) = group.filter(|it| groups.is_empty() || groups.contains(it)) else {
+            unused.push(number);
+            continue;
+        };
         let earlier = plans.entry(group.clone()).or_default().insert(partition, offset);
         if earlier.is_some_and(|earlier| earlier != offset) {
             let problem = format!("line {number} of the file gives its partition a second offset");
             return Err(Exception::plain(problem).into());
         }
     }
-    Ok(plans)
+    Ok((plans, unused))
 }
 
 /// The fields of a line without the spaces around them, unless its quotes do not pair up.
@@ -104,7 +119,7 @@ mod tests {
     fn what_is_written_is_read_back() {
         let partition = TopicPartition::new("a-topic-whose-name-is-quoted", 3);
         for group in ["plain", " a,\"b\" ", "\"", "\\"] {
-            let plans = parse(&line(Some(group), &partition, Offset(7)), &[]).unwrap();
+            let (plans, _) = parse(&line(Some(group), &partition, Offset(7)), &[]).unwrap();
             assert_eq!(plans, [(group.into(), [(partition.clone(), Offset(7))].into())].into());
         }
     }
@@ -113,10 +128,19 @@ mod tests {
     fn a_file_as_people_save_it_reads_as_a_clean_one() {
         let groups = ["g".to_owned()];
         let clean = parse("t,0,1\nt,1,2\n", &groups).unwrap();
-        assert_eq!(clean["g"].len(), 2);
-        for text in ["\r\n t , 0 , 1 \r\n\r\n\"t\",\"1\",2", "t,0,1\rg,t,1,2\r"] {
+        assert_eq!(clean.0["g"].len(), 2);
+        for text in
+            ["\r\n t , 0 , 1 \r\n\r\n\"t\",\"1\",2", "t,0,1\rg,t,1,2\r", "t,0,1,\n,,,\nt,1,2,,"]
+        {
             assert_eq!(parse(text, &groups).unwrap(), clean, "{text:?}");
         }
+    }
+
+    #[test]
+    fn lines_for_other_groups_are_named() {
+        let text = "g,t,0,1\nt,1,2,345\nG,t,2,1";
+        assert_eq!(parse(text, &["g".into()]).unwrap().1, [2, 3]);
+        assert_eq!(parse("g,t,0,1\nt,1,2", &[]).unwrap().1, [2]);
     }
 
     #[test]
