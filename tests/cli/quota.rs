@@ -13,7 +13,7 @@ fn the_manual_is_true() {
 #[test]
 fn quotas_are_set_listed_and_removed() {
     let cli = Cli::any();
-    let listed = |flags: &str| cli.json(&format!("quota list {flags}"));
+    let listed = |flags: &str| cli.json(format!("quota list {flags}").trim_end());
     let ann = json!({ "client-id": null, "user": "ann" });
     let flags = "--user User:ann --default-client-id";
     let set =

@@ -9,6 +9,7 @@ mod ecosystem;
 mod group;
 mod java_free;
 mod outside;
+mod quotas;
 mod report;
 mod rules;
 mod segments;
@@ -106,10 +107,12 @@ fn suites(against: Kind) -> Vec<Box<dyn Judge>> {
         suite("segments", Library::FranzGo, segments::CHECKS),
         suite("compaction", Library::Librdkafka, compaction::CHECKS),
         suite("transactions", Library::FranzGo, transactions::CHECKS),
+        suite("quotas", Library::Librdkafka, quotas::CHECKS),
     ];
     suites.extend(Library::ALL.map(|it| suite(it.name(), it, &clients::checks(it))));
     suites.push(suite("consumer protocol", Library::Librdkafka, consumer_protocol::CHECKS));
     if against == Kind::Klamm {
+        suites.push(suite("guards", Library::Librdkafka, quotas::guards::CHECKS));
         suites.push(suite("rules", Library::FranzGo, rules::CHECKS));
     }
     suites.push(suite("cluster", Library::Librdkafka, cluster::CHECKS));

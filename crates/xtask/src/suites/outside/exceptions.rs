@@ -89,7 +89,6 @@ const EXCEPTIONS: &[(Client, &[&str], Reason)] = &[
         ],
         Needs("SASL"),
     ),
-    (KafkaGo, &["TestClientAlterClientQuotas"], Needs("quotas")),
     (
         KafkaGo,
         &["TestWriter/running_out_of_max_attempts_should_return_an_error"],
