@@ -1,4 +1,4 @@
-//! Apache Kafka and its tools, assembled from their Maven artifacts.
+//! Apache Kafka, its tools and Apache Avro, assembled from their Maven artifacts.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -6,7 +6,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result};
 
-use crate::{process, toolchain};
+use crate::{process, project_root, toolchain};
 
 pub(crate) const VERSION: &str = "4.4.0";
 
@@ -14,10 +14,11 @@ pub(crate) const VERSION: &str = "4.4.0";
 /// newer Connect.
 const CONNECT_VERSION: &str = "4.3.1";
 
-/// Some of Kafka's artifacts, and all that they depend on.
+/// Some artifacts, and all that they depend on.
 pub(crate) struct Bundle {
     name: &'static str,
     version: &'static str,
+    /// Each is one of Kafka's at that version, or `group:artifact:version[:classifier]`.
     artifacts: &'static [&'static str],
 }
 
@@ -36,6 +37,19 @@ pub(crate) const CONNECT: Bundle = Bundle {
     name: "connect",
     version: CONNECT_VERSION,
     artifacts: &["kafka-clients", "connect-runtime", "connect-file", "connect-mirror"],
+};
+
+/// Avro with its own tests, which are not published for every release.
+pub(crate) const AVRO: Bundle = Bundle {
+    name: "avro",
+    version: "1.12.0",
+    artifacts: &[
+        // Avro would bring a newer one, which ignores the logging below.
+        "org.slf4j:slf4j-api:1.7.36",
+        "org.apache.avro:avro:1.12.0",
+        "org.apache.avro:avro:1.12.0:tests",
+        "org.junit.jupiter:junit-jupiter-params:5.10.3",
+    ],
 };
 
 /// Warnings, and the line by which a broker says that it serves.
@@ -83,23 +97,40 @@ impl Bundle {
                     .current_dir(home),
             )
         });
-        home.context("cannot fetch Apache Kafka, which takes Maven and Java 17")
+        home.with_context(|| format!("cannot fetch {}, which takes Maven and Java 17", self.name))
     }
 
     fn pom(&self) -> String {
-        let kafka = self.artifacts.iter().map(|&name| ("org.apache.kafka", name, self.version));
-        let logging = ("org.apache.logging.log4j", "log4j-slf4j-impl", "2.25.5");
-        let dependencies = kafka.chain([logging]).map(|(group, artifact, version)| {
-            format!(
-                "<dependency><groupId>{group}</groupId><artifactId>{artifact}</artifactId>\
-                 <version>{version}</version></dependency>"
-            )
+        let logging = "org.apache.logging.log4j:log4j-slf4j-impl:2.25.5";
+        let dependencies = self.artifacts.iter().chain([&logging]).map(|artifact| {
+            let mut parts = Vec::from_iter(artifact.split(':'));
+            if let [name] = parts[..] {
+                parts = vec!["org.apache.kafka", name, self.version];
+            }
+            let tags = ["groupId", "artifactId", "version", "classifier"].iter().zip(parts);
+            let tags = String::from_iter(tags.map(|(tag, part)| format!("<{tag}>{part}</{tag}>")));
+            format!("<dependency>{tags}</dependency>")
         });
         format!(
             "<project><modelVersion>4.0.0</modelVersion><groupId>klamm</groupId>\
              <artifactId>kafka-home</artifactId><version>0</version>\
              <dependencies>{}</dependencies></project>",
             String::from_iter(dependencies)
+        )
+    }
+
+    /// Compiles the Java programs in a directory of the source tree against these jars.
+    pub(crate) fn compile(&self, directory: &str, classes: &Path) -> Result<()> {
+        let sources = fs::read_dir(project_root().join(directory))?;
+        let sources = sources.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+        process::run(
+            Command::new("javac")
+                .args(["-J-XX:TieredStopAtLevel=1", "--release", "17", "-proc:none"])
+                .args(["-Xlint:all", "-Werror", "--class-path"])
+                .arg(self.home()?.join("libs/*"))
+                .arg("-d")
+                .arg(classes)
+                .args(sources),
         )
     }
 

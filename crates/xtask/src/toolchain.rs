@@ -28,6 +28,14 @@ impl Binary {
     }
 }
 
+/// Builds an example of one of the crates. With the whole workspace's features, it shares its
+/// dependencies with `cargo test --workspace`.
+pub(crate) fn example(name: &str) -> Result<PathBuf> {
+    let build = ["build", "--quiet", "--locked", "--workspace", "--example", name];
+    process::run(Command::new(env!("CARGO")).args(build).current_dir(project_root()))?;
+    Ok(target_directory()?.join("debug/examples").join(name))
+}
+
 /// Cargo's target directory, wherever it is configured to be: this program is in `debug/examples`.
 fn target_directory() -> Result<PathBuf> {
     Ok(env::current_exe()?.ancestors().nth(3).context("run this as `cargo xtask`")?.to_owned())

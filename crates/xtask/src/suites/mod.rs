@@ -1,5 +1,6 @@
 //! `cargo xtask suites`: programs that others wrote judge a running node or cluster.
 
+mod avro;
 mod clients;
 mod cluster;
 mod compaction;
@@ -114,6 +115,7 @@ fn suites(against: Kind) -> Vec<Box<dyn Judge>> {
     if against == Kind::Klamm {
         suites.push(suite("guards", Library::Librdkafka, quotas::guards::CHECKS));
         suites.push(suite("rules", Library::FranzGo, rules::CHECKS));
+        suites.push(Box::new(avro::Avro::new()));
     }
     suites.push(suite("cluster", Library::Librdkafka, cluster::CHECKS));
     suites.push(suite("ecosystem", Library::Librdkafka, ecosystem::CHECKS));

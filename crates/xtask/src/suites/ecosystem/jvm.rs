@@ -10,8 +10,7 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use super::{PATIENCE, until};
 use crate::kafka::{CONNECT, STREAMS};
-use crate::process::{self, Process};
-use crate::project_root;
+use crate::process::Process;
 
 /// Starts JVMs that keep their logs and temporary files in one directory.
 pub(super) struct Jvm {
@@ -57,17 +56,7 @@ impl Jvm {
         let classes = self.directory.join("classes");
         let mut is_compiled = self.is_compiled.lock().expect("nothing panics while it is held");
         if !*is_compiled {
-            let sources = fs::read_dir(project_root().join("suites/java"))?;
-            let sources = sources.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
-            process::run(
-                Command::new("javac")
-                    .args(["-J-XX:TieredStopAtLevel=1", "--release", "17", "-proc:none"])
-                    .args(["-Xlint:all", "-Werror", "--class-path"])
-                    .arg(STREAMS.home()?.join("libs/*"))
-                    .arg("-d")
-                    .arg(&classes)
-                    .args(sources),
-            )?;
+            STREAMS.compile("suites/java", &classes)?;
             *is_compiled = true;
         }
         Ok(classes)
