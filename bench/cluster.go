@@ -3,6 +3,8 @@ package main
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"fmt"
 	"net"
 	"slices"
@@ -14,14 +16,23 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// A cluster is the bootstrap addresses of the brokers under load.
-type cluster []string
+// A cluster is how to reach the brokers under load.
+type cluster struct {
+	Bootstrap []string `json:"bootstrap"`
+	// With this certificate in PEM, clients use TLS and trust only that.
+	Authority string `json:"authority"`
+}
 
 // connect makes a client with franz-go's defaults, which include idempotence and acks=all, except
 // that it compresses nothing and sends no client metrics, which only some brokers would ask for.
 func (c cluster) connect(options ...kgo.Opt) (*kgo.Client, error) {
+	if c.Authority != "" {
+		trusted := x509.NewCertPool()
+		trusted.AppendCertsFromPEM([]byte(c.Authority))
+		options = append(options, kgo.DialTLSConfig(&tls.Config{RootCAs: trusted}))
+	}
 	return kgo.NewClient(append([]kgo.Opt{
-		kgo.SeedBrokers(c...),
+		kgo.SeedBrokers(c.Bootstrap...),
 		kgo.ProducerBatchCompression(kgo.NoCompression()),
 		kgo.DisableClientMetrics(),
 	}, options...)...)
@@ -52,7 +63,7 @@ func (w wait) until(ctx context.Context, attempt func() error) error {
 // wait's pace, since franz-go's own back-off is longer than some of the times to be measured.
 func (c cluster) connectOnceOpen(w wait, options ...kgo.Opt) (*kgo.Client, error) {
 	err := w.until(context.Background(), func() error {
-		connection, err := net.Dial("tcp", c[0])
+		connection, err := net.Dial("tcp", c.Bootstrap[0])
 		if err != nil {
 			return err
 		}

@@ -16,8 +16,8 @@ import (
 
 // A job names the cluster and holds exactly one task.
 type job struct {
-	Bootstrap []string `json:"bootstrap"`
-	Task      struct {
+	cluster
+	Task struct {
 		Fill       *fill       `json:"fill"`
 		Await      *await      `json:"await"`
 		Stream     *stream     `json:"stream"`
@@ -40,7 +40,7 @@ func (d dialogue) ask(message, answer any) error {
 }
 
 func (j job) run(ctx context.Context, caller dialogue) (any, error) {
-	cluster := cluster(j.Bootstrap)
+	cluster := j.cluster
 	switch {
 	case j.Task.Fill != nil:
 		return nil, j.Task.Fill.run(ctx, cluster)

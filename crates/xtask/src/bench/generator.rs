@@ -154,16 +154,22 @@ impl Report {
     }
 }
 
-pub(super) struct Generator(PathBuf);
+#[derive(Clone)]
+pub(super) struct Generator {
+    program: PathBuf,
+    /// With this certificate in PEM, its clients use TLS and trust only that.
+    pub(super) authority: Option<String>,
+}
 
 impl Generator {
     pub(super) fn build() -> Result<Self> {
-        toolchain::go_program("bench").map(Self)
+        Ok(Self { program: toolchain::go_program("bench")?, authority: None })
     }
 
     /// A process that waits for its task, so that its own start need not be timed.
     pub(super) fn spawn(&self) -> Result<Standby> {
-        Dialogue::spawn(&mut Command::new(&self.0)).map(Standby)
+        let dialogue = Dialogue::spawn(&mut Command::new(&self.program))?;
+        Ok(Standby { dialogue, authority: self.authority.clone() })
     }
 
     pub(super) fn stream(
@@ -193,7 +199,10 @@ impl Generator {
     }
 }
 
-pub(super) struct Standby(Dialogue);
+pub(super) struct Standby {
+    dialogue: Dialogue,
+    authority: Option<String>,
+}
 
 impl Standby {
     pub(super) fn run<T: DeserializeOwned>(
@@ -201,7 +210,8 @@ impl Standby {
         brokers: &mut impl Brokers,
         task: &Task,
     ) -> Result<T> {
-        let job = json!({ "bootstrap": brokers.addresses(), "task": task });
+        let job =
+            json!({ "bootstrap": brokers.addresses(), "authority": self.authority, "task": task });
         self.tell(brokers, &job)
     }
 
@@ -211,9 +221,9 @@ impl Standby {
         brokers: &mut impl Brokers,
         message: &impl Serialize,
     ) -> Result<T> {
-        self.0.send(message)?;
+        self.dialogue.send(message)?;
         loop {
-            let answer = self.0.try_receive(Duration::from_secs(1));
+            let answer = self.dialogue.try_receive(Duration::from_secs(1));
             brokers.ensure_running()?;
             if let Some(answer) = answer? {
                 return Ok(answer);

@@ -6,11 +6,12 @@ use std::process::Command;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
+use klamm_certificates::Authority;
 
 use super::generator::{Compacted, Generator, PROBE_BYTES, Task, Topic, Window};
 use super::rows::{Compaction, Figure, Figures, NodeLoad, Stream};
 use crate::node::{Broker, Node};
-use crate::process;
+use crate::{process, toolchain};
 
 /// A rate is held, in the search for the highest, while its p99 stays under this.
 const P99_MILLIS_MAX: f64 = 100.0;
@@ -18,15 +19,23 @@ const P99_MILLIS_MAX: f64 = 100.0;
 /// How long each rate of that search runs before its window, on a node that is warm already.
 const SETTLE_SECONDS: u32 = 5;
 
-pub(super) struct NodeTrial<'a> {
-    generator: &'a Generator,
+/// Makes the one listener's connections TLS. Left to choose, Kafka would take a dearer cipher.
+const TLS_SETTINGS: [&str; 4] = [
+    "listener.security.protocol.map=PLAINTEXT:SSL,CONTROLLER:PLAINTEXT",
+    "ssl.cipher.suites=TLS_AES_128_GCM_SHA256",
+    "ssl.keystore.type=PEM",
+    "ssl.truststore.type=PEM",
+];
+
+pub(super) struct NodeTrial {
+    generator: Generator,
     node: Node,
     window: Window,
 }
 
-impl<'a> NodeTrial<'a> {
+impl NodeTrial {
     pub(super) fn run(
-        generator: &'a Generator,
+        generator: &Generator,
         broker: &Broker,
         settings: &[&str],
         load: NodeLoad,
@@ -35,7 +44,7 @@ impl<'a> NodeTrial<'a> {
         // What the last run left for the kernel to write or discard must not slow this one.
         rustix::fs::sync();
         let node = Node::new(broker, settings)?;
-        let mut trial = Self { generator, node, window };
+        let mut trial = Self { generator: generator.clone(), node, window };
         match load {
             NodeLoad::Start => trial.start(),
             NodeLoad::Wide { partitions } => trial.wide(partitions),
@@ -43,6 +52,7 @@ impl<'a> NodeTrial<'a> {
                 trial.node.start()?;
                 trial.steady(stream, None)
             }
+            NodeLoad::Encrypted(stream) => trial.encrypted(stream),
             NodeLoad::BesideBacklog(stream) => trial.beside_backlog(stream),
             NodeLoad::Highest(stream) => trial.highest(stream),
             NodeLoad::Compact(compaction) => trial.compact(compaction),
@@ -87,6 +97,21 @@ impl<'a> NodeTrial<'a> {
         let mut figures = report.figures()?;
         figures.insert(Figure::MemoryMib, self.peak_memory_mib()?);
         Ok(figures)
+    }
+
+    fn encrypted(&mut self, stream: Stream) -> Result<Figures> {
+        let (authority, stores) = (Authority::new("Benchmark"), toolchain::scratch_directory()?);
+        for (store, text) in
+            [("keystore", authority.issue("CN=node").pem()), ("truststore", authority.pem())]
+        {
+            let path = stores.path().join(store);
+            fs::write(&path, text)?;
+            self.node.set(format!("ssl.{store}.location={}", path.display()));
+        }
+        TLS_SETTINGS.into_iter().for_each(|setting| self.node.set(setting.into()));
+        self.generator.authority = Some(authority.pem());
+        self.node.start()?;
+        self.steady(stream, None)
     }
 
     fn beside_backlog(&mut self, stream: Stream) -> Result<Figures> {

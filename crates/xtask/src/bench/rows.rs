@@ -86,6 +86,8 @@ pub(super) enum NodeLoad {
         partitions: u32,
     },
     Steady(Stream),
+    /// The stream, with TLS for all clients.
+    Encrypted(Stream),
     /// The stream, while another group reads as many records again from disk.
     BesideBacklog(Stream),
     /// The stream at rising rates, to find the highest that keeps latency low.
@@ -134,11 +136,13 @@ impl Load {
     }
 
     fn stream_mut(&mut self) -> Option<&mut Stream> {
-        use NodeLoad::{BesideBacklog, Compact, Highest, Start, Steady, Wide};
+        use NodeLoad::{BesideBacklog, Compact, Encrypted, Highest, Start, Steady, Wide};
         match self {
             Self::Node(Start | Wide { .. } | Compact(_))
             | Self::Cluster(ClusterLoad::Failover { .. }) => None,
-            Self::Node(Steady(stream) | BesideBacklog(stream) | Highest(stream))
+            Self::Node(
+                Steady(stream) | Encrypted(stream) | BesideBacklog(stream) | Highest(stream),
+            )
             | Self::Cluster(ClusterLoad::Replicated(stream)) => Some(stream),
         }
     }
@@ -224,7 +228,7 @@ pub(super) const ROWS: &[Row] = {
     use Figure::{
         CpuMicros, MemoryMib, P99Millis, PauseSeconds, RecordsPerSecond, RestartSeconds, Seconds,
     };
-    use NodeLoad::{BesideBacklog, Compact, Highest, Start, Steady, Wide};
+    use NodeLoad::{BesideBacklog, Compact, Encrypted, Highest, Start, Steady, Wide};
     &[
         row("start", Start, &[(Seconds, target(0.03, 0.01)), (MemoryMib, target(0.1, 0.05))]),
         row(
@@ -258,6 +262,7 @@ pub(super) const ROWS: &[Row] = {
             broker_settings: &["log.cleaner.backoff.ms=1000"],
             ..row("compaction", Compact(COMPACTION), &[(CpuMicros, target(0.5, 0.2))])
         },
+        row("tls", Encrypted(BULK), &[(CpuMicros, target(0.6, 0.3)), (P99Millis, None)]),
         // These share a cluster, in this order. The long warm-up is under the load that writes
         // least, and a kill comes last because it leaves a new process that is not warm.
         cluster_row(
