@@ -127,3 +127,29 @@ fn neither_a_client_nor_a_node_from_another_authority_can_act_as_a_node() {
         assert_eq!(fetched(client.ask(&fetch)).error_code, ErrorCode::TOPIC_AUTHORIZATION_FAILED);
     }
 }
+
+#[test]
+fn nodes_and_commands_log_in_over_tls() {
+    let jaas =
+        format!(r#"sasl.jaas.config={SCRAM_MODULE} username="node" password="node-secret";"#);
+    let settings = [
+        "listener.security.protocol.map=PLAINTEXT:PLAINTEXT,BROKERS:SASL_SSL,CONTROLLER:SASL_SSL",
+        "sasl.enabled.mechanisms=SCRAM-SHA-512",
+        &jaas,
+    ];
+    let mut it = Encrypted::plan(&[Combined, Broker], &Authority::new("Shop"), &settings);
+    it.cluster.start_all();
+    let topic = it.cluster.create_on("orders", &[&[1, 2]], &[("min.insync.replicas", "2")]);
+    it.cluster.produce(&topic, 0, &["a"]);
+
+    // It has no certificate: `ssl.client.auth` with no prefix is not for listeners with logins.
+    let properties = format!(
+        "security.protocol=SASL_SSL\nssl.ca.location={}\n{jaas}",
+        it.directory.path().join("ca.pem").display()
+    );
+    let consume = format!("consume orders --from-beginning --until-end -b {}", it.ports[1]);
+    let mut consume = it.cluster.klamm(&consume);
+    consume.args(["--command-config", &it.save("client.properties", &properties)]);
+    let output = consume.output().unwrap();
+    assert_eq!(output.stdout, b"a\n", "{output:?}");
+}

@@ -175,7 +175,7 @@ impl Node {
     fn kafka_command(&self) -> Result<Command> {
         let file = self.directory.path().join("server.properties");
         if !file.exists() {
-            fs::write(&file, self.all_settings().join("\n"))?;
+            fs::write(&file, self.all_settings().join("\n").replace('\\', r"\\"))?;
             let mut format = Program::Storage.command()?;
             format
                 .args(["format", "--cluster-id", "S2xhbW0ncyB5YXJkc3RpYw", "--config"])
@@ -184,6 +184,13 @@ impl Node {
             ensure!(output.status.success(), "cannot format Kafka's directory: {output:?}");
         }
         let mut command = Program::Broker.command()?;
+        // Kafka reads signing keys only from where this allows.
+        if let Some((_, url)) =
+            self.settings.iter().find_map(|it| it.split_once("jwks.endpoint.url="))
+        {
+            let allowed = format!("-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls={url}");
+            command.env("JDK_JAVA_OPTIONS", allowed);
+        }
         command.arg(file);
         Ok(command)
     }

@@ -13,6 +13,7 @@ mod outside;
 mod quotas;
 mod report;
 mod rules;
+mod security;
 mod segments;
 mod tool;
 mod tools;
@@ -117,6 +118,7 @@ fn suites(against: Kind) -> Vec<Box<dyn Judge>> {
         suites.push(suite("rules", Library::FranzGo, rules::CHECKS));
         suites.push(Box::new(avro::Avro::new()));
     }
+    suites.push(suite("security", Library::FranzGo, security::CHECKS));
     suites.push(suite("cluster", Library::Librdkafka, cluster::CHECKS));
     suites.push(suite("ecosystem", Library::Librdkafka, ecosystem::CHECKS));
     suites.push(suite("applications", Library::Librdkafka, ecosystem::applications::CHECKS));

@@ -13,18 +13,18 @@ use crate::kafka::{CONNECT, STREAMS};
 use crate::process::Process;
 
 /// Starts JVMs that keep their logs and temporary files in one directory.
-pub(super) struct Jvm {
+pub(in crate::suites) struct Jvm {
     directory: PathBuf,
     is_compiled: Mutex<bool>,
 }
 
 impl Jvm {
-    pub(super) fn new(directory: &Path) -> Self {
+    pub(in crate::suites) fn new(directory: &Path) -> Self {
         Self { directory: directory.to_owned(), is_compiled: Mutex::new(false) }
     }
 
     /// A class of `suites/java`, ready for its arguments. It logs to `NAME.log`.
-    pub(super) fn ours(&self, class: &str, name: &str) -> Result<Command> {
+    pub(in crate::suites) fn ours(&self, class: &str, name: &str) -> Result<Command> {
         let mut java = STREAMS.client(Some(&self.classes()?))?;
         self.confine(&mut java, name)?.arg(class);
         Ok(java)

@@ -18,7 +18,7 @@ use super::{Check, SETTINGS, Subject};
 use crate::cluster::Cluster;
 use crate::node::Broker;
 use crate::{process, toolchain};
-use jvm::Jvm;
+pub(super) use jvm::Jvm;
 use observer::Observer;
 
 pub(super) const CHECKS: &[Check<Deployment>] = &[
