@@ -10,17 +10,25 @@ const PROTOCOL_MAP: &str = "listener.security.protocol.map=";
 const CLIENT_PROTOCOLS: &str = "PLAINTEXT:PLAINTEXT,SASL_PLAINTEXT:SASL_PLAINTEXT";
 const PLAIN_MODULE: &str = "org.apache.kafka.common.security.plain.PlainLoginModule required";
 const SCRAM_MODULE: &str = "org.apache.kafka.common.security.scram.ScramLoginModule required";
+const TOKEN_MODULE: &str = "org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule \
+                            required unsecuredLoginStringClaim_sub=\"node\"";
+const UNSIGNED_TOKENS: &str = "org.apache.kafka.common.security.oauthbearer.internals.unsecured.\
+                               OAuthBearerUnsecuredValidatorCallbackHandler";
 
 impl Node {
     /// Adds a SASL_PLAINTEXT listener at `address`, where `users` have these passwords for PLAIN.
+    /// OAUTHBEARER takes unsigned tokens.
     pub(crate) fn add_sasl_listener(
         &mut self,
         address: &str,
         mechanisms: &[&str],
         users: &[(&str, &str)],
     ) {
-        let listeners = self.setting_mut("listeners=").expect("every node has listeners");
-        *listeners += &format!(",SASL_PLAINTEXT://{address}");
+        for name in ["listeners=", "advertised.listeners="] {
+            if let Some(listeners) = self.setting_mut(name) {
+                *listeners += &format!(",SASL_PLAINTEXT://{address}");
+            }
+        }
         if self.setting_mut(PROTOCOL_MAP).is_none() {
             self.set(format!("{PROTOCOL_MAP}{CLIENT_PROTOCOLS},CONTROLLER:PLAINTEXT"));
         }
@@ -28,10 +36,16 @@ impl Node {
         let users = users.iter().map(|(user, password)| format!(r#" user_{user}="{password}""#));
         let plain = format!("{PLAIN_MODULE}{}", String::from_iter(users));
         for mechanism in mechanisms.iter().map(|name| name.to_lowercase()) {
-            let module = if mechanism == "plain" { &plain } else { SCRAM_MODULE };
-            self.set(format!(
-                "listener.name.sasl_plaintext.{mechanism}.sasl.jaas.config={module};"
-            ));
+            let prefix = format!("listener.name.sasl_plaintext.{mechanism}.sasl");
+            let module = match &*mechanism {
+                "plain" => &plain,
+                "oauthbearer" => {
+                    self.set(format!("{prefix}.server.callback.handler.class={UNSIGNED_TOKENS}"));
+                    TOKEN_MODULE
+                }
+                _ => SCRAM_MODULE,
+            };
+            self.set(format!("{prefix}.jaas.config={module};"));
         }
     }
 

@@ -106,6 +106,7 @@ fn suites(against: Kind) -> Vec<Box<dyn Judge>> {
     let mut suites = vec![
         suite("tools", Library::FranzGo, tools::CHECKS),
         suite("tools with ACLs", Library::FranzGo, tools::acls::CHECKS),
+        suite("tools with logins", Library::FranzGo, tools::users::CHECKS),
         suite("segments", Library::FranzGo, segments::CHECKS),
         suite("compaction", Library::Librdkafka, compaction::CHECKS),
         suite("transactions", Library::FranzGo, transactions::CHECKS),

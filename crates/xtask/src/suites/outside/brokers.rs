@@ -2,9 +2,10 @@
 
 use anyhow::{Result, bail};
 
+use super::logins;
 use crate::cluster::{Cluster, IDS};
 use crate::kafka::Program;
-use crate::node::{Broker, Node};
+use crate::node::{Broker, Node, free_address};
 
 /// kafka-go's tests have this written in.
 const FIXED_ADDRESS: &str = "localhost:9092";
@@ -28,57 +29,87 @@ pub(super) enum Setup {
     /// Three nodes, each in a rack of its own.
     Three,
     ThreeWithoutAutoCreation,
+    /// The same, reached through listeners whose logins are short.
+    ThreeWithLogins,
     /// One node, at [`FIXED_ADDRESS`].
     One,
+    /// The same, with a listener for logins at [`logins::FIXED_ADDRESS`].
+    OneWithLogins,
 }
 
 impl Setup {
-    pub(super) const ALL: [Self; 3] = [Self::Three, Self::ThreeWithoutAutoCreation, Self::One];
+    pub(super) const ALL: [Self; 5] = [
+        Self::Three,
+        Self::ThreeWithoutAutoCreation,
+        Self::ThreeWithLogins,
+        Self::One,
+        Self::OneWithLogins,
+    ];
 }
 
 /// Running nodes, which began empty.
-pub(super) struct Brokers(Vec<Node>);
+pub(super) struct Brokers {
+    nodes: Vec<Node>,
+    /// Where the tests reach them.
+    addresses: Vec<String>,
+}
 
 impl Brokers {
-    /// Fails if another program has the fixed address, so that no test reaches that program.
+    /// Fails if another program has a fixed address, so that no test reaches that program.
     pub(super) fn start(broker: &Broker, setup: Setup) -> Result<Self> {
-        let brokers = match setup {
+        let mut nodes = match setup {
             Setup::Three => Self::three(broker, "auto.create.topics.enable=true")?,
             Setup::ThreeWithoutAutoCreation => {
                 Self::three(broker, "auto.create.topics.enable=false")?
             }
-            Setup::One => {
-                let mut node = Node::at(broker, FIXED_ADDRESS.into(), ONE_NODE)?;
-                node.obey_acls();
-                node.start().map(|()| Self(vec![node]))?
+            Setup::ThreeWithLogins => Self::three(broker, logins::SHORT_LOGINS)?,
+            Setup::One | Setup::OneWithLogins => {
+                vec![Node::at(broker, FIXED_ADDRESS.into(), ONE_NODE)?]
             }
         };
+        let mut addresses = Vec::new();
+        for node in &mut nodes {
+            let for_logins = match setup {
+                Setup::ThreeWithLogins => Some(free_address()?),
+                Setup::OneWithLogins => Some(logins::FIXED_ADDRESS.into()),
+                _ => None,
+            };
+            match &for_logins {
+                Some(address) => logins::offer(node, address),
+                None => node.obey_acls(),
+            }
+            addresses.push(for_logins.unwrap_or_else(|| node.address().into()));
+            node.launch()?;
+        }
+        nodes.iter_mut().try_for_each(Node::await_serving)?;
+        if matches!(setup, Setup::ThreeWithLogins | Setup::OneWithLogins) {
+            logins::create_users(&nodes[0])?;
+        }
         if matches!(broker, Broker::Kafka) {
             // Kafka has no group coordinator until some time after it is first asked for one, and
             // not every test waits for that.
             let mut ask = Program::ConsumerGroups.command()?;
             ask.args(["--describe", "--group", "none", "--timeout", "120000"]);
-            ask.args(["--bootstrap-server", &brokers.bootstrap()]).output()?;
+            ask.args(["--bootstrap-server", nodes[0].address()]).output()?;
         }
-        Ok(brokers)
+        Ok(Self { nodes, addresses })
     }
 
-    fn three(broker: &Broker, setting: &str) -> Result<Self> {
+    fn three(broker: &Broker, setting: &str) -> Result<Vec<Node>> {
         let mut cluster = Cluster::new(broker, &[THREE_NODES, &[setting]].concat(), 1)?;
         for id in IDS {
             cluster.node(id).set(format!("broker.rack=RACK{id}"));
-            cluster.node(id).obey_acls();
         }
-        cluster.start().map(|()| Self(cluster.into_nodes()))
+        Ok(cluster.into_nodes())
     }
 
     pub(super) fn bootstrap(&self) -> String {
-        Vec::from_iter(self.0.iter().map(Node::address)).join(",")
+        self.addresses.join(",")
     }
 
     /// A panic in a request only closes its connection, which a client's retry would hide.
     pub(super) fn ensure_unharmed(&mut self) -> Result<()> {
-        for node in &mut self.0 {
+        for node in &mut self.nodes {
             node.ensure_running()?;
             if let Some(line) = node.find_in_logs("panicked")? {
                 bail!("{} logged: {line}", node.address());
@@ -88,6 +119,6 @@ impl Brokers {
     }
 
     pub(super) fn keep_evidence(&mut self) {
-        self.0.iter_mut().for_each(Node::keep_evidence);
+        self.nodes.iter_mut().for_each(Node::keep_evidence);
     }
 }

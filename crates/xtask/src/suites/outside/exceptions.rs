@@ -30,15 +30,14 @@ pub(super) enum Reason {
 
 /// Each name is a test, or a part as `test/part`.
 const EXCEPTIONS: &[(Client, &[&str], Reason)] = &[
-    (
-        Librdkafka,
-        &["0081_admin/do_test_UserScramCredentials", "0126_oauthbearer_oidc"],
-        Needs("SASL"),
-    ),
     (Librdkafka, &["0097_ssl_verify"], Needs("TLS")),
     (
         Librdkafka,
         &[
+            "0135_sasl_credentials/do_test_share_consumer",
+            "0142_reauthentication/do_test_share_consumer",
+            "0142_reauthentication/do_test_share_oauthbearer",
+            "0142_reauthentication/do_test_share_reauth_failure",
             "0170_share_consumer_subscription",
             "0171_share_consumer_consume",
             "0172_share_consumer_acknowledge",
@@ -59,6 +58,11 @@ const EXCEPTIONS: &[(Client, &[&str], Reason)] = &[
     (Librdkafka, &["0019_list_groups"], Strays("Dials a fixed port that it expects to be closed")),
     (
         Librdkafka,
+        &["0126_oauthbearer_oidc"],
+        Strays("Asks an outside identity provider and clouds' metadata services for tokens"),
+    ),
+    (
+        Librdkafka,
         &[
             "0049_consume_conn_close",
             "0068_produce_timeout",
@@ -76,19 +80,6 @@ const EXCEPTIONS: &[(Client, &[&str], Reason)] = &[
         FailsOnKafka("it expects a member to give up all its partitions in a rebalance"),
     ),
     (FranzGo, &["TestShareGroup", "TestConsumeRegexShareSkipsInternal"], Needs("share groups")),
-    (
-        KafkaGo,
-        &[
-            "TestAlterUserScramCredentials",
-            "TestDescribeUserScramCredentials",
-            "TestUnsupportedSASLMechanism",
-            "TestErrorCannotConnect",
-            "TestErrorCannotConnectGroupSubscription",
-            "TestWriter/writing_a_message_with_SASL_Plain_authentication",
-            "sasl.TestSASL",
-        ],
-        Needs("SASL"),
-    ),
     (
         KafkaGo,
         &["TestWriter/running_out_of_max_attempts_should_return_an_error"],
@@ -156,9 +147,9 @@ mod tests {
     #[test]
     fn an_exception_covers_no_test_whose_name_merely_begins_alike() {
         let names = |test| Vec::from_iter(within(KafkaGo, test).map(|(name, _)| name));
-        assert_eq!(names("TestErrorCannotConnect"), ["TestErrorCannotConnect"]);
-        assert_eq!(names("TestWriter").len(), 2);
-        assert!(names("TestError").is_empty());
+        assert_eq!(names("TestReaderReadCompactedMessage"), ["TestReaderReadCompactedMessage"]);
+        assert_eq!(names("TestReaderConsumerGroup").len(), 4);
+        assert!(names("TestReader").is_empty());
     }
 
     #[test]

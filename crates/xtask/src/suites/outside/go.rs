@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use super::brokers::Setup;
 use super::exceptions::{self, Client};
-use super::{Extent, Suite, Test};
+use super::{Extent, Suite, Test, logins};
 use crate::{kafka, process, toolchain};
 
 pub(super) const FRANZ_GO: Module = Module {
@@ -24,19 +24,19 @@ pub(super) const FRANZ_GO: Module = Module {
     // The other files test share groups or need no broker.
     files: Some(&["group", "txn", "client", "consumer", "produce_request"]),
     short: &["TestGroupETL", "TestTxnEtl"],
-    may_skip: &[
-        "TestIssueProduceBrokerTooOldFailsRecords",
-        "TestOAuthAuth",
-        "TestSCRAMAuth",
-        "TestSCRAMAuthBadCredentials",
-    ],
+    may_skip: &["TestIssueProduceBrokerTooOldFailsRecords"],
     // It skips the consumer protocol unless an earlier test has asked the broker for its versions.
     preludes: &[("TestGroupSimple", "TestPauseIssueOct2023")],
     setup: Setup::Three,
+    with_logins: (
+        Setup::ThreeWithLogins,
+        &["TestOAuthAuth", "TestSCRAMAuth", "TestSCRAMAuthBadCredentials"],
+    ),
     // The two ETL tests each keep a core busy.
     abreast: 2,
     configure: |command, extent, bootstrap| {
         command.env("KGO_SEEDS", bootstrap).env("KGO_LOG_LEVEL", "none");
+        logins::for_franz_go(command, bootstrap);
         match extent {
             Extent::Short => {
                 command.env("KGO_TEST_RECORDS", "10000").env("KGO_TEST_MAX_TOPIC_PARTS", "3")
@@ -83,6 +83,16 @@ pub(super) const KAFKA_GO: Module = Module {
     ],
     preludes: &[],
     setup: Setup::One,
+    with_logins: (
+        Setup::OneWithLogins,
+        &[
+            "TestErrorCannotConnect",
+            "TestErrorCannotConnectGroupSubscription",
+            "TestUnsupportedSASLMechanism",
+            "TestWriter",
+            "sasl.TestSASL",
+        ],
+    ),
     abreast: 3,
     configure: |command, _, _| {
         // As in kafka-go's own CI, where the test of net.Conn fails on recent Kafka.
@@ -111,6 +121,8 @@ pub(super) struct Module {
     /// A test, and another that must run before it in the same process.
     preludes: &'static [(&'static str, &'static str)],
     setup: Setup,
+    /// Another setup, and the tests that need it.
+    with_logins: (Setup, &'static [&'static str]),
     abreast: usize,
     /// Tells the tests how much to do and where the brokers are.
     configure: fn(&mut Command, Extent, &str),
@@ -176,7 +188,10 @@ impl Suite for Module {
     }
 
     fn tests(&self, extent: Extent) -> Result<Vec<Test>> {
-        let test = |name| Test { name, setup: self.setup };
+        let test = |name: String| match self.with_logins {
+            (setup, tests) if tests.contains(&&*name) => Test { name, setup },
+            _ => Test { name, setup: self.setup },
+        };
         if extent == Extent::Short {
             return Ok(self.short.iter().map(|&name| test(name.into())).collect());
         }

@@ -7,6 +7,7 @@ mod brokers;
 mod exceptions;
 mod go;
 mod librdkafka;
+mod logins;
 
 use std::fs::{self, File};
 use std::path::Path;

@@ -2,6 +2,7 @@
 
 pub(super) mod acls;
 mod settings;
+pub(super) mod users;
 
 use anyhow::Result;
 

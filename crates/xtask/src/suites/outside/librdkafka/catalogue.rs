@@ -8,8 +8,12 @@ use anyhow::{Context, Result};
 use crate::suites::outside::Test;
 use crate::suites::outside::brokers::Setup;
 
-/// These run part by part: 0113 for its length, and 0081 so that parts of it can be excepted.
-const IN_PARTS: [&str; 2] = ["0081_admin", "0113_cooperative_rebalance"];
+/// These run part by part: 0113 for its length, and the others so that parts of them can be excepted.
+const IN_PARTS: [&str; 4] =
+    ["0081_admin", "0113_cooperative_rebalance", WITH_LOGINS[0], WITH_LOGINS[1]];
+
+/// These skip themselves unless they have to log in.
+const WITH_LOGINS: [&str; 2] = ["0135_sasl_credentials", "0142_reauthentication"];
 
 /// A test whose file has none of these is the same under both group protocols.
 const SIGNS_OF_GROUPS: [&str; 3] = ["subscribe", "group", "commit"];
@@ -52,6 +56,7 @@ fn entries(runner: &str) -> Result<Vec<Test>> {
         let brings_its_own = flags.contains("TEST_F_LOCAL") || name.ends_with("_mock");
         let setup = match flags.contains("\"noautocreate\"") {
             true => Setup::ThreeWithoutAutoCreation,
+            false if WITH_LOGINS.contains(&name) => Setup::ThreeWithLogins,
             false => Setup::Three,
         };
         let known = tests.iter().any(|it| number(&it.name) == number(name) && it.setup == setup);

@@ -13,7 +13,7 @@ use anyhow::{Result, ensure};
 
 use super::brokers::Setup;
 use super::exceptions::{self, Client};
-use super::{Extent, Suite, Test};
+use super::{Extent, Suite, Test, logins};
 use crate::kafka;
 
 pub(super) const CLASSIC: Librdkafka = Librdkafka {
@@ -74,8 +74,6 @@ const MAY_SKIP: &[&str] = &[
     "0081_admin/do_test_DescribeConsumerGroups_with_authorized_ops",
     "0092_mixed_msgver",
     "0113_cooperative_rebalance/o_java_interop",
-    "0135_sasl_credentials",
-    "0142_reauthentication",
 ];
 
 /// Those that take a minute or more, the longest first. They start first, so that the rest fit
@@ -148,7 +146,10 @@ impl Suite for Librdkafka {
 
     fn command(&self, test: &Test, _: Extent, bootstrap: &str, scratch: &Path) -> Result<Command> {
         let tree = package::built()?;
-        let settings = format!("metadata.broker.list={bootstrap}\ntest.timeout.multiplier=3\n");
+        let mut settings = format!("metadata.broker.list={bootstrap}\ntest.timeout.multiplier=3\n");
+        if test.setup == Setup::ThreeWithLogins {
+            settings += &logins::for_librdkafka(&test.name);
+        }
         // The runner writes where it runs, and looks around there as if in the tree's `tests`.
         let directory = scratch.join("tests");
         fs::create_dir(&directory)?;
