@@ -9,6 +9,7 @@ use crate::harness::Role::{Broker, Combined};
 use crate::harness::*;
 
 const SCRAM: &str = "SCRAM-SHA-256";
+const SCRAM_MODULE: &str = "org.apache.kafka.common.security.scram.ScramLoginModule required";
 const SECURED: [&str; 3] = [
     "listener.security.protocol.map=PLAINTEXT:SASL_PLAINTEXT,CONTROLLER:SASL_PLAINTEXT",
     "klamm.bootstrap.user=admin",
@@ -106,10 +107,13 @@ fn nodes_renew_their_logins_by_plain_and_by_token_and_one_with_a_wrong_password_
         "sasl.mechanism.inter.broker.protocol=OAUTHBEARER",
         "listener.name.controller.sasl.enabled.mechanisms=PLAIN",
         "listener.name.controller.connections.max.reauth.ms=2000",
+        "sasl.oauthbearer.client.credentials.client.id=app",
+        "sasl.oauthbearer.client.credentials.client.secret=app-secret",
+        &format!("sasl.oauthbearer.token.endpoint.url={}/token", provider.url),
+        &jaas("node-secret"),
     ];
-    let for_tokens = [provider.settings(), provider.client_properties(), vec![jaas("node-secret")]];
     own.into_iter()
-        .chain(for_tokens.iter().flatten().map(String::as_str))
+        .chain(provider.settings().iter().map(String::as_str))
         .for_each(|it| cluster.set_all(it));
     cluster[2].set(&jaas("wrong")).launch();
     cluster[1].start();

@@ -13,8 +13,6 @@ use super::*;
 
 pub(crate) const PLAIN_MODULE: &str =
     "org.apache.kafka.common.security.plain.PlainLoginModule required";
-pub(crate) const SCRAM_MODULE: &str =
-    "org.apache.kafka.common.security.scram.ScramLoginModule required";
 
 /// How long a login lasts in milliseconds, or the words that it was refused with.
 pub(crate) type Verdict = Result<i64, String>;

@@ -17,7 +17,7 @@ use super::now;
 /// It gives a token for `app` to the client of that name, whose secret is `app-secret`.
 #[derive(Clone)]
 pub(crate) struct Provider {
-    url: String,
+    pub(crate) url: String,
     state: Arc<Mutex<ProviderState>>,
 }
 
@@ -67,14 +67,6 @@ impl Provider {
         let settings =
             [&keys, "expected.issuer=test", "expected.audience=klamm", "clock.skew.seconds=0"];
         settings.map(|setting| format!("sasl.oauthbearer.{setting}")).into()
-    }
-
-    /// The properties with which a client or a node gets its tokens.
-    pub(crate) fn client_properties(&self) -> Vec<String> {
-        let url = format!("token.endpoint.url={}/token", self.url);
-        let (id, secret) =
-            ("client.credentials.client.id=app", "client.credentials.client.secret=app-secret");
-        [&url, id, secret].map(|property| format!("sasl.oauthbearer.{property}")).into()
     }
 
     /// Replaces its key.
@@ -137,6 +129,12 @@ fn new_key() -> KeyPair {
 fn server_config(pem: &str) -> Arc<ServerConfig> {
     let certificate = CertificateDer::from_pem_slice(pem.as_bytes()).unwrap();
     let key = PrivateKeyDer::from_pem_slice(pem.as_bytes()).unwrap();
-    let config = ServerConfig::builder().with_no_client_auth();
+    #[expect(
+        deprecated,
+        reason = "ring has no post-quantum algorithms, which a test does not need"
+    )]
+    let provider = rustls::crypto::ring::default_provider();
+    let config = ServerConfig::builder_with_provider(Arc::new(provider));
+    let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
     Arc::new(config.with_single_cert(vec![certificate], key).unwrap())
 }

@@ -11,7 +11,7 @@ mod tls;
 
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use klamm_client::{Address, Config, GroupProtocol};
 use klamm_records::Compression;
 
