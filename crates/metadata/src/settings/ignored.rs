@@ -64,8 +64,7 @@ pub(super) const FAMILIES: &[Family] = &[
     },
     Family {
         reason: "there is no Kerberos, and there are no delegation tokens",
-        names: "sasl.kerberos.kinit.cmd sasl.kerberos.principal.to.local.rules
-            sasl.kerberos.service.name sasl.kerberos.ticket.* delegation.token.*",
+        names: "sasl.kerberos.* delegation.token.*",
     },
     Family {
         reason: "Klamm paces its own requests for tokens, makes them with a client secret, and \
