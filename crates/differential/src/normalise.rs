@@ -144,6 +144,9 @@ impl Normaliser<'_> {
     }
 
     fn is_anothers(&self, list: &str, item: &Value) -> bool {
+        if (self.api, list) == ("DescribeClientQuotas", "entries") {
+            return !item.all("entity_name").iter().any(|name| name.as_str().starts_with('~'));
+        }
         let listing = LISTINGS.iter().find(|listing| (listing.0, listing.1) == (self.api, list));
         listing.is_some_and(|listing| {
             let name = item.get(listing.2);

@@ -11,6 +11,7 @@ mod fetch;
 mod groups;
 mod positions;
 mod produce;
+mod quotas;
 mod replicas;
 mod rights;
 mod settings;
@@ -42,6 +43,7 @@ const AREAS: &[&[Step]] = &[
     rights::STEPS,
     topics::STEPS,
     settings::STEPS,
+    quotas::STEPS,
     replicas::STEPS,
     produce::STEPS,
     fetch::STEPS,
@@ -127,6 +129,7 @@ impl Play<'_> {
     fn tidy(&mut self) -> Played {
         transactions::tidy(self)?;
         fetch::tidy(self)?;
+        quotas::tidy(self)?;
         groups::tidy(self)?;
         rights::tidy(self)?;
         catalog::tidy(self)

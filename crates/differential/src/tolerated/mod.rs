@@ -24,7 +24,7 @@ const fn rule(row: &'static str, sightings: &'static [Sighting]) -> Rule {
 pub(crate) const RULES: &[Rule] = &[
     // What is missing
     rule("Quotas, SCRAM users, delegation tokens, client metrics", &[
-        ("ApiVersions", "api_keys[]", |it| matches!(lacking_api(it), 38..=41 | 48 | 49 | 71 | 72))]),
+        ("ApiVersions", "api_keys[]", |it| matches!(lacking_api(it), 38..=41 | 71 | 72))]),
     rule("Share groups, Streams groups", &[
         ("ApiVersions", "api_keys[]", |it| matches!(lacking_api(it), 76..=79 | 83..=94)),
         ("ApiVersions", "supported_features[]", lacks_group_feature),
