@@ -9,7 +9,8 @@ use crate::harness::Role::{Broker, Combined};
 use crate::harness::*;
 
 const SCRAM: &str = "SCRAM-SHA-256";
-const SCRAM_MODULE: &str = "org.apache.kafka.common.security.scram.ScramLoginModule required";
+pub(crate) const SCRAM_MODULE: &str =
+    "org.apache.kafka.common.security.scram.ScramLoginModule required";
 const SECURED: [&str; 3] = [
     "listener.security.protocol.map=PLAINTEXT:SASL_PLAINTEXT,CONTROLLER:SASL_PLAINTEXT",
     "klamm.bootstrap.user=admin",

@@ -9,6 +9,7 @@ use tempfile::TempDir;
 
 use crate::harness::Role::{Broker, Combined};
 use crate::harness::*;
+use crate::logins::SCRAM_MODULE;
 
 /// The clients' listener stays plaintext, and the two between nodes take nothing but TLS.
 const SETTINGS: [&str; 3] = [
