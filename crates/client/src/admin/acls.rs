@@ -4,6 +4,7 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use klamm_metadata::{Acl, AclFilter, Action, InvalidAcl, Resource, ResourceType};
+use klamm_wire::ErrorCode;
 use klamm_wire::messages::create_acls::CreateAclsRequest;
 use klamm_wire::messages::delete_acls::DeleteAclsRequest;
 use klamm_wire::messages::describe_acls::DescribeAclsRequest;
@@ -57,6 +58,11 @@ impl Client {
 
     /// Adds `acls`, of which some may be there already. After an error, others may have been added.
     pub async fn add_acls(&self, acls: &[Acl]) -> Result<(), Error> {
+        let has_subject = acls.iter().any(|acl| acl.resources.kind == ResourceType::Subject);
+        if has_subject && !self.knows_subjects().await? {
+            let message = Some("only Klamm has ACLs on subjects".into());
+            return Err(Refusal { code: ErrorCode::INVALID_REQUEST, message }.into());
+        }
         for some in acls.chunks(ACLS_PER_REQUEST) {
             let request = CreateAclsRequest { creations: some.iter().map(Into::into).collect() };
             self.call(Route::Controller, &request, |response| {
