@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 
-use super::logins;
+use super::{logins, tls};
 use crate::cluster::{Cluster, IDS};
 use crate::kafka::Program;
 use crate::node::{Broker, Node, free_address};
@@ -35,15 +35,18 @@ pub(super) enum Setup {
     One,
     /// The same, with a listener for logins at [`logins::FIXED_ADDRESS`].
     OneWithLogins,
+    /// One node at any address, which takes only TLS.
+    OneWithTls,
 }
 
 impl Setup {
-    pub(super) const ALL: [Self; 5] = [
+    pub(super) const ALL: [Self; 6] = [
         Self::Three,
         Self::ThreeWithoutAutoCreation,
         Self::ThreeWithLogins,
         Self::One,
         Self::OneWithLogins,
+        Self::OneWithTls,
     ];
 }
 
@@ -66,6 +69,7 @@ impl Brokers {
             Setup::One | Setup::OneWithLogins => {
                 vec![Node::at(broker, FIXED_ADDRESS.into(), ONE_NODE)?]
             }
+            Setup::OneWithTls => vec![tls::node(broker)?],
         };
         let mut addresses = Vec::new();
         for node in &mut nodes {
@@ -76,6 +80,7 @@ impl Brokers {
             };
             match &for_logins {
                 Some(address) => logins::offer(node, address),
+                None if setup == Setup::OneWithTls => {}
                 None => node.obey_acls(),
             }
             addresses.push(for_logins.unwrap_or_else(|| node.address().into()));
@@ -85,7 +90,7 @@ impl Brokers {
         if matches!(setup, Setup::ThreeWithLogins | Setup::OneWithLogins) {
             logins::create_users(&nodes[0])?;
         }
-        if matches!(broker, Broker::Kafka) {
+        if matches!(broker, Broker::Kafka) && setup != Setup::OneWithTls {
             // Kafka has no group coordinator until some time after it is first asked for one, and
             // not every test waits for that.
             let mut ask = Program::ConsumerGroups.command()?;

@@ -30,7 +30,6 @@ pub(super) enum Reason {
 
 /// Each name is a test, or a part as `test/part`.
 const EXCEPTIONS: &[(Client, &[&str], Reason)] = &[
-    (Librdkafka, &["0097_ssl_verify"], Needs("TLS")),
     (
         Librdkafka,
         &[
@@ -156,7 +155,7 @@ mod tests {
     fn an_exception_for_one_protocol_leaves_the_other_alone() {
         let count = |test| [Librdkafka, LibrdkafkaConsumer].map(|it| within(it, test).count());
         assert_eq!(count("0045_subscribe_update_topic_remove"), [0, 1]);
-        assert_eq!(count("0097_ssl_verify"), [1, 1]);
+        assert_eq!(count("0019_list_groups"), [1, 1]);
     }
 
     #[test]

@@ -8,6 +8,7 @@ mod exceptions;
 mod go;
 mod librdkafka;
 mod logins;
+mod tls;
 
 use std::fs::{self, File};
 use std::path::Path;

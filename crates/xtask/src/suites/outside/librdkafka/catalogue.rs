@@ -57,6 +57,7 @@ fn entries(runner: &str) -> Result<Vec<Test>> {
         let setup = match flags.contains("\"noautocreate\"") {
             true => Setup::ThreeWithoutAutoCreation,
             false if WITH_LOGINS.contains(&name) => Setup::ThreeWithLogins,
+            false if name == "0097_ssl_verify" => Setup::OneWithTls,
             false => Setup::Three,
         };
         let known = tests.iter().any(|it| number(&it.name) == number(name) && it.setup == setup);

@@ -13,7 +13,7 @@ use anyhow::{Result, ensure};
 
 use super::brokers::Setup;
 use super::exceptions::{self, Client};
-use super::{Extent, Suite, Test, logins};
+use super::{Extent, Suite, Test, logins, tls};
 use crate::kafka;
 
 pub(super) const CLASSIC: Librdkafka = Librdkafka {
@@ -149,12 +149,15 @@ impl Suite for Librdkafka {
         let mut settings = format!("metadata.broker.list={bootstrap}\ntest.timeout.multiplier=3\n");
         if test.setup == Setup::ThreeWithLogins {
             settings += &logins::for_librdkafka(&test.name);
+        } else if test.setup == Setup::OneWithTls {
+            settings += &tls::properties()?;
         }
         // The runner writes where it runs, and looks around there as if in the tree's `tests`.
         let directory = scratch.join("tests");
         fs::create_dir(&directory)?;
         fs::write(directory.join("test.conf"), settings)?;
         symlink(tree.join("tests/java"), directory.join("java"))?;
+        symlink(tree.join("tests/fixtures"), directory.join("fixtures"))?;
         symlink(tree.join("src"), scratch.join("src"))?;
         write_scripts(&scratch.join("bin"))?;
 
@@ -175,6 +178,9 @@ impl Suite for Librdkafka {
         }
         if test.setup == Setup::ThreeWithoutAutoCreation {
             command.env("TEST_SCENARIO", "noautocreate");
+        }
+        if test.setup == Setup::OneWithTls {
+            tls::set_environment(&mut command)?;
         }
         if self.protocol == Protocol::Consumer {
             command.env("TEST_CONSUMER_GROUP_PROTOCOL", "consumer");
