@@ -21,8 +21,10 @@ pub(super) fn from_json(
     match (special(descriptor), value) {
         (Some(Special::Other), _) => DynamicMessage::deserialize(descriptor.clone(), value)
             .map_err(|_| Fault::expected(descriptor.full_name(), value)),
-        (Some(Special::Any), Value::Object(_)) => any(descriptor, value, depth),
-        (None, Value::Object(members)) => fields(descriptor, members.iter(), depth),
+        (Some(Special::Any), Value::Object(members)) if !members.is_empty() => {
+            any(descriptor, value, depth)
+        }
+        (_, Value::Object(members)) => fields(descriptor, members.iter(), depth),
         _ => Err(Fault::expected("an object", value)),
     }
 }

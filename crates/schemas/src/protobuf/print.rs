@@ -127,8 +127,12 @@ impl Printer {
         let mut ranges = message.list("extension_range");
         self.sort(&mut ranges, |it| it.number("start"));
         for it in ranges {
-            let numbers = range(it, 1, FIELD_NUMBER_MAX);
-            self.line(format!("extensions {numbers}{};", self.options.after(it)));
+            let (mut numbers, options) = (range(it, 1, FIELD_NUMBER_MAX), self.options.after(it));
+            // The parser takes no options after a lone number.
+            if !options.is_empty() && !numbers.contains(" to ") {
+                numbers = format!("{numbers} to {numbers}");
+            }
+            self.line(format!("extensions {numbers}{options};"));
         }
         self.gap();
         self.extensions(&extensions, &mut scope);
