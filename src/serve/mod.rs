@@ -4,6 +4,7 @@ mod args;
 mod http;
 mod logging;
 mod reception;
+mod registry;
 
 use std::fmt::Display;
 use std::future::pending;
@@ -12,7 +13,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use klamm_broker::Node;
+use klamm_broker::{Node, SchemaLog};
 use klamm_console::Readiness;
 use klamm_metadata::settings::{Address, BrokerSettings};
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -46,8 +47,10 @@ async fn serve(settings: BrokerSettings) -> Result<()> {
     let (version, id) = (env!("CARGO_PKG_VERSION"), settings.node_id);
     info!("starting Klamm {version} as node {id}, with data in {:?}", settings.log_dirs);
     let is_broker = settings.membership.is_broker;
-    let Some(node) = start(settings, &mut signals).await? else { return Ok(()) };
-    reception.open(node.reception());
+    let schema_log = SchemaLog::default();
+    let registry = registry::on(schema_log.clone());
+    let Some(node) = start(settings, schema_log, &mut signals).await? else { return Ok(()) };
+    reception.open(node.reception(), registry);
     if !is_broker {
         info!("serving as a controller");
     }
@@ -74,10 +77,15 @@ async fn serve(settings: BrokerSettings) -> Result<()> {
 }
 
 /// Gives `None` if a signal comes first, as it may while the node waits for its cluster.
-async fn start(settings: BrokerSettings, signals: &mut StopSignals) -> Result<Option<Node>> {
+async fn start(
+    settings: BrokerSettings,
+    schema_log: SchemaLog,
+    signals: &mut StopSignals,
+) -> Result<Option<Node>> {
     let (carry_on, abandoned) = oneshot::channel::<()>();
-    let mut starting =
-        spawn_blocking(|| Node::start_unless(settings, async { drop(abandoned.await) }));
+    let mut starting = spawn_blocking(|| {
+        Node::start_unless(settings, schema_log, async { drop(abandoned.await) })
+    });
     tokio::select! {
         started = &mut starting => return Ok(started??),
         name = signals.next() => info!("stopping on {name}"),

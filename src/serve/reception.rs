@@ -6,31 +6,33 @@ use std::sync::{Arc, OnceLock};
 use klamm_broker::{Guest, LoginRefused, Reception};
 use klamm_console::{Login, LoginError, LoginFuture, Node, Schemes, Visitor};
 use klamm_metadata::{Action, Image, Resource};
+use klamm_registry::{Intent, Pending, Registry};
 use klamm_tls::HandshakeError;
 
 /// The port opens before the node has started, so this is empty at first.
 #[derive(Default)]
-pub(super) struct LateReception(OnceLock<Reception>);
+pub(super) struct LateReception(OnceLock<(Reception, Registry)>);
 
 impl LateReception {
-    pub(super) fn open(&self, reception: Reception) {
-        self.0.get_or_init(|| reception);
+    pub(super) fn open(&self, reception: Reception, registry: Registry) {
+        self.0.get_or_init(|| (reception, registry));
     }
 }
 
 impl Node for LateReception {
     fn receive(&self, address: SocketAddr) -> Option<Box<dyn Visitor>> {
-        Some(Box::new(HttpGuest(self.0.get()?.receive(address)?)))
+        let (reception, registry) = self.0.get()?;
+        Some(Box::new(HttpGuest(reception.receive(address)?, registry.clone())))
     }
 
     fn note_failed_handshake(&self, address: SocketAddr, error: HandshakeError) {
-        if let Some(reception) = self.0.get() {
+        if let Some((reception, _)) = self.0.get() {
             reception.note_failed_handshake(address, error);
         }
     }
 }
 
-struct HttpGuest(Guest);
+struct HttpGuest(Guest, Registry);
 
 impl Visitor for HttpGuest {
     fn principal(&self) -> &str {
@@ -69,6 +71,14 @@ impl Visitor for HttpGuest {
 
     fn could(&self, action: Action, resource: Resource<'_>) -> bool {
         self.0.could(action, resource)
+    }
+
+    fn begin<'a>(&'a self, intent: &'a Intent) -> Pending<'a, Result<(), String>> {
+        Box::pin(self.0.begin(intent.action, &intent.resource, &intent.detail))
+    }
+
+    fn registry(&self) -> &Registry {
+        &self.1
     }
 
     fn image(&self) -> Arc<Image> {

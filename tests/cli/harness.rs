@@ -71,7 +71,10 @@ impl Cli {
 
     /// After [`Cli::without_node`], starts `klamm serve` with `flags` and waits until it listens.
     pub(crate) fn serve(&self, flags: &str) -> Running {
-        let mut serve = self.command(&format!("serve --http off {flags}"));
+        let mut serve = self.command(&format!("serve {flags}"));
+        if !flags.contains("klamm.http.listener=") {
+            serve.args(["--http", "off"]);
+        }
         if !flags.contains(" listeners=") {
             serve.args(["--override", &format!("listeners=PLAINTEXT://{}", self.address)]);
         }

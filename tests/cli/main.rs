@@ -19,6 +19,7 @@ mod options;
 mod outside;
 mod produce;
 mod quota;
+mod registry;
 mod restore;
 mod tls;
 mod topic;

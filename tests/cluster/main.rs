@@ -17,6 +17,7 @@ mod harness;
 mod logins;
 mod moving;
 mod quorum;
+mod registry;
 mod replication;
 mod restarts;
 mod restoring;

@@ -36,6 +36,7 @@ mod metadata;
 mod moves;
 mod produce;
 mod quotas;
+mod registry;
 mod resources;
 mod restore;
 mod support;

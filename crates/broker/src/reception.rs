@@ -108,6 +108,12 @@ impl Guest {
         self.caller.could(action, resource)
     }
 
+    /// Commits to the audit trail that it is about to do `action`. After an error it must not.
+    pub async fn begin(&self, action: &str, resource: &str, detail: &str) -> Result<(), String> {
+        let begun = self.caller.begin(action, vec![(resource.into(), detail.into())]).await;
+        begun.map_err(|refusal| refusal.message)
+    }
+
     /// The metadata that its rights are decided on.
     pub fn image(&self) -> Arc<Image> {
         self.caller.gate.image()

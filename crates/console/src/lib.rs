@@ -11,6 +11,7 @@ mod node;
 mod policy;
 mod probes;
 mod reply;
+mod schemas;
 mod server;
 
 use std::sync::Arc;
@@ -42,7 +43,8 @@ impl Port {
     pub async fn serve(self, listener: TcpListener) {
         let Port { policy, node, readiness, tls, connections_max } = self;
         let guard = from_fn_with_state((policy, node.clone()), guard::admit);
-        let routes = probes::routes(readiness).merge(api::routes().route_layer(guard));
+        let guarded = api::routes().merge(schemas::routes()).route_layer(guard);
+        let routes = probes::routes(readiness).merge(guarded);
         server::Server { routes, tls, node }.run(listener, connections_max).await
     }
 }

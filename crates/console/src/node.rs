@@ -5,6 +5,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 
 use klamm_metadata::{Action, Image, Resource};
+use klamm_registry::{Intent, Pending, Registry};
 use klamm_tls::HandshakeError;
 
 /// The node, which has the users, the ACLs and the audit trail of its Kafka listeners.
@@ -38,6 +39,12 @@ pub trait Visitor: Send + Sync {
 
     /// Whether it would be allowed something that it did not ask for by name, as in a listing.
     fn could(&self, action: Action, resource: Resource<'_>) -> bool;
+
+    /// Commits to the audit trail what it is about to do. After an error that must not be done.
+    fn begin<'a>(&'a self, intent: &'a Intent) -> Pending<'a, Result<(), String>>;
+
+    /// The node's schema registry.
+    fn registry(&self) -> &Registry;
 
     /// All of the cluster's metadata, of which it may be shown only what it is allowed.
     fn image(&self) -> Arc<Image>;

@@ -12,7 +12,7 @@ use crate::partition::{MIN_IN_SYNC, UNCLEAN_ELECTION};
 use crate::placement::tag_of;
 use crate::refusal::refuse;
 use crate::replication::plan_placement;
-use crate::{Draft, Operation, Refusal};
+use crate::{Draft, Operation, Refusal, registry_topic};
 
 /// How many groups may have settings. A group need not exist to have some, and every node keeps
 /// them all in memory until they are deleted.
@@ -102,7 +102,13 @@ impl Draft<'_> {
             ConfigResource::Group(id) => return self.alter_group(id, change),
         };
         let current = self.image.overrides(scope);
-        let overrides = change.apply(level, current)?;
+        let mut overrides = change.apply(level, current)?;
+        if let ConfigScope::Topic(id) = scope
+            && let Some(topic) = self.image.topic(id)
+        {
+            let size = (&*topic.name, topic.partition_count() as usize);
+            overrides = registry_topic::settle(size, current, overrides)?;
+        }
         if overrides == *current {
             return Ok(());
         }

@@ -68,6 +68,9 @@ impl Draft<'_> {
                 "{name} cannot grow: its number of partitions decides where each of its keys is found"
             );
         }
+        if klamm_metadata::is_own_registry(&topic.overrides) {
+            return Err(crate::registry_topic::in_use("it has one partition"));
+        }
         let added = (wish.count - existing) as usize;
         self.check_room(existing as usize, added)?;
         let replication = topic.partition(0).map_or(1, |first| first.replication_factor());

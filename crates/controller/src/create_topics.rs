@@ -13,7 +13,7 @@ use crate::internal_topics::InternalTopic;
 use crate::limits::check_request_size;
 use crate::placement::{accepts, check_assignment, place, tag_of};
 use crate::refusal::refuse;
-use crate::{Draft, Operation, Refusal};
+use crate::{Draft, Operation, Refusal, registry_topic};
 
 /// The name that the metadata log's directory has among the topics' directories.
 pub const METADATA_TOPIC: &str = "__cluster_metadata";
@@ -122,6 +122,8 @@ impl Draft<'_> {
             overrides.insert(name.clone(), value.clone());
         }
         let overrides = settings::validate(Level::Topic, &overrides)?;
+        let size = (&*topic.name, self.partitions_of(topic));
+        let overrides = registry_topic::settle(size, &Overrides::new(), overrides)?;
         let tag = tag_of(&overrides);
         let assignments = if topic.assignments.is_empty() {
             self.placed(topic, tag)?

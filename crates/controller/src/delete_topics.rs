@@ -1,12 +1,12 @@
 //! Deleting topics.
 
-use klamm_metadata::DeletedTopic;
+use klamm_metadata::{DeletedTopic, is_own_registry};
 use klamm_wire::TopicId;
 use serde::{Deserialize, Serialize};
 
 use crate::draft::repeated;
 use crate::refusal::refuse;
-use crate::{Draft, Operation, Refusal};
+use crate::{Draft, Operation, Refusal, registry_topic};
 
 const PROTECTION: &str = "klamm.delete.protection";
 
@@ -71,6 +71,9 @@ impl Draft<'_> {
                 "{} holds the cluster's own state and cannot be deleted",
                 topic.name
             );
+        }
+        if is_own_registry(&topic.overrides) {
+            return Err(registry_topic::in_use("it cannot be deleted"));
         }
         if topic.overrides.get(PROTECTION).is_some_and(|value| value == "true") {
             refuse!(

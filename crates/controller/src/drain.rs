@@ -1,6 +1,8 @@
 //! Keeping work away from a broker.
 
-use klamm_metadata::{AUDIT_TOPIC, Broker, Drain, Image, Partition, Record, Topic};
+use klamm_metadata::{
+    AUDIT_TOPIC, Broker, Drain, Image, Partition, Record, Topic, is_own_registry,
+};
 use klamm_wire::NodeId;
 use serde::{Deserialize, Serialize};
 
@@ -49,10 +51,11 @@ fn can_move(state: &Partition) -> bool {
     state.leader.is_some()
 }
 
-/// Every cluster has the audit topic, so it must not be what keeps one from shrinking.
+/// No setting says how many replicas the audit trail and the registry have, so they must not be what
+/// keeps a cluster from shrinking.
 fn replicas_wanted(image: &Image, topic: &Topic, state: &Partition) -> usize {
     let count = state.replication_factor();
-    if *topic.name != *AUDIT_TOPIC {
+    if *topic.name != *AUDIT_TOPIC && !is_own_registry(&topic.overrides) {
         return count;
     }
     let staying = image.brokers().filter(|it| !must_leave(it, tag_of(&topic.overrides)));

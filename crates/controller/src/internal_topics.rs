@@ -1,13 +1,17 @@
 //! What the cluster's own topics are like.
 
 use klamm_metadata::settings::BrokerSettings;
-use klamm_metadata::{AUDIT_TOPIC, OFFSETS_TOPIC, Overrides, TRANSACTIONS_TOPIC};
+use klamm_metadata::{
+    AUDIT_TOPIC, OFFSETS_TOPIC, Overrides, SCHEMAS_TOPIC, TRANSACTIONS_TOPIC, Topic,
+    is_own_registry,
+};
 
-use crate::audit;
+use crate::{audit, registry_topic};
 
 /// The least that `segment.bytes` may be.
 const SEGMENT_BYTES_MIN: i32 = 1 << 20;
-const AUDIT_REPLICATION: usize = 3;
+/// For the topics that no broker setting is about.
+const REPLICATION: usize = 3;
 
 /// An internal topic, as the broker settings describe it.
 pub(crate) struct InternalTopic {
@@ -19,7 +23,7 @@ pub(crate) struct InternalTopic {
 }
 
 impl InternalTopic {
-    pub(crate) fn all(settings: &BrokerSettings) -> [InternalTopic; 3] {
+    pub(crate) fn all(settings: &BrokerSettings) -> [InternalTopic; 4] {
         let offsets = InternalTopic {
             name: OFFSETS_TOPIC,
             partitions: settings.offsets_topic_num_partitions as usize,
@@ -41,10 +45,22 @@ impl InternalTopic {
         let audit = InternalTopic {
             name: AUDIT_TOPIC,
             partitions: 1,
-            replication: AUDIT_REPLICATION,
+            replication: REPLICATION,
             overrides: audit::topic::overrides(settings),
         };
-        [offsets, transactions, audit]
+        let schemas = InternalTopic {
+            name: SCHEMAS_TOPIC,
+            partitions: 1,
+            replication: REPLICATION,
+            overrides: registry_topic::overrides(),
+        };
+        [offsets, transactions, audit, schemas]
+    }
+
+    /// What `topic` is meant to be like, if it is the cluster's own. Another registry's is not.
+    pub(crate) fn of(topic: &Topic, settings: &BrokerSettings) -> Option<InternalTopic> {
+        let is_own = topic.is_internal() || is_own_registry(&topic.overrides);
+        InternalTopic::named(&topic.name, settings).filter(|_| is_own)
     }
 
     pub(crate) fn named(name: &str, settings: &BrokerSettings) -> Option<InternalTopic> {

@@ -31,6 +31,7 @@ mod producer_ids;
 mod quotas;
 mod reassign;
 mod refusal;
+mod registry_topic;
 mod replication;
 mod reports;
 mod restore;

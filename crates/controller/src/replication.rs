@@ -1,5 +1,7 @@
 //! Reassignments that change how many replicas a topic has, or which brokers it is pinned to.
 
+use std::sync::Arc;
+
 use klamm_metadata::{Image, Topic};
 use serde::{Deserialize, Serialize};
 
@@ -31,7 +33,7 @@ impl Operation for SetReplication {
             refuse!(INVALID_REPLICATION_FACTOR, "the replication factor must be at least 1");
         };
         let tag = tag_of(&topic.overrides);
-        let internal = InternalTopic::named(name, &draft.controller.settings);
+        let internal = InternalTopic::of(topic, &draft.controller.settings);
         let least = internal.map_or(1, |internal| internal.replication);
         let brokers = image.brokers().filter(|broker| accepts(broker, tag)).count();
         if count < least.min(brokers) {
@@ -82,7 +84,9 @@ impl Draft<'_> {
         let image = &self.image;
         let mut planner = Planner::new(image);
         for internal in InternalTopic::all(&self.controller.settings) {
-            let Some(topic) = image.topic_named(internal.name) else { continue };
+            let is_own =
+                |it: &&Arc<Topic>| InternalTopic::of(it, &self.controller.settings).is_some();
+            let Some(topic) = image.topic_named(internal.name).filter(is_own) else { continue };
             let tag = tag_of(&topic.overrides);
             for (index, state) in topic.partitions() {
                 let present = target_of(state);

@@ -16,6 +16,7 @@ mod image;
 mod partition;
 mod quota;
 mod record;
+mod registry;
 mod replay;
 mod report;
 mod retired;
@@ -39,6 +40,10 @@ pub use image::{ConfigScope, Image, ImageVersion, Overrides};
 pub use partition::{LogEnd, Partition, Reassignment, Restoration, Survivor};
 pub use quota::{QuotaEntity, QuotaLimits, Quotas};
 pub use record::{Change, Entry, Origin, PartitionStates, Record};
+pub use registry::{
+    DEFAULT_CONTEXT, REGISTRY_SETTING, SCHEMAS_TOPIC, is_own_registry, split_subject,
+    why_registry_is_read_only,
+};
 pub use replay::ReplayError;
 pub use report::{Finding, Report};
 pub use retired::{RetiredTopic, Retirement};

@@ -23,6 +23,8 @@ pub struct ReplicaConfig {
     pub requires_acks_all: bool,
     /// Whether a producer must be idempotent.
     pub requires_idempotence: bool,
+    /// Whether only the schema registry may write it.
+    pub is_registry: bool,
     /// For the log.
     pub log: Arc<LogConfig>,
     /// The leaders that `leader.replication.throttled.rate` applies to.
@@ -38,6 +40,7 @@ impl Default for ReplicaConfig {
             rules: Rules::default(),
             requires_acks_all: false,
             requires_idempotence: false,
+            is_registry: false,
             log: Arc::default(),
             throttled_leaders: ThrottledReplicas::Listed(BTreeSet::new()),
             throttled_followers: ThrottledReplicas::Listed(BTreeSet::new()),
@@ -77,6 +80,7 @@ impl ReplicaConfig {
             rules: rules(topic),
             requires_acks_all: topic.require_acks_all,
             requires_idempotence: topic.require_idempotence,
+            is_registry: topic.registry,
             log: Arc::new(log),
             throttled_leaders: topic.throttled_leaders.clone(),
             throttled_followers: topic.throttled_followers.clone(),

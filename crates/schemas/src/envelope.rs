@@ -45,7 +45,7 @@ impl fmt::Display for Part {
 }
 
 /// What a record calls its schema.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum SchemaName {
     /// The number that one registry gave it.
     Id(i32),

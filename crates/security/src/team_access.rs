@@ -1,8 +1,8 @@
 //! What a team's members, and everyone else, may do under its prefixes. ACLs come first.
 
 use klamm_metadata::{
-    Action, Image, Overrides, PUBLIC_MARK, PUBLIC_SETTING, Resource, ResourceType,
-    is_internal_topic,
+    Action, Image, Overrides, PUBLIC_MARK, PUBLIC_SETTING, Resource, ResourceType, SCHEMAS_TOPIC,
+    is_internal_topic, split_subject,
 };
 
 use crate::Verdict;
@@ -19,8 +19,10 @@ pub(crate) fn team_verdict<'a>(
     action: Action,
     Resource { kind, name }: Resource<'_>,
 ) -> Option<Verdict<'a>> {
+    // A team has its prefixes in every context.
+    let name = if kind == ResourceType::Subject { split_subject(name).1 } else { name };
     let topic = match kind {
-        ResourceType::Topic if !is_internal_topic(name) => Some(name),
+        ResourceType::Topic if !is_internal_topic(name) && name != SCHEMAS_TOPIC => Some(name),
         ResourceType::Group | ResourceType::TransactionalId => None,
         ResourceType::Subject => {
             name.strip_suffix("-value").or(name.strip_suffix("-key")).or(Some(name))
@@ -96,6 +98,7 @@ mod tests {
             (Resource::subject("public.sales.shut-key"), false),
             (Resource::subject("public.sales.Order"), true),
             (Resource::subject("sales.Order"), false),
+            (Resource::subject(":.test:sales.Order"), false),
         ] {
             for &action in Action::ALL {
                 let verdict = |principal| team_verdict(&image, principal, action, thing).unwrap();

@@ -120,6 +120,13 @@ impl Node {
         self.settings.push(setting);
     }
 
+    /// Has it serve HTTP when it is launched, and gives the URL.
+    pub(crate) fn serve_http(&mut self) -> Result<String> {
+        let address = free_address()?;
+        self.set(format!("klamm.http.listener={address}"));
+        Ok(format!("http://{address}"))
+    }
+
     pub(crate) fn address(&self) -> &str {
         &self.address
     }
@@ -153,7 +160,8 @@ impl Node {
         let mut command = match &self.broker {
             Broker::Klamm(binary) => {
                 let mut command = Command::new(binary);
-                command.args(["serve", "--http", "off"]);
+                // A later override wins.
+                command.args(["serve", "--override", "klamm.http.listener=off"]);
                 command.args(self.all_settings().iter().flat_map(|it| ["--override", it]));
                 command
             }

@@ -13,7 +13,7 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 use tempfile::TempDir;
 
 use super::process::{Port, ProcessGroup};
-use super::{Client, PATIENCE, wait_for, wait_until};
+use super::{Client, PATIENCE, Registry, wait_for, wait_until};
 
 /// A node's `process.roles`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -247,6 +247,10 @@ impl Node {
         let mut reply = String::new();
         stream.read_to_string(&mut reply).ok()?;
         reply.split(' ').nth(1)?.parse().ok()
+    }
+
+    pub(crate) fn registry(&self) -> Registry {
+        Registry::at(&format!("http://{}", self.http_port))
     }
 
     /// All that it has logged since it last started.

@@ -8,6 +8,7 @@ mod login;
 mod node;
 mod provider;
 mod reader;
+mod registry;
 mod topic;
 mod transactions;
 mod tunnel;
@@ -25,6 +26,7 @@ pub(crate) use login::*;
 pub(crate) use node::*;
 pub(crate) use provider::*;
 pub(crate) use reader::*;
+pub(crate) use registry::*;
 pub(crate) use topic::*;
 pub(crate) use transactions::*;
 

@@ -18,6 +18,7 @@ use crate::markers::MarkerWriter;
 use crate::net::BoundListener;
 use crate::quotas::Quotas;
 use crate::resources::Resources;
+use crate::schema_log::{OpenSchemaLog, SchemaLog};
 use crate::transactions::Transactions;
 
 pub(super) struct Serving {
@@ -37,7 +38,12 @@ impl Serving {
         mut member: Member,
         data: &DataPlane,
         reconciler: impl Subscriber,
-        (sockets, security, logins): (Vec<BoundListener>, &Security, Logins),
+        (sockets, security, logins, schema_log): (
+            Vec<BoundListener>,
+            &Security,
+            Logins,
+            &SchemaLog,
+        ),
     ) -> Serving {
         let link = &cluster.link;
         let groups = Groups::new(
@@ -63,6 +69,7 @@ impl Serving {
         api::quorum::register_on_broker(&mut apis, link);
         api::restore::register(&mut apis, images, controller, &data.replicas);
         api::transactions::register(&mut apis, &transactions, &groups);
+        schema_log.set(Some(OpenSchemaLog::new(&mut apis, settings, &member, &data.replicas)));
         api::api_versions::register_last(&mut apis, link.seat(), settings.node_id);
 
         let quotas = Arc::new(Quotas::new(settings.clone(), images.clone()));

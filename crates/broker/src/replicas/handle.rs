@@ -4,7 +4,7 @@ use std::future::poll_fn;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use klamm_log::{Origin, ReadLimits};
+use klamm_log::{Chunk, Fetched, Origin, ReadLimits};
 use klamm_records::Batch;
 use klamm_replication::{Acks, Directory, Hosted, Replica, ReplicaError};
 use klamm_wire::{ErrorCode, LeaderEpoch, Offset};
@@ -63,14 +63,8 @@ impl ReplicaHandle {
             let offsets = log.offsets();
             let (from, upto) = (from.max(offsets.start), offsets.written);
             if from < upto {
-                let limits = ReadLimits { upto, max_bytes: LOAD_STEP_BYTES, at_least_one: true };
-                return blocking::run(move || {
-                    let chunks = log.read(from, limits)?.chunks.into_iter();
-                    let bytes =
-                        chunks.map(|chunk| chunk.into_bytes()).collect::<Result<Vec<_>, _>>()?;
-                    Ok(Some(Bytes::from(bytes.concat())).filter(|bytes| !bytes.is_empty()))
-                })
-                .await;
+                let (bytes, _) = self.read_between(from, upto).await?;
+                return Ok(Some(bytes).filter(|bytes| !bytes.is_empty()));
             }
             // A batch that another thread is still writing belongs to the log too.
             let Some(epoch) = self.leader_epoch().filter(|_| upto < offsets.end) else {
@@ -79,5 +73,24 @@ impl ReplicaHandle {
             poll_fn(|cx| self.replica.poll_acknowledged(epoch, offsets.end, Acks::Leader, cx))
                 .await?;
         }
+    }
+
+    /// The next whole batches from `from` on that end by `upto`, and the offset to read on from.
+    pub(crate) async fn read_between(
+        &self,
+        from: Offset,
+        upto: Offset,
+    ) -> Result<(Bytes, Offset), ReplicaError> {
+        if from >= upto {
+            return Ok((Bytes::new(), from));
+        }
+        let log = self.replica.log().clone();
+        let limits = ReadLimits { upto, max_bytes: LOAD_STEP_BYTES, at_least_one: true };
+        blocking::run(move || {
+            let Fetched { chunks, next, .. } = log.read(from, limits)?;
+            let bytes: Result<Vec<_>, _> = chunks.into_iter().map(Chunk::into_bytes).collect();
+            Ok((bytes?.concat().into(), next))
+        })
+        .await
     }
 }

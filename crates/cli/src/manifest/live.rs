@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result};
 use klamm_client::{Client, Error, Topic};
-use klamm_metadata::{AclFilter, Rule, Team};
+use klamm_metadata::{AclFilter, Rule, SCHEMAS_TOPIC, Team};
 use klamm_wire::ErrorCode;
 
 use super::{Manifest, TopicSpec, canonical};
@@ -97,13 +97,16 @@ impl Live {
     }
 
     async fn read_topics(&mut self, client: &Client, scope: Scope<'_>) -> Result<()> {
-        let mut topics = client.topics().await?;
-        topics.retain(|topic| !topic.internal);
-        let mut specs = shapes(client, &topics).await?;
         let in_file = |name: &str| match scope {
             Scope::Everything => None,
             Scope::AgainstFile(file) => file.topic(name),
         };
+        let mut topics = client.topics().await?;
+        // An empty copy of a registry's topic would leave the next cluster's registry read-only.
+        topics.retain(|it| {
+            !it.internal && (*it.name != *SCHEMAS_TOPIC || in_file(&it.name).is_some())
+        });
+        let mut specs = shapes(client, &topics).await?;
         let names = topics.iter().map(|topic| topic.name.as_str());
         let names =
             names.filter(|name| matches!(scope, Scope::Everything) || in_file(name).is_some());

@@ -121,6 +121,9 @@ settings! {
         internal();
     /// Refuses to delete the topic.
     delete_protection: bool = "klamm.delete.protection", Kind::Boolean, default("false"), internal();
+    /// On `_schemas`, that Klamm's schema registry writes it and no client may. Setting it takes
+    /// over another registry's topic.
+    registry: bool = "klamm.registry", Kind::Boolean, default("false"), internal();
     /// Who answers for the topic. Unset, it is the team that owns its name.
     owner: Option<String> = "klamm.owner", Kind::Text, internal();
     /// What the topic holds.

@@ -60,6 +60,26 @@ impl Replica {
         Ok(self.issue_ticket(&mut state, appended, leader_epoch, now))
     }
 
+    /// As [`Replica::append`] with [`Acks::InSync`], if this replica leads in `epoch` and its log ends
+    /// at `end`. If it ends elsewhere, [`ReplicaError::OutOfRange`] says where.
+    pub fn append_at(
+        &self,
+        batch: Batch,
+        epoch: LeaderEpoch,
+        end: Offset,
+        now: Now,
+    ) -> Result<Ticket, ReplicaError> {
+        // Every append holds this lock, so none comes between the check and this one.
+        let mut state = self.0.state.lock();
+        state.check_writable(Acks::InSync, Some(epoch))?;
+        let offsets = self.0.log.offsets();
+        if offsets.end != end {
+            return Err(ReplicaError::OutOfRange { start: offsets.start, end: offsets.end });
+        }
+        let appended = self.0.log.append(batch, epoch, Origin::Client, now)?;
+        Ok(self.issue_ticket(&mut state, appended, epoch, now))
+    }
+
     /// Starts the wait for the followers to copy what was `appended`.
     pub(super) fn issue_ticket(
         &self,

@@ -9,7 +9,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use klamm_metadata::settings::Defaults;
-use klamm_metadata::{NamePattern, Overrides, Rule, Topic, is_internal_topic};
+use klamm_metadata::{NamePattern, Overrides, Rule, SCHEMAS_TOPIC, Topic, is_internal_topic};
 
 pub use check::{Invalid, check_rule, check_team, check_teams};
 use names::Pattern;
@@ -161,7 +161,9 @@ impl Rulebook {
 
 impl Compiled {
     fn is_about(&self, name: &str) -> bool {
+        // A schema registry, Klamm's or another, has no choice in its topic's name or settings.
         let is_excepted = is_internal_topic(name)
+            || name == SCHEMAS_TOPIC
             || self.except.as_ref().is_some_and(|except| except.matches(name))
             || (self.rule.except_frameworks && is_framework_topic(name));
         !is_excepted && self.topics.as_ref().is_none_or(|topics| topics.matches(name))

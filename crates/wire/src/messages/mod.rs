@@ -21,5 +21,6 @@ pub mod klamm_acls;
 pub mod klamm_admin;
 pub mod klamm_governance;
 pub mod klamm_peer;
+pub mod klamm_schema_log;
 
 pub use generated::*;

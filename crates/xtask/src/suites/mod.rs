@@ -11,6 +11,7 @@ mod group;
 mod java_free;
 mod outside;
 mod quotas;
+mod registry;
 mod report;
 mod rules;
 mod security;
@@ -116,6 +117,7 @@ fn suites(against: Kind) -> Vec<Box<dyn Judge>> {
     suites.push(suite("consumer protocol", Library::Librdkafka, consumer_protocol::CHECKS));
     if against == Kind::Klamm {
         suites.push(suite("guards", Library::Librdkafka, quotas::guards::CHECKS));
+        suites.push(suite("registry", Library::FranzGo, registry::CHECKS));
         suites.push(suite("rules", Library::FranzGo, rules::CHECKS));
         suites.push(Box::new(avro::Avro::new()));
     }

@@ -6,6 +6,7 @@ use klamm_wire::messages::klamm_acls::*;
 use klamm_wire::messages::klamm_admin::*;
 use klamm_wire::messages::klamm_governance::*;
 use klamm_wire::messages::klamm_peer::*;
+use klamm_wire::messages::klamm_schema_log::*;
 
 use super::*;
 
@@ -34,5 +35,7 @@ pub(super) fn all() -> Vec<Sample> {
         sample(&[(Alter, Cluster)], |_| AlterGovernanceRequest::default()),
         sample(&[(DescribeConfigs, Cluster)], |_| ListViolationsRequest::default()),
         sample(&[(Describe, Cluster)], |_| CheckAccessRequest::default()),
+        sample(&[(ClusterAction, Cluster)], |_| ReadSchemaLogRequest::default()),
+        sample(&[(ClusterAction, Cluster)], |_| AppendSchemaLogRequest::default()),
     ]
 }

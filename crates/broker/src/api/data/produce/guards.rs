@@ -12,6 +12,8 @@ use crate::quotas::TooManyIds;
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Unmet {
+    #[error("the topic has klamm.registry=true, so only Klamm's schema registry may write it")]
+    Registry,
     #[error("the topic has klamm.require.acks.all, so the producer must set acks=all")]
     Acks,
     #[error("the topic has klamm.require.idempotence, so the producer must set enable.idempotence")]
@@ -28,7 +30,9 @@ impl Unmet {
     pub(super) fn code(&self) -> ErrorCode {
         match self {
             Unmet::Acks => ErrorCode::INVALID_REQUIRED_ACKS,
-            Unmet::Idempotence | Unmet::ProducerIds(_) => ErrorCode::POLICY_VIOLATION,
+            Unmet::Registry | Unmet::Idempotence | Unmet::ProducerIds(_) => {
+                ErrorCode::POLICY_VIOLATION
+            }
             // Every client retries this. librdkafka gives up on THROTTLING_QUOTA_EXCEEDED.
             Unmet::Overdrawn => ErrorCode::REQUEST_TIMED_OUT,
         }
@@ -59,6 +63,7 @@ fn check_guards(
     terms: &Terms<'_>,
 ) -> Result<(), Unmet> {
     match header.producer_id {
+        _ if config.is_registry => Err(Unmet::Registry),
         _ if config.requires_acks_all && terms.acks != Some(Acks::InSync) => Err(Unmet::Acks),
         None if config.requires_idempotence => Err(Unmet::Idempotence),
         None => Ok(()),
