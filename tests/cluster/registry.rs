@@ -21,7 +21,7 @@ type Acknowledged = (String, Value, u64);
 
 #[derive(Default)]
 struct Race {
-    /// Only a round in which nobody has won yet is open to all.
+    /// Names the subject that the racers contend for. The first to get an answer moves it on.
     round: AtomicUsize,
     acknowledged: AtomicUsize,
     is_over: AtomicBool,

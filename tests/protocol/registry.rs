@@ -44,6 +44,8 @@ fn the_first_write_makes_the_topic_whatever_the_rules_and_no_client_can_harm_it(
     assert_eq!(registry.ask("GET /"), Ok(json!({})));
     assert_eq!(registry.ask("GET /subjects"), Ok(json!([])));
     assert_eq!(registry.register("s", &avro_record("R", "integer")), Err(42201));
+    // More than the sockets hold, so the client can read the refusal only if all is taken from it.
+    assert_eq!(registry.register("s", &json!({ "schema": "x".repeat(16 << 20) })), Err(42209));
     assert_eq!(client.metadata(SCHEMAS_TOPIC).error_code, ErrorCode::UNKNOWN_TOPIC_OR_PARTITION);
     assert_eq!(registry.register("s", &avro_record("R", "int")), Ok(1));
 

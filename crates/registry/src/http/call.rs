@@ -1,7 +1,6 @@
 //! Reading a request: its path, its query and its body.
 
 use axum::http::{Method, Uri};
-use bytes::Bytes;
 use klamm_metadata::DEFAULT_CONTEXT;
 use percent_encoding::percent_decode_str;
 use serde::Deserialize;
@@ -20,7 +19,7 @@ pub(super) struct Call {
     pub(super) context: String,
     segments: Vec<String>,
     query: Vec<(String, String)>,
-    body: Bytes,
+    body: Vec<u8>,
 }
 
 #[derive(Deserialize)]
@@ -36,6 +35,7 @@ struct SchemaBody {
 }
 
 #[derive(Deserialize)]
+#[serde(expecting = "an object such as {\"compatibility\": \"FULL\"}")]
 struct ConfigBody {
     compatibility: Option<String>,
     #[serde(flatten)]
@@ -43,12 +43,13 @@ struct ConfigBody {
 }
 
 #[derive(Deserialize)]
+#[serde(expecting = "an object such as {\"mode\": \"READONLY\"}")]
 struct ModeBody {
     mode: Option<String>,
 }
 
 impl Call {
-    pub(super) fn new(method: Method, uri: &Uri, body: Bytes) -> Result<Call> {
+    pub(super) fn new(method: Method, uri: &Uri, body: Vec<u8>) -> Result<Call> {
         let segments = uri.path().trim_matches('/').split('/').map(|segment| {
             let decoded = percent_decode_str(segment).decode_utf8();
             decoded.map(String::from).map_err(|_| error!(BadRequest, "The path is not UTF-8"))
