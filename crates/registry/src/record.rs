@@ -67,7 +67,7 @@ pub(crate) struct Registered {
 pub(crate) struct Damaged {
     pub(crate) cause: String,
     /// The id that it seems to have given out, which must not be given again.
-    pub(crate) salvaged: Option<Record>,
+    pub(crate) salvaged: Option<Box<Record>>,
 }
 
 #[derive(Deserialize)]
@@ -148,7 +148,7 @@ impl Record {
                     number.ok_or_else(|| damaged("its key names no subject and version"))?;
                 let registered = value.map(Registered::decode).transpose().map_err(|damage| {
                     let id = value.and_then(|value| parse::<IdValue>("value", value).ok());
-                    Damaged { salvaged: id.map(|it| highest(it.id)), ..damage }
+                    Damaged { salvaged: id.map(|it| highest(it.id).into()), ..damage }
                 });
                 Some(Record::Version { value: registered?, subject: scope, number })
             }

@@ -39,7 +39,7 @@ impl View {
         while let Some(raw) = records.next_record()? {
             let (record, damage) = match Record::decode(raw.key.unwrap_or_default(), raw.value) {
                 Ok(record) => (record, None),
-                Err(Damaged { cause, salvaged }) => (salvaged, Some(cause)),
+                Err(Damaged { cause, salvaged }) => (salvaged.map(|it| *it), Some(cause)),
             };
             let conflict = record.and_then(|record| self.apply(record, raw.timestamp).err());
             skipped.extend(damage.or(conflict).map(|cause| (raw.offset, cause)));
