@@ -150,6 +150,8 @@ impl Generator {
         for _ in 0..self.rng.usize(1..=2) {
             let mut places = Vec::new();
             subschemas(&document, String::new(), &mut places);
+            let is_used = document.to_string().contains("#/definitions");
+            places.retain(|place| is_used || !place.starts_with("/definitions"));
             let schema = document.pointer_mut(&places[self.rng.usize(..places.len())]).unwrap();
             let present = schema.as_object().unwrap().keys().cloned();
             let present =
@@ -173,7 +175,7 @@ impl Generator {
 
     fn resize(&mut self, value: &mut Value) {
         match value {
-            Value::Array(schemas) if schemas[0].is_object() && self.rng.bool() => {
+            Value::Array(schemas) if schemas.iter().any(Value::is_object) && self.rng.bool() => {
                 schemas.push(self.schema(1));
             }
             Value::Array(items) if items.len() > 1 => _ = items.pop(),

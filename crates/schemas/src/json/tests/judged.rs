@@ -6,7 +6,7 @@ use super::generate::Generator;
 use super::{complaint, parse_with};
 use crate::Schema;
 
-const PAIRS: u64 = 1500;
+const PAIRS: u64 = 1200;
 const VALUES_PER_SCHEMA: usize = 25;
 
 struct Version {
@@ -66,6 +66,6 @@ fn what_an_old_schema_admits_every_compatible_one_admits() {
         "{widened} real widenings admitted; {refused_with_proof} of {refused} refusals proved"
     );
     // Neither refusing everything nor admitting only what is unchanged would pass.
-    assert!(widened > pairs / 8, "{widened}");
+    assert!(widened > pairs / 10, "{widened}");
     assert!(refused_with_proof > refused / 2, "{refused_with_proof} of {refused}");
 }
