@@ -22,6 +22,8 @@ mod produce;
 mod progress;
 mod properties;
 mod quota;
+mod registry;
+mod schema;
 mod session;
 mod stop;
 mod survey;
@@ -50,6 +52,8 @@ pub enum Command {
     Consume(consume::Args),
     /// List, describe, reset and delete consumer groups
     Group(group::Args),
+    /// List, get, register, check, compare and delete schemas
+    Schema(schema::Args),
     /// Check on the cluster, drain and remove nodes, and follow moves
     Cluster(cluster::Args),
     /// List, add and remove ACLs, and check what they allow
@@ -80,6 +84,7 @@ pub fn run(command: Command) -> ExitCode {
             Command::Produce(args) => produce::run(args).await,
             Command::Consume(args) => consume::run(args).await,
             Command::Group(args) => group::run(args).await,
+            Command::Schema(args) => schema::run(args).await,
             Command::Cluster(args) => cluster::run(args).await,
             Command::Acl(args) => acl::run(args).await,
             Command::Quota(args) => quota::run(args).await,

@@ -15,6 +15,7 @@ use crate::errors;
 use crate::output::{self, Format, escape, note, optional};
 use crate::parse::{self, Bootstrap};
 use crate::properties::{self, BOOTSTRAP, Entries, Interpreted, Properties};
+use crate::registry::{self, Registry};
 
 /// How long [`Session::brisk_client`] waits for a connection, and retries a failure.
 const BRISK_TIMEOUT: Duration = Duration::from_secs(2);
@@ -59,27 +60,46 @@ pub(crate) struct Session {
     pub(crate) client: Client,
     pub(crate) properties: Properties,
     pub(crate) format: Format,
+    consent: Consent,
+    registry: registry::Settings,
+}
+
+/// How to ask the user before something is lost.
+#[derive(Default)]
+pub(crate) struct Consent {
     yes: bool,
     context: Option<String>,
 }
 
 impl Options {
     pub(crate) async fn connect(self) -> Result<Session> {
-        let mut target = self.named_target()?;
+        let Target { bootstrap, entries, context } = self.target()?;
+        let session = in_context(Session::open(bootstrap, entries).await, &context)?;
+        let registry = session.registry.clone().chosen(context.is_some(), self.context.is_some());
+        let consent = Consent { yes: self.yes, context };
+        Ok(Session { format: self.output, consent, registry, ..session })
+    }
+
+    /// The way to the cluster's registry. No broker is contacted.
+    pub(crate) fn registry(self, flag: &registry::Flag) -> Result<(Registry, Consent)> {
+        let Target { bootstrap, mut entries, context } = self.target()?;
+        let opened = properties::interpret(bootstrap, &mut entries).and_then(|it| {
+            report_ignored(&entries);
+            it.registry.chosen(context.is_some(), self.context.is_some()).open(flag, &it.config)
+        });
+        Ok((in_context(opened, &context)?, Consent { yes: self.yes, context }))
+    }
+
+    fn target(&self) -> Result<Target> {
+        let target = self.named_target()?;
         // The current context's credentials must not go to an address that came from elsewhere.
         if target.bootstrap.is_none() && !has_address(&target.entries) {
             let contexts = Contexts::load()?;
             if let Some(name) = contexts.current() {
-                target = target.over(&contexts, name)?;
+                return target.over(&contexts, name);
             }
         }
-        let Target { bootstrap, entries, context } = target;
-        let session = Session::open(bootstrap, entries).await;
-        let session = session.map_err(|error| match &context {
-            Some(name) => error.context(format!("in context {name:?}")),
-            None => error,
-        })?;
-        Ok(Session { format: self.output, yes: self.yes, context, ..session })
+        Ok(target)
     }
 
     /// What the flags and the environment say, without the current context.
@@ -107,6 +127,13 @@ impl Target {
         entries.extend(self.entries);
         Ok(Target { bootstrap: self.bootstrap, entries, context: Some(name.into()) })
     }
+}
+
+fn in_context<T>(result: Result<T>, context: &Option<String>) -> Result<T> {
+    result.map_err(|error| match context {
+        Some(name) => error.context(format!("in context {name:?}")),
+        None => error,
+    })
 }
 
 fn bootstrap_variable() -> Option<String> {
@@ -149,13 +176,24 @@ impl Session {
         bootstrap: Option<Bootstrap>,
         mut entries: Entries,
     ) -> Result<Session> {
-        let Interpreted { config, properties, .. } =
+        let Interpreted { config, properties, registry, .. } =
             properties::interpret(bootstrap, &mut entries)?;
         report_ignored(&entries);
         let client = Client::connect(config).await?;
         tokio::spawn(report_setbacks(client.setbacks()));
         errors::suggest_names_from(&client);
-        Ok(Session { client, properties, format: Format::Text, yes: false, context: None })
+        Ok(Session {
+            client,
+            properties,
+            format: Format::Text,
+            consent: Consent::default(),
+            registry,
+        })
+    }
+
+    /// The cluster's schema registry. Nothing is sent to it yet.
+    pub(crate) fn registry(&self, flag: &registry::Flag) -> Result<Registry> {
+        self.registry.clone().open(flag, self.client.config())
     }
 
     /// A client for looking at a cluster in trouble, where a node's silence is itself the answer.
@@ -184,9 +222,16 @@ impl Session {
         let addresses: Vec<_> =
             self.client.config().bootstrap.iter().map(Address::to_string).collect();
         let id = self.client.cluster_id().unwrap_or_else(|| "with no id".into());
+        let action = format!("{action} on cluster {} at {}", escape(&id), addresses.join(","));
+        self.consent.ask(&action, details).await
+    }
+}
+
+impl Consent {
+    /// As [`Session::confirm`], for an `action` that says where it happens.
+    pub(crate) async fn ask(&self, action: &str, details: &str) -> Result<()> {
         let context = optional(self.context.as_ref().map(|name| format!(" (context {name:?})")));
-        let action =
-            format!("{action} on cluster {} at {}{context}", escape(&id), addresses.join(","));
+        let action = format!("{action}{context}");
         if self.yes {
             note!("Going ahead to {action}.");
             return Ok(());

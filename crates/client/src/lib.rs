@@ -27,6 +27,7 @@ mod pool;
 mod producer;
 mod retry;
 mod stream;
+pub mod web;
 
 pub use address::{Address, ParseAddressError};
 pub use admin::{

@@ -6,11 +6,12 @@ use clap::{ValueEnum, value_parser};
 use klamm_client::{GroupProtocol, Isolation};
 use klamm_wire::{Offset, Timestamp};
 
+use super::decoder::When;
 use super::filter::Filter;
 use super::layout::Template;
 use super::plan::{Plan, Start, Stop, Topics};
 use crate::session::Options;
-use crate::{parse, units, when};
+use crate::{parse, registry, units, when};
 
 const AFTER_HELP: &str = r"Examples:
   klamm consume orders --from-beginning --until-end --keys
@@ -52,6 +53,11 @@ pub struct Args {
     /// How the group's members get their partitions [default: classic]
     #[arg(long, value_name = "PROTOCOL", value_enum, ignore_case = true, requires = "group")]
     group_protocol: Option<Protocol>,
+    /// Print keys and values that name a schema in the registry as JSON
+    #[arg(long, value_name = "WHEN", value_enum, ignore_case = true, default_value_t)]
+    pub(super) decode: When,
+    #[command(flatten)]
+    pub(super) registry: registry::Flag,
     #[command(flatten)]
     span: Span,
     #[command(flatten)]

@@ -3,13 +3,9 @@
 use std::borrow::Cow;
 use std::cmp::Ordering;
 
-use anyhow::Result;
-use klamm_client::TopicPartition;
-use klamm_records::{BatchHeader, Record};
+use klamm_records::Record;
 use regex::bytes::Regex;
 use serde_json::Value;
-
-use super::Layout;
 
 /// Longer spellings come first, so that `<=` is not taken for `<`.
 const OPERATORS: [&str; 9] = ["==", "!=", "!~", "<=", ">=", "=", "~", "<", ">"];
@@ -66,7 +62,7 @@ impl Filter {
         Ok(Filter { subject, test, negated: operator.starts_with('!') })
     }
 
-    fn accepts(&self, record: &Record<'_>) -> bool {
+    pub(super) fn accepts(&self, record: &Record<'_>) -> bool {
         let passes = match &self.subject {
             Subject::Key => self.test.passes(record.key),
             Subject::Value => self.test.passes(record.value),
@@ -127,35 +123,17 @@ fn field_text<'a>(json: &'a Value, path: &[String]) -> Option<Cow<'a, str>> {
     Some(field.as_str().map_or_else(|| field.to_string().into(), Cow::from))
 }
 
-/// A layout for the records that every filter accepts.
-pub(super) struct Filtered<L> {
-    pub(super) filters: Vec<Filter>,
-    pub(super) layout: L,
-}
-
-impl<L: Layout> Layout for Filtered<L> {
-    fn write(
-        &mut self,
-        out: &mut Vec<u8>,
-        partition: &TopicPartition,
-        batch: &BatchHeader,
-        record: Record<'_>,
-    ) -> Result<bool> {
-        Ok(self.filters.iter().all(|filter| filter.accepts(&record))
-            && self.layout.write(out, partition, batch, record)?)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::super::layout::Template;
     use super::super::layout::sample::line;
+    use super::super::readable::{Readable, Style};
     use super::*;
 
     fn accepts(filter: &str, value: Option<&[u8]>) -> bool {
         let filters = vec![Filter::parse(filter).unwrap()];
-        !line(Filtered { filters, layout: Template::line(false, None) }, Some(b"ada"), value)
-            .is_empty()
+        let style = Style::Text(Template::line(false, None));
+        !line(Readable { decoder: None, filters, style }, Some(b"ada"), value).is_empty()
     }
 
     #[test]

@@ -2,11 +2,13 @@
 
 mod args;
 mod bounds;
+mod decoder;
 mod filter;
 mod last;
 mod layout;
 mod plan;
 mod printer;
+mod readable;
 mod reader;
 
 use std::io::{self, IsTerminal};
@@ -15,10 +17,10 @@ use anyhow::{Context, Result, ensure};
 use klamm_client::{Client, Edge, GroupProtocol, Isolation, MemberConfig};
 
 pub(crate) use self::args::Args;
-use self::filter::Filtered;
-use self::layout::JsonLines;
+use self::decoder::{Decoder, When};
 pub(crate) use self::layout::Layout;
 pub(crate) use self::plan::{Plan, Start, Stop, Topics};
+use self::readable::{Readable, Style};
 pub(crate) use self::reader::{Ended, Ending, print_records};
 use crate::output::{Format, note};
 use crate::properties::Properties;
@@ -27,7 +29,7 @@ use crate::topic::select_partitions;
 pub(crate) async fn run(args: Args) -> Result<()> {
     let plan = args.plan().unwrap_or_else(|problem| wrong_usage(problem));
     let (isolation, protocol) = (args.isolation(), args.group_protocol());
-    let Args { filter: filters, group, look, options, .. } = args;
+    let Args { filter: filters, group, look, decode, registry, options, .. } = args;
     let session = options.connect().await?;
     let (client, properties) = (&session.client, &session.properties);
     if session.format == Format::Json && look.format.is_some() {
@@ -41,14 +43,21 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     };
     check(client, &plan).await?;
 
-    let Ended { printed, outcome } = match session.format {
-        Format::Json => print_records(client, plan, Filtered { filters, layout: JsonLines }).await,
+    let style = match session.format {
+        Format::Json => Style::Json,
         Format::Text => {
-            let mut layout = look.template();
-            layout.escape = io::stdout().is_terminal();
-            print_records(client, plan, Filtered { filters, layout }).await
+            let mut template = look.template();
+            template.escape = io::stdout().is_terminal();
+            Style::Text(template)
         }
     };
+    let decoder = match (decode, &style) {
+        (When::Never, _) => None,
+        (When::Auto, Style::Text(template)) if template.shows_bytes() => None,
+        _ => Some(Decoder::new(session.registry(&registry)?, decode)),
+    };
+    let layout = Readable { decoder, filters, style };
+    let Ended { printed, outcome } = print_records(client, plan, layout).await;
     // Where a person is watching, silence might be taken for a fault.
     let watched = io::stdout().is_terminal() && io::stderr().is_terminal();
     if outcome? != Ending::PipeClosed && watched && printed == 0 {

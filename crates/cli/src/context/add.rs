@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::io::{self, BufRead, IsTerminal, Read};
 use std::path;
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result, anyhow, ensure};
 
 use super::Row;
 use super::store::{Context, Contexts};
 use crate::output::{self, list};
 use crate::parse;
 use crate::properties::{self, BOOTSTRAP, Entries, Interpreted, PROTOCOL, Protocol};
+use crate::registry::URL_PROPERTY;
 use crate::session::{self, Options};
 
 const PASSWORD_BYTES_MAX: u64 = 1 << 16;
@@ -73,9 +74,11 @@ pub(super) fn run(options: &Options, args: Args) -> Result<()> {
 
 /// Works out the context, and checks that a command could use it. The cluster is not contacted.
 fn describe(options: &Options, args: &Args) -> Result<Context> {
-    let registry = args.registry.as_deref().map(registry).transpose()?;
+    let given = args.registry.as_deref().map(registry).transpose();
+    let given = given.map_err(|problem| anyhow!("--registry: {problem}"))?;
     let target = options.named_target()?;
     let (bootstrap, mut entries) = (target.bootstrap, target.entries);
+    let registry = given.or(entries.parse(&[URL_PROPERTY], registry)?);
     let is_addressed = bootstrap.is_some() || session::has_address(&entries);
     ensure!(is_addressed, "a context needs an address; add -b HOST:PORT");
     add_flags(args, bootstrap.as_ref().and_then(|it| it.1), &mut entries)?;
@@ -136,15 +139,7 @@ fn password(user: &str) -> Result<String> {
     Ok(password.into())
 }
 
-/// The URL is shown in lists, and is not quoted here, in case it holds a password.
-fn registry(url: &str) -> Result<String> {
-    let (scheme, rest) = url.trim().split_once("://").unwrap_or_default();
-    let (scheme, rest) = (scheme.to_lowercase(), rest.trim_end_matches('/'));
-    let is_url = matches!(&*scheme, "http" | "https") && !rest.is_empty();
-    ensure!(
-        is_url && !rest.contains(char::is_whitespace),
-        "--registry takes a URL such as http://localhost:8081"
-    );
-    ensure!(!rest.contains('@'), "--registry takes a URL with no user or password in it");
-    Ok(format!("{scheme}://{rest}"))
+/// The URL is shown in lists, so it may hold no password.
+fn registry(urls: &str) -> Result<String, String> {
+    Ok(list(crate::registry::urls(urls)?.iter().map(crate::registry::written)))
 }

@@ -13,6 +13,7 @@ use tempfile::NamedTempFile;
 
 use crate::errors::did_you_mean;
 use crate::properties::{BOOTSTRAP, Entries};
+use crate::registry::URL_PROPERTY;
 
 const FILE_NAME: &str = "contexts.json";
 const FILE_BYTES_MAX: u64 = 16 << 20;
@@ -68,6 +69,7 @@ impl Contexts {
         let (context, mut entries) = (self.get(name)?, Entries::default());
         context.properties.iter().for_each(|(name, value)| entries.set(name, value));
         entries.set(BOOTSTRAP[0], &context.bootstrap);
+        context.registry.iter().for_each(|url| entries.set(URL_PROPERTY, url));
         Ok(entries.attributed_to(&format!("context {name:?}")))
     }
 

@@ -37,6 +37,8 @@ pub(super) struct Json<'a> {
     #[serde(rename = "topic")]
     _topic: Option<IgnoredAny>,
     offset: Option<IgnoredAny>,
+    #[serde(rename = "decoded")]
+    _decoded: Option<IgnoredAny>,
 }
 
 #[derive(Debug, Deserialize, PartialEq)]
@@ -56,30 +58,35 @@ pub(super) struct Data<'a>(pub(super) Option<Cow<'a, [u8]>>);
 #[derive(Debug, PartialEq)]
 pub(super) struct Time(pub(super) Timestamp);
 
-impl<'a> Json<'a> {
-    /// The error says what is wrong with the line, to follow "line 3".
-    pub(super) fn parse(line: &'a [u8]) -> Result<Json<'a>, String> {
-        const ONE_A_LINE: &str = "each line must hold one whole object, as `jq -c` writes them";
-        // Files that were joined with `cat` have a byte-order mark in the middle.
-        let line = line.strip_prefix(UTF8_MARK).unwrap_or(line);
-        let line = str::from_utf8(line).map_err(|error| {
-            format!("is not UTF-8 at column {}; save it as UTF-8", error.valid_up_to() + 1)
-        })?;
-        // Spaces that were pasted from a page need not be JSON's own.
-        let object = line.trim();
-        if !object.starts_with('{') {
-            return Err(format!("is not a JSON object; {ONE_A_LINE}"));
+/// The error says what is wrong with the line, to follow "line 3".
+pub(super) fn object<'a, T: Deserialize<'a>>(line: &'a [u8]) -> Result<T, String> {
+    const ONE_A_LINE: &str = "each line must hold one whole object, as `jq -c` writes them";
+    // Files that were joined with `cat` have a byte-order mark in the middle.
+    let line = line.strip_prefix(UTF8_MARK).unwrap_or(line);
+    let line = str::from_utf8(line).map_err(|error| {
+        format!("is not UTF-8 at column {}; save it as UTF-8", error.valid_up_to() + 1)
+    })?;
+    // Spaces that were pasted from a page need not be JSON's own.
+    let object = line.trim();
+    if !object.starts_with('{') {
+        return Err(format!("is not a JSON object; {ONE_A_LINE}"));
+    }
+    serde_json::from_str(object).map_err(|error| {
+        let column = error.column() + (line.len() - line.trim_start().len());
+        let whole = error.to_string();
+        let problem = whole.rsplit_once(" at line ").map_or(&*whole, |(problem, _)| problem);
+        let problem = escape(&String::from_iter(problem.chars().take(PROBLEM_CHARS_MAX)));
+        match error.classify() {
+            Category::Data => format!("is not a record: {problem} at column {column}"),
+            _ => format!("is not JSON: {problem} at column {column}; {ONE_A_LINE}"),
         }
-        let json: Json<'a> = serde_json::from_str(object).map_err(|error| {
-            let column = error.column() + (line.len() - line.trim_start().len());
-            let whole = error.to_string();
-            let problem = whole.rsplit_once(" at line ").map_or(&*whole, |(problem, _)| problem);
-            let problem = escape(&String::from_iter(problem.chars().take(PROBLEM_CHARS_MAX)));
-            match error.classify() {
-                Category::Data => format!("is not a record: {problem} at column {column}"),
-                _ => format!("is not JSON: {problem} at column {column}; {ONE_A_LINE}"),
-            }
-        })?;
+    })
+}
+
+impl<'a> Json<'a> {
+    /// The error is as that of [`object`].
+    pub(super) fn parse(line: &'a [u8]) -> Result<Json<'a>, String> {
+        let json: Json<'a> = object(line)?;
         // A line with an offset is a record that a topic had, and must come back as it was.
         match json.timestamp {
             Some(Time(Timestamp(time)))
@@ -130,8 +137,11 @@ impl<'de> Visitor<'de> for DataVisitor {
     }
 
     fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<Data<'de>, M::Error> {
-        let other =
-            || Error::custom("to send JSON, put it in a string (`jq -c '.value |= tojson'`)");
+        let other = || {
+            Error::custom(
+                "to send JSON, put it in a string (`jq -c '.value |= tojson'`), or add --schema",
+            )
+        };
         if map.next_key::<Cow<'_, str>>()?.as_deref() != Some("base64") {
             return Err(other());
         }

@@ -1,5 +1,6 @@
 //! `klamm produce`.
 
+mod encoder;
 mod feed;
 mod json;
 mod lines;
@@ -30,6 +31,7 @@ const AFTER_HELP: &str = "Examples:
   echo hello | klamm produce greetings
   klamm produce orders -K : -H source=import -z zstd < orders.txt
   klamm produce orders --input json --dead-letter orders-failed < orders.jsonl
+  klamm produce orders --schema --key-schema -K '\\t' < orders.tsv
   klamm produce images -k logo --whole-file logo.png";
 
 #[derive(Debug, clap::Args)]
@@ -49,6 +51,8 @@ pub struct Args {
     /// Send those to this topic instead, with the reason in headers, and go on
     #[arg(long, value_name = "TOPIC", value_parser = parse::name, conflicts_with = "on_error")]
     dead_letter: Option<String>,
+    #[command(flatten)]
+    schemas: encoder::Flags,
     #[command(flatten)]
     options: Options,
 }
@@ -117,12 +121,13 @@ struct Tally<'a> {
 }
 
 pub(crate) async fn run(args: Args) -> Result<()> {
-    let Args { topic: name, records, compression, on_error, dead_letter, options } = args;
+    let Args { topic: name, records, compression, on_error, dead_letter, schemas, options } = args;
     ensure!(dead_letter.as_ref() != Some(&name), "dead letters need a topic of their own");
     for path in &records.whole_file {
         feed::check_file(path).with_context(|| format!("cannot read {path:?}"))?;
     }
     let session = options.connect().await?;
+    let encoders = schemas.encoders(&name, &session)?;
     let topic = find_topic(&session, &name).await?;
     select_partitions(&topic, records.partition.as_slice())?;
 
@@ -146,7 +151,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     let files = &records.whole_file;
     let source = if files.is_empty() { Source::Lines } else { Source::Files(files) };
     let mut feed = Feed {
-        shaper: Shaper::new(&records, topic.partitions.len()),
+        shaper: Shaper::new(&records, encoders, topic.partitions.len()),
         producer: Producer::start(&session.client, &topic, &config).await?,
         rejects: Rejects::new(policy, source, &name),
     };

@@ -139,6 +139,11 @@ impl Entries {
         self.entries.extract_if(.., |entry| wanted(&entry.name)).collect()
     }
 
+    /// [`Entries::take_all`], for someone else to interpret.
+    pub(crate) fn split_off(&mut self, wanted: impl Fn(&str) -> bool) -> Entries {
+        Entries { entries: self.take_all(wanted), quiet: self.quiet }
+    }
+
     /// [`Entries::take`], and reads the value with `parser`.
     pub(crate) fn parse<T>(
         &mut self,

@@ -7,7 +7,7 @@ mod protocol;
 mod sasl;
 #[cfg(test)]
 mod tests;
-mod tls;
+pub(crate) mod tls;
 
 use std::time::Duration;
 
@@ -19,7 +19,7 @@ pub(crate) use entries::Entries;
 pub(crate) use protocol::Protocol;
 
 use crate::parse::{self, Bootstrap};
-use crate::units;
+use crate::{registry, units};
 
 /// The names of the property that says where the cluster is.
 pub(crate) const BOOTSTRAP: [&str; 2] = ["bootstrap.servers", "metadata.broker.list"];
@@ -70,6 +70,7 @@ pub(crate) struct Interpreted {
     pub(crate) config: Config,
     pub(crate) protocol: Protocol,
     pub(crate) properties: Properties,
+    pub(crate) registry: registry::Settings,
 }
 
 /// Takes from `entries` all that the commands understand. `bootstrap` overrides their address.
@@ -107,8 +108,9 @@ pub(crate) fn interpret(
         sasl::apply(entries, &mut config)?;
     }
 
+    let registry = registry::Settings::take(entries);
     check_leftovers(entries, stated.is_some())?;
-    Ok(Interpreted { config, protocol, properties })
+    Ok(Interpreted { config, protocol, properties, registry })
 }
 
 /// Refuses a property that, if ignored, would send data to the wrong place or unprotected.

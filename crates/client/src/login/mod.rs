@@ -6,11 +6,12 @@ mod provider;
 use std::fmt;
 use std::sync::Arc;
 
+use base64::prelude::*;
 pub use exchange::log_in_on;
 pub(crate) use exchange::{Line, log_in};
 use klamm_metadata::ScramMechanism;
 use klamm_security::login::scram::{Challenge, SaltedPassword};
-use klamm_security::login::{ClientLogin, Entropy, Secret, TokenSource};
+use klamm_security::login::{ClientLogin, Entropy, Proof, Secret, TokenSource};
 pub use provider::Provider;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
@@ -38,6 +39,16 @@ impl Login {
     /// What it was made from.
     pub fn settings(&self) -> &ClientLogin {
         &self.0.settings
+    }
+
+    /// The value of an `Authorization` header with the same proof.
+    pub async fn authorization(&self) -> Result<Secret, ConnectionError> {
+        Ok(Secret::from(match &self.settings().proof {
+            Proof::Password { user, password } => {
+                format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{}", password.expose())))
+            }
+            Proof::Token(source) => format!("Bearer {}", self.token(source).await?.expose()),
+        }))
     }
 
     async fn salted(

@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
 use base64::prelude::*;
@@ -13,8 +12,9 @@ use klamm_wire::Timestamp;
 use serde_json::Value;
 use tokio::sync::oneshot;
 use ureq::http::{Response, Uri};
-use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use ureq::{Agent, Body};
+
+use crate::web;
 
 /// Less than a connection may take to open, so that the error names the provider.
 const TIMEOUT: Duration = Duration::from_secs(8);
@@ -41,30 +41,13 @@ impl Provider<'_> {
     }
 
     fn agent(&self) -> Result<Agent, String> {
-        let mut config = Agent::config_builder();
-        if let Endpoint::Web { url, trust } = self.0 {
-            let url: Uri = url.parse().map_err(|_| "that is not a URL")?;
-            if url.scheme_str() == Some("https") {
-                let settings = Settings::read(|name| trust.get(name).map(Secret::expose));
-                let stores = settings.and_then(Stores::open).map_err(|it| it.to_string())?;
-                let (roots, crypto) =
-                    (stores.trusted(), stores.connector().config().crypto_provider().clone());
-                let roots = roots.iter().map(|der| Certificate::from_der(der).to_owned());
-                let tls = TlsConfig::builder()
-                    .root_certs(RootCerts::Specific(Arc::new(roots.collect())))
-                    .unversioned_rustls_crypto_provider(crypto);
-                config = config.tls_config(tls.build());
-            }
-            let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
-            if host == "localhost"
-                || host.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback())
-            {
-                config = config.proxy(None);
-            }
-        }
-        // A redirection could lead from HTTPS to HTTP, or take a secret elsewhere.
-        let config = config.max_redirects(0).http_status_as_error(false);
-        Ok(config.timeout_global(Some(TIMEOUT)).build().into())
+        let Endpoint::Web { url, trust } = self.0 else { return Err("it is a file".into()) };
+        let url: Uri = url.parse().map_err(|_| "that is not a URL")?;
+        let tls = (url.scheme_str() == Some("https")).then(|| {
+            let settings = Settings::read(|name| trust.get(name).map(Secret::expose));
+            settings.and_then(Stores::open).map_err(|it| it.to_string())
+        });
+        Ok(web::agent(&url, tls.transpose()?.map(|stores| stores.connector()), TIMEOUT))
     }
 }
 

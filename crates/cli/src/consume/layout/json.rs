@@ -8,11 +8,15 @@ use klamm_records::{BatchHeader, Record};
 use serde::Serialize;
 
 use super::Layout;
+use crate::consume::decoder::Decoded;
 use crate::output;
 
-pub(crate) struct JsonLines;
+/// What was decoded stands beside the bytes, since only those make the same record again.
+pub(in crate::consume) struct JsonLines<'a> {
+    pub(in crate::consume) decoded: Option<&'a Decoded>,
+}
 
-impl Layout for JsonLines {
+impl Layout for JsonLines<'_> {
     fn write(
         &mut self,
         out: &mut Vec<u8>,
@@ -20,7 +24,7 @@ impl Layout for JsonLines {
         _: &BatchHeader,
         record: Record<'_>,
     ) -> Result<bool> {
-        output::json(out, &Json::new(partition, record));
+        output::json(out, &Json { decoded: self.decoded, ..Json::new(partition, record) });
         out.push(b'\n');
         Ok(true)
     }
@@ -35,6 +39,8 @@ struct Json<'a> {
     key: Option<Data<'a>>,
     value: Option<Data<'a>>,
     headers: Vec<JsonHeader<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    decoded: Option<&'a Decoded>,
 }
 
 #[derive(Serialize)]
@@ -72,6 +78,7 @@ impl<'a> Json<'a> {
             key: record.key.map(Data::from),
             value: record.value.map(Data::from),
             headers: headers.collect(),
+            decoded: None,
         }
     }
 }
@@ -89,6 +96,9 @@ mod tests {
             r#""headers":[{"key":"a","value":"\u001b"},{"key":"b","value":null}]}"#,
             "\n"
         );
-        assert_eq!(String::from_utf8(line(JsonLines, None, Some(b"x\xff"))).unwrap(), expected);
+        assert_eq!(
+            String::from_utf8(line(JsonLines { decoded: None }, None, Some(b"x\xff"))).unwrap(),
+            expected
+        );
     }
 }

@@ -81,6 +81,14 @@ impl Template {
         Ok(template)
     }
 
+    /// Whether it shows a key's or a value's bytes, or their count, rather than its text.
+    pub(crate) fn shows_bytes(&self) -> bool {
+        self.pieces.iter().any(|piece| match piece {
+            Piece::Key(encoding) | Piece::Value(encoding) => *encoding != Encoding::Plain,
+            other => matches!(other, Piece::KeySize | Piece::ValueSize),
+        })
+    }
+
     fn add_literal(&mut self, bytes: &[u8]) {
         match self.pieces.last_mut() {
             Some(Piece::Literal(literal)) => literal.extend(bytes),

@@ -160,6 +160,7 @@ impl Generator {
                 GROUPS.iter().find(|it| present.iter().any(|key| it[1..].contains(&&**key)));
             match (self.rng.choice(&present), self.rng.u8(..4)) {
                 (Some(keyword), 0) => _ = schema.as_object_mut().unwrap().remove(keyword),
+                (Some(keyword), 1 | 2) if keyword.ends_with("imum") => flip_bound(schema, keyword),
                 (Some(keyword), 1) => self.resize(&mut schema[keyword]),
                 (Some(keyword), 2) if GROUPS.concat().contains(&&**keyword) => {
                     self.set(schema, keyword, 1);
@@ -238,6 +239,15 @@ impl Generator {
             _ => Value::Null,
         }
     }
+}
+
+/// Makes an inclusive bound exclusive, or the reverse.
+fn flip_bound(schema: &mut Value, keyword: &str) {
+    let flipped = match keyword.strip_prefix("exclusiveM") {
+        Some(rest) => format!("m{rest}"),
+        None => format!("exclusiveM{}", &keyword[1..]),
+    };
+    schema[flipped] = schema.as_object_mut().unwrap().remove(keyword).unwrap();
 }
 
 /// Collects the pointer to each subschema that is an object.

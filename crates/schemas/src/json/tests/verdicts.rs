@@ -53,6 +53,7 @@ fn types_values_and_bounds_may_only_widen() {
         widens(json!({keyword: strict}), json!({keyword: loose}), &format!("{kind}_{change} $"));
         widens(json!({keyword: strict}), json!({}), &format!("{kind}_ADDED $"));
     }
+    widens(json!({"exclusiveMinimum": 1}), json!({"minimum": 1}), "EXCLUSIVE_MINIMUM_ADDED $");
     breaks(json!({"type": "integer", "exclusiveMinimum": 0}), json!({"minimum": 1}), "");
     breaks(json!({"multipleOf": 0.3}), json!({"multipleOf": 0.1}), "");
     breaks(json!({"multipleOf": 3}), json!({"multipleOf": 2}), "MULTIPLE_OF_CHANGED $");
