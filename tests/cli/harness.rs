@@ -20,11 +20,14 @@ const PATIENCE: Duration = Duration::from_secs(120);
 /// The commands, aimed at one node.
 pub(crate) struct Cli {
     pub(crate) address: String,
+    /// Where the commands look for the registry. Nothing listens there until a node asks for it.
+    pub(crate) registry: String,
     /// Holds the contexts, in place of the user's own, and any file that the test needs.
     pub(crate) home: TempDir,
     turn: Option<Turn>,
     _node: Option<Embedded>,
     _port: Option<TcpSocket>,
+    _registry_port: TcpSocket,
 }
 
 impl Cli {
@@ -39,7 +42,8 @@ impl Cli {
     /// Aims at a broker that the caller looks after.
     pub(crate) fn at(address: &str) -> Cli {
         let home = tempfile::tempdir().unwrap();
-        Cli { address: address.into(), home, turn: None, _node: None, _port: None }
+        let (address, (_registry_port, registry)) = (address.into(), reserve_port());
+        Cli { address, registry, home, turn: None, _node: None, _port: None, _registry_port }
     }
 
     /// Whether the broker is `KLAMM_TEST_BROKER`, and so may be Apache Kafka.
@@ -62,10 +66,7 @@ impl Cli {
 
     /// Aims at a port where nothing listens. No other test is given it, but a node may ask for it.
     pub(crate) fn without_node() -> Cli {
-        let socket = TcpSocket::new_v4().unwrap();
-        socket.set_reuseaddr(true).unwrap();
-        socket.bind("0.0.0.0:0".parse().unwrap()).unwrap();
-        let address = format!("127.0.0.1:{}", socket.local_addr().unwrap().port());
+        let (socket, address) = reserve_port();
         Cli { _port: Some(socket), ..Cli::at(&address) }
     }
 
@@ -90,6 +91,7 @@ impl Cli {
     pub(crate) fn program(&self, program: &str) -> Command {
         let mut command = Command::new(program);
         command.env("KLAMM_BOOTSTRAP", &self.address).env("XDG_CONFIG_HOME", self.home.path());
+        command.env("KLAMM_REGISTRY", format!("http://{}", self.registry));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
@@ -136,6 +138,14 @@ impl Cli {
         let lines = self.text(&format!("consume {topic} --from-beginning --until-end -o json"));
         lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
+}
+
+fn reserve_port() -> (TcpSocket, String) {
+    let socket = TcpSocket::new_v4().unwrap();
+    socket.set_reuseaddr(true).unwrap();
+    socket.bind("0.0.0.0:0".parse().unwrap()).unwrap();
+    let address = format!("127.0.0.1:{}", socket.local_addr().unwrap().port());
+    (socket, address)
 }
 
 /// A process, which is killed if its test ends first.

@@ -21,6 +21,7 @@ mod produce;
 mod quota;
 mod registry;
 mod restore;
+mod schema;
 mod tls;
 mod topic;
 mod transaction;

@@ -97,7 +97,8 @@ fn levels_and_modes_are_shown_set_and_unset() {
     let (cli, _node) = with_registry("");
     register(&cli, "s", ORDER);
     let level = |flags| cli.json(&format!("schema compatibility s{flags}"));
-    let state = |level, inherited| json!({"subject": "s", "compatibility": level, "inherited": inherited});
+    let state =
+        |level, inherited| json!({"subject": "s", "compatibility": level, "inherited": inherited});
     assert_eq!(level(" --set none"), state("NONE", false));
     register(&cli, "s", r#""int""#);
     cli.text("schema compatibility --set FULL");
@@ -122,8 +123,20 @@ fn each_format_is_written_as_its_specification_says_and_read_back() {
     register(&cli, "text", text);
     for (topic, schema, references, message, expected) in [
         ("avro", ORDER, "", "", &b"\0\0\0\0\x03\x06tea"[..]),
-        ("proto", proto, " -r text.proto=text@1", " --message Order", b"\0\0\0\0\x04\x02\x02\n\x03tea"),
-        ("json", r#"{"properties": {"item": {"type": "string"}}}"#, "", "", b"\0\0\0\0\x05{\"item\":\"tea\"}"),
+        (
+            "proto",
+            proto,
+            " -r text.proto=text@1",
+            " --message Order",
+            b"\0\0\0\0\x04\x02\x02\n\x03tea",
+        ),
+        (
+            "json",
+            r#"{"properties": {"item": {"type": "string"}}}"#,
+            "",
+            "",
+            b"\0\0\0\0\x05{\"item\": \"tea\"}",
+        ),
     ] {
         register(&cli, &format!("{topic}-value{references}"), schema);
         let produce = format!("produce {topic} -K = -Z --key-schema key --schema{message}");
@@ -132,7 +145,10 @@ fn each_format_is_written_as_its_specification_says_and_read_back() {
         cli.pipe("7=\n", &produce).success();
         let read = |flags| cli.run(&format!("consume {topic} {ALL} {flags}")).stdout;
         assert_eq!(read("-K = --decode always"), b"ada={\"item\":\"tea\"}\n7=\n");
-        assert_eq!(read("-n 1 -f %k%v --decode never"), [b"\0\0\0\0\x01\x06ada", expected].concat());
+        assert_eq!(
+            read("-n 1 -f %k%v --decode never"),
+            [b"\0\0\0\0\x01\x06ada", expected].concat()
+        );
         assert_eq!(read("-n 1 -f %k{hex}"), b"000000000106616461");
     }
 }
@@ -198,7 +214,8 @@ fn the_registry_gets_the_brokers_trust_and_login_unless_it_has_its_own() {
     let authority = Authority::new("Shop");
     let Issued { certificate_pem, key_pem } = authority.issue_for("CN=node", &["127.0.0.1"]);
     let (cli, absent) = (Cli::without_node(), Cli::without_node());
-    let (ca, store) = (save(&cli, "ca", authority.pem()), save(&cli, "store", key_pem + &certificate_pem));
+    let (ca, store) =
+        (save(&cli, "ca", authority.pem()), save(&cli, "store", key_pem + &certificate_pem));
     let settings = format!(
         "sasl.enabled.mechanisms=PLAIN\nssl.keystore.type=PEM\nssl.keystore.location={store}\n\
          listener.name.sasl_ssl.plain.sasl.jaas.config=PlainLoginModule required user_ada=\"pw\";\n\
@@ -207,11 +224,13 @@ fn the_registry_gets_the_brokers_trust_and_login_unless_it_has_its_own() {
     );
     let settings = save(&cli, "server.properties", settings);
     let listeners = format!("--override listeners=SASL_SSL://{}", cli.address);
-    let _node = cli.serve(&format!("{settings} {listeners} --override klamm.http.listener={}", cli.registry));
+    let _node = cli
+        .serve(&format!("{settings} {listeners} --override klamm.http.listener={}", cli.registry));
 
     let url = format!("https://{},https://{}", absent.address, cli.registry);
     let list = |properties: &str| {
-        let file = save(&cli, "client.properties", format!("schema.registry.url={url}\n{properties}"));
+        let file =
+            save(&cli, "client.properties", format!("schema.registry.url={url}\n{properties}"));
         let mut command = cli.command(&format!("schema list --command-config {file}"));
         Running::start(command.env_remove("KLAMM_REGISTRY")).wait()
     };
