@@ -218,9 +218,9 @@ fn the_registry_gets_the_brokers_trust_and_login_unless_it_has_its_own() {
         (save(&cli, "ca", authority.pem()), save(&cli, "store", key_pem + &certificate_pem));
     let settings = format!(
         "sasl.enabled.mechanisms=PLAIN\nssl.keystore.type=PEM\nssl.keystore.location={store}\n\
-         listener.name.sasl_ssl.plain.sasl.jaas.config=PlainLoginModule required user_ada=\"pw\";\n\
-         klamm.http.tls=true\nklamm.http.listener={}",
-        cli.registry
+         listener.name.sasl_ssl.plain.sasl.jaas.config=\
+         org.apache.kafka.common.security.plain.PlainLoginModule required user_ada=\"pw\";\n\
+         klamm.http.tls=true"
     );
     let settings = save(&cli, "server.properties", settings);
     let listeners = format!("--override listeners=SASL_SSL://{}", cli.address);
