@@ -83,7 +83,7 @@ func TestStampSurvivesInAPayloadOfExactSize(t *testing.T) {
 	if due, ok := readStamp(payload); !ok || due != 90*time.Minute+1 || len(payload) != 200 {
 		t.Fatalf("read %v from %q", due, payload)
 	}
-	if _, ok := readStamp(payload[1:]); ok {
+	if _, ok := readStamp(payload[:20]); ok {
 		t.Fatal("a damaged payload was read")
 	}
 }

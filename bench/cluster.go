@@ -84,6 +84,7 @@ type topic struct {
 	Partitions int32              `json:"partitions"`
 	Replicas   int16              `json:"replicas"`
 	Settings   map[string]*string `json:"settings"`
+	Schema     *schema            `json:"schema"`
 }
 
 // create returns once every partition of the new topic answers.

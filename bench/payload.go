@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"encoding/binary"
 	"encoding/hex"
 	"fmt"
@@ -11,11 +12,10 @@ import (
 // Enough that no batch holds the same payload twice, which would flatter compression.
 const distinctPayloads = 4096
 
-// Every payload opens with the time at which it was due, as 16 hexadecimal digits.
+// Every payload's first field is the time at which it was due: a mark and 16 hexadecimal digits.
 const (
-	opening    = `{"due":"0000000000000000","events":[`
-	stampStart = len(`{"due":"`)
-	stampEnd   = stampStart + 16
+	blankStamp = "@0000000000000000"
+	opening    = `{"due":"` + blankStamp + `","events":[`
 )
 
 var (
@@ -24,19 +24,39 @@ var (
 	devices   = []string{"android", "ios", "linux", "macos", "windows"}
 )
 
-// newPayloads makes JSON-like texts of exactly size bytes, the same ones on every run. Their field
-// names repeat and their values vary, so they compress about as well as real events do.
-func newPayloads(count, size int) [][]byte {
+type event struct {
+	id                      string
+	user                    int
+	action, country, device string
+	price                   float64
+}
+
+// newEvents makes a source of events, the same ones on every run.
+func newEvents() func() event {
 	random := rand.New(rand.NewPCG(1, 2))
 	pick := func(words []string) string { return words[random.IntN(len(words))] }
+	return func() event {
+		return event{
+			fmt.Sprintf("%016x", random.Uint64()), random.IntN(1_000_000),
+			pick(actions), pick(countries), pick(devices), random.Float64() * 500,
+		}
+	}
+}
+
+func (e event) appendJSON(text []byte) []byte {
+	return fmt.Appendf(text, `{"id":%q,"user":%d,"action":%q,"country":%q,"device":%q,"price":%.2f},`,
+		e.id, e.user, e.action, e.country, e.device, e.price)
+}
+
+// newPayloads makes JSON-like texts of exactly size bytes. Their field names repeat and their
+// values vary, so they compress about as well as real events do.
+func newPayloads(count, size int) [][]byte {
+	next := newEvents()
 	payloads := make([][]byte, count)
 	for n := range payloads {
 		text := []byte(opening)
 		for len(text) < size {
-			text = fmt.Appendf(text,
-				`{"id":"%016x","user":%d,"action":%q,"country":%q,"device":%q,"price":%.2f},`,
-				random.Uint64(), random.IntN(1_000_000), pick(actions), pick(countries),
-				pick(devices), random.Float64()*500)
+			text = next().appendJSON(text)
 		}
 		payloads[n] = text[:size:size]
 	}
@@ -52,17 +72,23 @@ func newKeys() [][]byte {
 	return keys
 }
 
+// stampOf gives the stamp's digits, or nothing if the payload has none.
+func stampOf(payload []byte) []byte {
+	start := bytes.IndexByte(payload, blankStamp[0])
+	if start < 0 || start+len(blankStamp) > len(payload) {
+		return nil
+	}
+	return payload[start+1 : start+len(blankStamp)]
+}
+
 func writeStamp(payload []byte, due time.Duration) {
 	var raw [8]byte
 	binary.BigEndian.PutUint64(raw[:], uint64(due))
-	hex.Encode(payload[stampStart:stampEnd], raw[:])
+	hex.Encode(stampOf(payload), raw[:])
 }
 
 func readStamp(payload []byte) (due time.Duration, ok bool) {
-	if len(payload) < stampEnd {
-		return 0, false
-	}
 	var raw [8]byte
-	_, err := hex.Decode(raw[:], payload[stampStart:stampEnd])
-	return time.Duration(binary.BigEndian.Uint64(raw[:])), err == nil
+	read, _ := hex.Decode(raw[:], stampOf(payload))
+	return time.Duration(binary.BigEndian.Uint64(raw[:])), read == len(raw)
 }

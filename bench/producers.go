@@ -25,12 +25,15 @@ type producers struct {
 	fault        fault
 }
 
-func newProducers(c cluster, s stream) (*producers, error) {
+func newProducers(ctx context.Context, c cluster, s stream) (*producers, error) {
 	p := &producers{topic: s.Topic.Name}
 	if s.Keyed {
 		p.keys = newKeys()
 	}
-	payloads := newPayloads(distinctPayloads, s.RecordBytes)
+	payloads, err := s.Topic.payloads(ctx, c, s.RecordBytes)
+	if err != nil {
+		return nil, err
+	}
 	var made atomic.Int64
 	p.spare.New = func() any {
 		return &kgo.Record{Value: slices.Clone(payloads[made.Add(1)%distinctPayloads])}

@@ -60,7 +60,7 @@ func (s stream) run(ctx context.Context, c cluster) (report, error) {
 
 // observe runs the load. What a broker does wrong under it is an observation, not an error.
 func (s stream) observe(ctx context.Context, c cluster, admin *kadm.Client) (o observation, err error) {
-	writers, err := newProducers(c, s)
+	writers, err := newProducers(ctx, c, s)
 	if err != nil {
 		return o, err
 	}

@@ -60,11 +60,29 @@ pub(super) struct Topic {
     partitions: u32,
     replicas: u16,
     settings: BTreeMap<&'static str, &'static str>,
+    schema: Option<Schema>,
+}
+
+/// The format of a topic's values, and where their schema is to be registered.
+#[derive(Serialize)]
+struct Schema {
+    format: &'static str,
+    registry: String,
 }
 
 impl Topic {
     pub(super) fn new(name: &str, partitions: u32) -> Self {
-        Self { name: name.to_owned(), partitions, replicas: 1, settings: BTreeMap::new() }
+        Self {
+            name: name.to_owned(),
+            partitions,
+            replicas: 1,
+            settings: BTreeMap::new(),
+            schema: None,
+        }
+    }
+
+    pub(super) fn with_schema(self, format: &'static str, registry: &str) -> Self {
+        Self { schema: Some(Schema { format, registry: registry.into() }), ..self }
     }
 
     pub(super) fn with_replicas(self, replicas: u16) -> Self {

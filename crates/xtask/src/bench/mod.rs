@@ -6,6 +6,7 @@ mod pipes;
 mod results;
 mod rows;
 mod three_nodes;
+mod validation;
 
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
@@ -25,11 +26,14 @@ use results::{Measured, Results, Run};
 use rows::{ClusterLoad, Figures, Load, ROWS, Row};
 use three_nodes::{ClusterTrial, WarmUp};
 
+/// A deleted topic must not fill the disk. Kafka ignores this.
+const ERASE_AT_ONCE: &str = "klamm.deleted.topic.retention.ms=0";
+
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// The rows to run, with commas between [default: all that have a target]
     #[arg(long, value_delimiter = ',')]
-    #[arg(value_parser = PossibleValuesParser::new(ROWS.iter().map(|row| row.name).chain([pipes::NAME])))]
+    #[arg(value_parser = PossibleValuesParser::new(ROWS.iter().map(|row| row.name).chain([pipes::NAME, validation::NAME])))]
     rows: Vec<String>,
     /// Run one broker only
     #[arg(long)]
@@ -88,10 +92,11 @@ impl Args {
         Ok(rows)
     }
 
-    fn wants_pipes(&self) -> bool {
+    /// Whether to run a row that does not compare Klamm with Kafka.
+    fn wants(&self, row: &str) -> bool {
         match self.rows.as_slice() {
             [] => self.only != Some(Kind::Kafka),
-            names => names.iter().any(|name| name == pipes::NAME),
+            names => names.iter().any(|name| name == row),
         }
     }
 
@@ -176,14 +181,19 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     if !rows.is_empty() {
         failures.extend(compare_brokers(args, &rows)?);
     }
-    if args.wants_pipes() {
-        match pipes::run(&args.binary.build()?, args.lines.get(), args.repeats) {
-            Ok((table, missed)) => {
-                println!("{table}");
-                failures.extend(missed);
-            }
-            Err(error) => failures.push(format!("{} does not count: {error:#}", pipes::NAME)),
+    let mut report = |row, outcome: Result<(String, Vec<String>)>| match outcome {
+        Ok((table, missed)) => {
+            println!("{table}");
+            failures.extend(missed);
         }
+        Err(error) => failures.push(format!("{row} does not count: {error:#}")),
+    };
+    if args.wants(pipes::NAME) {
+        report(pipes::NAME, pipes::run(&args.binary.build()?, args.lines.get(), args.repeats));
+    }
+    if args.wants(validation::NAME) {
+        let window = Window { warm_seconds: args.warm_klamm, measure_seconds: args.measure };
+        report(validation::NAME, validation::run(&args.binary.build()?, window, args.repeats));
     }
     ensure!(failures.is_empty(), "the benchmark failed:\n{}", failures.join("\n"));
     Ok(())

@@ -43,7 +43,7 @@ impl NodeTrial {
     ) -> Result<Figures> {
         // What the last run left for the kernel to write or discard must not slow this one.
         rustix::fs::sync();
-        let node = Node::new(broker, settings)?;
+        let node = Node::new(broker, &[settings, &[super::ERASE_AT_ONCE]].concat())?;
         let mut trial = Self { generator: generator.clone(), node, window };
         match load {
             NodeLoad::Start => trial.start(),

@@ -96,7 +96,7 @@ fn verdict(figure: Figure, ratio: Option<f64>, bound: f64) -> String {
 }
 
 /// The median over the runs that count.
-fn median(runs: &[Run], figure: Figure) -> Option<f64> {
+pub(super) fn median(runs: &[Run], figure: Figure) -> Option<f64> {
     let mut values: Vec<f64> =
         runs.iter().flatten().filter_map(|run| run.get(&figure)).copied().collect();
     values.sort_by(f64::total_cmp);

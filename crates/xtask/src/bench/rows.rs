@@ -163,7 +163,7 @@ impl Row {
     }
 }
 
-const BULK: Stream = Stream {
+pub(super) const BULK: Stream = Stream {
     partitions: 12,
     topic_settings: &[],
     rate: 50_000,

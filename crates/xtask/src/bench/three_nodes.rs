@@ -35,7 +35,7 @@ impl<'a> ClusterTrial<'a> {
     ) -> Result<Self> {
         Ok(Self {
             generator,
-            cluster: Cluster::new(broker, &[], 1)?,
+            cluster: Cluster::new(broker, &[super::ERASE_AT_ONCE], 1)?,
             window: Window { warm_seconds: warm_up.first_seconds, measure_seconds },
             later_warm_seconds: warm_up.later_seconds,
             runs: 0,
