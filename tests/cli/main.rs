@@ -22,6 +22,7 @@ mod quota;
 mod registry;
 mod restore;
 mod schema;
+mod security;
 mod tls;
 mod topic;
 mod transaction;
