@@ -11,7 +11,7 @@ use tempfile::TempDir;
 ///
 /// It is the node that `klamm serve` runs, on threads of its own, so it works in synchronous and
 /// asynchronous tests alike, and many can run at once. It reads no environment variable, serves no
-/// HTTP, and logs through [`tracing`].
+/// HTTP, the schema registry's API included, and logs through [`tracing`].
 pub struct Embedded {
     /// Declared before `_temporary`, so that the node stops before its files go.
     node: Node,
@@ -86,7 +86,7 @@ impl Embedded {
     }
 
     fn run(settings: BrokerSettings, temporary: Option<TempDir>) -> Result<Embedded, Error> {
-        let node = Node::start(settings.clone())?;
+        let node = Node::start(settings.clone(), crate::joined_registry().1)?;
         let first = node.endpoints().first();
         let address = first.map(|first| Address { host: first.host.clone(), port: first.port });
         let address = address.as_ref().map(Address::to_string).unwrap_or_default();

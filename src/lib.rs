@@ -14,5 +14,9 @@
 //! ```
 
 mod embedded;
+mod registry;
 
 pub use embedded::{Builder, Embedded, Error};
+// For the binary, which is another crate.
+#[doc(hidden)]
+pub use registry::joined_registry;

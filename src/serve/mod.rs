@@ -4,7 +4,6 @@ mod args;
 mod http;
 mod logging;
 mod reception;
-mod registry;
 
 use std::fmt::Display;
 use std::future::pending;
@@ -13,7 +12,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use klamm_broker::{Node, SchemaLog};
+use klamm_broker::{Node, Schemas};
 use klamm_console::Readiness;
 use klamm_metadata::settings::{Address, BrokerSettings};
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -47,9 +46,8 @@ async fn serve(settings: BrokerSettings) -> Result<()> {
     let (version, id) = (env!("CARGO_PKG_VERSION"), settings.node_id);
     info!("starting Klamm {version} as node {id}, with data in {:?}", settings.log_dirs);
     let is_broker = settings.membership.is_broker;
-    let schema_log = SchemaLog::default();
-    let registry = registry::on(schema_log.clone());
-    let Some(node) = start(settings, schema_log, &mut signals).await? else { return Ok(()) };
+    let (registry, schemas) = klamm::joined_registry();
+    let Some(node) = start(settings, schemas, &mut signals).await? else { return Ok(()) };
     reception.open(node.reception(), registry);
     if !is_broker {
         info!("serving as a controller");
@@ -79,13 +77,12 @@ async fn serve(settings: BrokerSettings) -> Result<()> {
 /// Gives `None` if a signal comes first, as it may while the node waits for its cluster.
 async fn start(
     settings: BrokerSettings,
-    schema_log: SchemaLog,
+    schemas: Schemas,
     signals: &mut StopSignals,
 ) -> Result<Option<Node>> {
     let (carry_on, abandoned) = oneshot::channel::<()>();
-    let mut starting = spawn_blocking(|| {
-        Node::start_unless(settings, schema_log, async { drop(abandoned.await) })
-    });
+    let mut starting =
+        spawn_blocking(|| Node::start_unless(settings, schemas, async { drop(abandoned.await) }));
     tokio::select! {
         started = &mut starting => return Ok(started??),
         name = signals.next() => info!("stopping on {name}"),

@@ -1,6 +1,7 @@
 """Confluent's serializers and registry client, against the schema registry.
 
-Usage: registry.py BROKER REGISTRY_URL CHECK, where a topic named CHECK exists and is empty.
+Usage: registry.py BROKER REGISTRY_URL CHECK, where a topic named CHECK exists, is empty, and
+validates its values in full.
 """
 
 import json
@@ -10,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Producer, TopicPartition
 from confluent_kafka.schema_registry import (
     Metadata,
     MetadataProperties,
@@ -143,12 +144,16 @@ def protobuf(item: str, has_note: bool) -> Generation:
     return Generation(writer, reader)
 
 
-def produce(write: Codec, value: Settings) -> None:
+def produce(write: Codec, value: Settings, refusal: int | None = None) -> None:
     context = SerializationContext(TOPIC, MessageField.VALUE, [])
     data = write(value, context)
     producer = Producer({"bootstrap.servers": BROKER})
-    producer.produce(TOPIC, data, headers=context.headers)
+    errors: list[KafkaError | None] = []
+    producer.produce(
+        TOPIC, data, headers=context.headers, on_delivery=lambda it, _: errors.append(it)
+    )
     expect(producer.flush(60), 0)
+    expect([it.code() if it else None for it in errors], [refusal])
 
 
 def consume(read: Codec, count: int) -> list[tuple[bool, Settings]]:
@@ -171,6 +176,8 @@ def evolve(generation: Callable[[str, bool], Generation]) -> None:
     produce(new.writer({"schema.id.serializer": header_schema_id_serializer}), NEW)
     produce(old.writer({"auto.register.schemas": False}), OLD)
     produce(new.writer({"auto.register.schemas": False, "use.latest.version": True}), NEW)
+    produce(lambda value, _: json.dumps(value), OLD, KafkaError.INVALID_RECORD)
+    produce(lambda *both: old.writer({})(*both)[:-1], OLD, KafkaError.INVALID_RECORD)
     with refused(409, naming="item"):
         retyped = generation("bool" if generation is protobuf else "boolean", True)
         produce(retyped.writer({}), {**NEW, "item": True})

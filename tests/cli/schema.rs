@@ -43,6 +43,12 @@ fn the_manual_is_true() {
 }
 
 #[test]
+fn the_page_on_validation_is_true() {
+    let (cli, _node) = with_registry("");
+    Manual::read("docs/validation.md").run(&cli);
+}
+
+#[test]
 fn a_subject_is_registered_checked_compared_and_deleted() {
     let (cli, _node) = with_registry("");
     let subject = "sales/é?%.v1";

@@ -28,3 +28,4 @@ mod support;
 mod throttles;
 mod tls;
 mod transactions;
+mod validation;

@@ -42,4 +42,5 @@ mod restore;
 mod support;
 mod tls;
 mod transactions;
+mod validation;
 mod versions;

@@ -6,6 +6,7 @@ mod access;
 mod alarm;
 mod api;
 mod blocking;
+mod catalog;
 mod clock;
 mod cluster;
 mod coordinators;
@@ -30,6 +31,7 @@ mod storage;
 mod transactions;
 mod verifier;
 
+pub use catalog::{Catalog, CatchingUp, Parsed, Schemas, Subjects};
 pub use cluster::ClusterError;
 pub use log_levels::LogLevels;
 pub use logins::LoginRefused;

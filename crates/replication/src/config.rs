@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use klamm_log::LogConfig;
 use klamm_metadata::settings::{
-    self, CompressionType, LiveSettings, ThrottledReplicas, TopicSettings,
+    self, CompressionType, LiveSettings, ThrottledReplicas, TopicSettings, Validation,
 };
 use klamm_records::{Compression, CompressionLevels, Rules, TimestampType};
 
@@ -25,12 +25,36 @@ pub struct ReplicaConfig {
     pub requires_idempotence: bool,
     /// Whether only the schema registry may write it.
     pub is_registry: bool,
+    /// What records must be, by their schemas. `None` if nothing is validated.
+    pub schemas: Option<Arc<SchemaRules>>,
     /// For the log.
     pub log: Arc<LogConfig>,
     /// The leaders that `leader.replication.throttled.rate` applies to.
     pub throttled_leaders: ThrottledReplicas,
     /// The followers that `follower.replication.throttled.rate` applies to.
     pub throttled_followers: ThrottledReplicas,
+}
+
+/// The `klamm.validate.*` settings of a topic that validates something.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SchemaRules {
+    /// For keys.
+    pub key: Validation,
+    /// For values.
+    pub value: Validation,
+    /// The subjects that count besides the topic's own.
+    pub subjects: Vec<String>,
+}
+
+impl SchemaRules {
+    fn of(topic: &TopicSettings) -> Option<SchemaRules> {
+        let (key, value) = (topic.validate_key, topic.validate_value);
+        ((key, value) != (Validation::Off, Validation::Off)).then(|| SchemaRules {
+            key,
+            value,
+            subjects: topic.validate_subjects.clone(),
+        })
+    }
 }
 
 impl Default for ReplicaConfig {
@@ -41,6 +65,7 @@ impl Default for ReplicaConfig {
             requires_acks_all: false,
             requires_idempotence: false,
             is_registry: false,
+            schemas: None,
             log: Arc::default(),
             throttled_leaders: ThrottledReplicas::Listed(BTreeSet::new()),
             throttled_followers: ThrottledReplicas::Listed(BTreeSet::new()),
@@ -81,6 +106,7 @@ impl ReplicaConfig {
             requires_acks_all: topic.require_acks_all,
             requires_idempotence: topic.require_idempotence,
             is_registry: topic.registry,
+            schemas: SchemaRules::of(topic).map(Arc::new),
             log: Arc::new(log),
             throttled_leaders: topic.throttled_leaders.clone(),
             throttled_followers: topic.throttled_followers.clone(),

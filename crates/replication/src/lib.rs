@@ -19,7 +19,7 @@ mod switchboard;
 mod throttle;
 mod watcher;
 
-pub use config::ReplicaConfig;
+pub use config::{ReplicaConfig, SchemaRules};
 pub use error::ReplicaError;
 pub use fetch::{
     Clearance, DiskAccess, FetchLimits, FetchSessions, FetchStep, PendingFetch, ReplicaLookup,

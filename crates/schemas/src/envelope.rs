@@ -12,7 +12,7 @@ const ID_MARK: u8 = 0;
 const GUID_MARK: u8 = 1;
 
 /// One of the two things in a record that can have a schema.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Part {
     /// Its key.
     Key,

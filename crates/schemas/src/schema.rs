@@ -16,6 +16,7 @@ use crate::{
 /// A parsed schema, with everything that it refers to.
 pub struct Schema {
     format: Format,
+    size: usize,
     parsed: Parsed,
 }
 
@@ -53,7 +54,8 @@ impl Schema {
     pub fn parse_stored(format: Format, source: Source<'_>) -> Result<Self, InvalidSchema> {
         let sizes = source.imports.iter().map(|it| it.text.len()).chain([source.text.len()]);
         within(sizes.clone().max().unwrap_or_default(), SCHEMA_BYTES, "bytes in one schema")?;
-        within(sizes.sum(), SCHEMA_BYTES_WITH_IMPORTS, "bytes in the schema and its references")?;
+        let size = sizes.sum();
+        within(size, SCHEMA_BYTES_WITH_IMPORTS, "bytes in the schema and its references")?;
         within(source.imports.len(), IMPORTS, "references, direct and indirect")?;
 
         let imports = source.imports.iter().map(|it| Import { text: unmarked(it.text), ..*it });
@@ -63,12 +65,17 @@ impl Schema {
             Format::Json => Parsed::Json(JsonSchema::parse(source)?),
             Format::Protobuf => Parsed::Protobuf(Protobuf::parse(source)?),
         };
-        Ok(Self { format, parsed })
+        Ok(Self { format, size, parsed })
     }
 
     /// The language that it is written in.
     pub fn format(&self) -> Format {
         self.format
+    }
+
+    /// The bytes in its text and those of its references.
+    pub fn size(&self) -> usize {
+        self.size
     }
 
     /// See [`Dialect::canonical`].

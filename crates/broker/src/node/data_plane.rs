@@ -10,6 +10,7 @@ use tokio::sync::watch;
 
 use super::StartError;
 use super::directories::{Claims, data_dir_config};
+use crate::Catalog;
 use crate::api::data::AlterReplicaLogDirs;
 use crate::api::{self, ApiTable};
 use crate::cluster::{Member, Subscriber};
@@ -66,6 +67,7 @@ impl DataPlane {
         apis: &mut ApiTable,
         Member { images, controller, to_brokers, .. }: &Member,
         transactions: &Transactions,
+        catalog: Arc<dyn Catalog>,
     ) -> Box<dyn Send> {
         api::data::register(
             apis,
@@ -73,6 +75,7 @@ impl DataPlane {
             &self.storage.directories,
             controller,
             transactions,
+            catalog,
             self.fetch_limits,
         );
         let (replicas, directories) = (self.replicas.clone(), self.storage.directories.clone());

@@ -12,7 +12,7 @@ use tokio::sync::{oneshot, watch};
 
 use super::running::{Ending, Running};
 use super::{StartError, StopError};
-use crate::{Reception, SchemaLog};
+use crate::{Reception, Schemas};
 
 /// The most threads that wait on disks or do expensive work for requests at one time.
 const BLOCKING_THREADS_MAX: usize = 32;
@@ -23,7 +23,7 @@ pub(super) struct Life {
     /// How many more times the metadata may move to another data directory.
     spare_disks: usize,
     reception: Reception,
-    schema_log: SchemaLog,
+    schemas: Schemas,
     is_in_sync: watch::Sender<bool>,
     stopped: oneshot::Receiver<()>,
 }
@@ -35,12 +35,12 @@ impl Life {
     pub(super) fn new(
         settings: BrokerSettings,
         reception: Reception,
-        schema_log: SchemaLog,
+        schemas: Schemas,
         is_in_sync: watch::Sender<bool>,
         stopped: oneshot::Receiver<()>,
     ) -> Life {
         let spare_disks = settings.log_dirs.len() - 1;
-        Life { spare_disks, settings, reception, schema_log, is_in_sync, stopped }
+        Life { spare_disks, settings, reception, schemas, is_in_sync, stopped }
     }
 
     /// Serves until the node is told to stop or cannot go on. `started` is told the addresses that
@@ -82,7 +82,7 @@ impl Life {
         let runtime = runtime(&self.settings).map_err(StartError::Threads)?;
         let mut running = runtime.block_on(Running::open(Arc::new(self.settings.clone())))?;
         let ending = runtime.block_on(self.serve(&mut running, abandoned, announce));
-        self.schema_log.set(None);
+        self.schemas.log.set(None);
         let directories = runtime.block_on(running.stop_serving());
         // This ends every connection and waits for blocking work, so nothing touches a log afterwards.
         drop(runtime);
@@ -97,7 +97,7 @@ impl Life {
         announce: impl FnOnce(Vec<Endpoint>),
     ) -> Result<Ending, StartError> {
         let endpoints = tokio::select! {
-            endpoints = running.start(&self.schema_log) => endpoints?,
+            endpoints = running.start(&self.schemas) => endpoints?,
             () = abandoned => return Ok(Ending::Asked),
             _ = &mut self.stopped => return Ok(Ending::Asked),
         };

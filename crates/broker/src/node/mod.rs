@@ -21,7 +21,7 @@ use tokio::sync::{oneshot, watch};
 pub use error::{StartError, StopError};
 use life::Life;
 
-use crate::{Reception, SchemaLog};
+use crate::{Reception, Schemas};
 
 /// A broker, a controller or both, on threads of its own. Dropping it stops it.
 pub struct Node {
@@ -39,23 +39,22 @@ impl Node {
     ///
     /// This blocks, for as long as most of the controllers are down. It uses no runtime of the
     /// caller's, so it may be called inside one.
-    pub fn start(settings: BrokerSettings) -> Result<Node, StartError> {
-        let started = Node::start_unless(settings, SchemaLog::default(), pending())?;
+    pub fn start(settings: BrokerSettings, schemas: Schemas) -> Result<Node, StartError> {
+        let started = Node::start_unless(settings, schemas, pending())?;
         Ok(started.expect("nothing abandons this start"))
     }
 
     /// Like [`Node::start`], but stops cleanly and gives `None` if `abandoned` completes first.
-    /// `schema_log` is open for as long as the node serves clients.
     pub fn start_unless(
         settings: BrokerSettings,
-        schema_log: SchemaLog,
+        schemas: Schemas,
         abandoned: impl Future<Output = ()> + Send + 'static,
     ) -> Result<Option<Node>, StartError> {
         let (started, start) = mpsc::channel();
         let (tell_in_sync, is_in_sync) = watch::channel(false);
         let (stop, stopped) = oneshot::channel();
         let reception = Reception::default();
-        let life = Life::new(settings, reception.clone(), schema_log, tell_in_sync, stopped);
+        let life = Life::new(settings, reception.clone(), schemas, tell_in_sync, stopped);
         let thread = thread::Builder::new()
             .name("klamm-net".into())
             .spawn(move || life.run(abandoned, &started))

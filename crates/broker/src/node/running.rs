@@ -19,13 +19,13 @@ use super::directories::Claims;
 use super::listeners::{bind, bind_for_clients, controller_service};
 use super::security::Security;
 use super::serving::Serving;
+use crate::Schemas;
 use crate::access::Gate;
 use crate::api::{self, ApiTable};
 use crate::cluster::{Application, Cluster, ClusterError, Desk, Disks, Startup};
 use crate::logins::{Logins, create_first_user};
 use crate::net::BoundListener;
 use crate::resources::Resources;
-use crate::schema_log::SchemaLog;
 use crate::storage::DiskHealth;
 
 /// A node that has its directories and takes part in the quorum.
@@ -127,10 +127,7 @@ impl Running {
 
     /// Joins the cluster, which can take any time, and gives the addresses at which clients are
     /// then served. After an error, or if this is abandoned, the node can still be stopped.
-    pub(super) async fn start(
-        &mut self,
-        schema_log: &SchemaLog,
-    ) -> Result<Vec<Endpoint>, StartError> {
+    pub(super) async fn start(&mut self, schemas: &Schemas) -> Result<Vec<Endpoint>, StartError> {
         let Running {
             settings, resources, cluster, security, logins, directories, offline, ..
         } = self;
@@ -161,7 +158,7 @@ impl Running {
             let member = cluster.register(application).await?;
             directories.epoch = Some(member.controller.broker_epoch());
             security.encryption.follow(member.images.load()).await;
-            let ports = (sockets, &*security, logins.clone(), schema_log);
+            let ports = (sockets, &*security, logins.clone(), schemas);
             let serving =
                 Serving::start(settings, resources, cluster, member, data, reconciler, ports).await;
             Ok::<_, StartError>(Some((serving, endpoints)))

@@ -9,6 +9,7 @@ use tokio::task::JoinSet;
 use super::data_plane::DataPlane;
 use super::listeners::serve_clients;
 use super::security::Security;
+use crate::Schemas;
 use crate::access::Gate;
 use crate::api::{self, ApiTable};
 use crate::cluster::{Cluster, Desk, Member, Subscriber};
@@ -18,7 +19,7 @@ use crate::markers::MarkerWriter;
 use crate::net::BoundListener;
 use crate::quotas::Quotas;
 use crate::resources::Resources;
-use crate::schema_log::{OpenSchemaLog, SchemaLog};
+use crate::schema_log::OpenSchemaLog;
 use crate::transactions::Transactions;
 
 pub(super) struct Serving {
@@ -38,12 +39,7 @@ impl Serving {
         mut member: Member,
         data: &DataPlane,
         reconciler: impl Subscriber,
-        (sockets, security, logins, schema_log): (
-            Vec<BoundListener>,
-            &Security,
-            Logins,
-            &SchemaLog,
-        ),
+        (sockets, security, logins, schemas): (Vec<BoundListener>, &Security, Logins, &Schemas),
     ) -> Serving {
         let link = &cluster.link;
         let groups = Groups::new(
@@ -57,7 +53,7 @@ impl Serving {
         member.serve(InOrder(reconciler, InOrder(groups.clone(), transactions.clone()))).await;
 
         let (mut apis, Member { images, controller, .. }) = (ApiTable::default(), &member);
-        let data_tasks = data.serve(&mut apis, &member, &transactions);
+        let data_tasks = data.serve(&mut apis, &member, &transactions, schemas.catalog.clone());
         apis.add(api::data::WriteTxnMarkers(markers));
         api::admin::register(&mut apis, images, controller);
         api::cluster::register(&mut apis, settings, images, controller);
@@ -69,7 +65,7 @@ impl Serving {
         api::quorum::register_on_broker(&mut apis, link);
         api::restore::register(&mut apis, images, controller, &data.replicas);
         api::transactions::register(&mut apis, &transactions, &groups);
-        schema_log.set(Some(OpenSchemaLog::new(&mut apis, settings, &member, &data.replicas)));
+        schemas.log.set(Some(OpenSchemaLog::new(&mut apis, settings, &member, &data.replicas)));
         api::api_versions::register_last(&mut apis, link.seat(), settings.node_id);
 
         let quotas = Arc::new(Quotas::new(settings.clone(), images.clone()));

@@ -53,4 +53,6 @@ pub use protocol::SecurityProtocol;
 pub use sasl::jaas_file_in;
 pub use secrets::is_secret;
 pub use throttles::Throttles;
-pub use topic::{CleanupPolicy, CompressionType, ThrottledReplicas, TimestampType, TopicSettings};
+pub use topic::{
+    CleanupPolicy, CompressionType, ThrottledReplicas, TimestampType, TopicSettings, Validation,
+};

@@ -11,6 +11,7 @@ use super::typed::Typed;
 use crate::Overrides;
 
 const NEVER: &str = "9223372036854775807";
+const VALIDATION: Kind = Kind::OneOf(&["off", "id", "full"]);
 
 settings! {
     /// What is in force for one topic on one broker.
@@ -119,6 +120,13 @@ settings! {
     /// Refuses a producer that is not idempotent.
     require_idempotence: bool = "klamm.require.idempotence", Kind::Boolean, default("false"),
         internal();
+    /// `id` refuses a key that names no schema of the subject `TOPIC-key`. `full` also refuses one
+    /// that does not fit its schema.
+    validate_key: Validation = "klamm.validate.key", VALIDATION, default("off"), internal();
+    /// As `klamm.validate.key`, for values and the subject `TOPIC-value`.
+    validate_value: Validation = "klamm.validate.value", VALIDATION, default("off"), internal();
+    /// Further subjects whose schemas pass validation. A final `*` stands for any ending.
+    validate_subjects: Vec<String> = "klamm.validate.subjects", Kind::List, default(""), internal();
     /// Refuses to delete the topic.
     delete_protection: bool = "klamm.delete.protection", Kind::Boolean, default("false"), internal();
     /// On `_schemas`, that Klamm's schema registry writes it and no client may. Setting it takes
@@ -213,6 +221,28 @@ impl Typed for ThrottledReplicas {
             "*" => ThrottledReplicas::All,
             _ => ThrottledReplicas::Listed(items(text).filter_map(replica).collect()),
         })
+    }
+}
+
+/// `klamm.validate.key` and `klamm.validate.value`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Validation {
+    /// Anything passes.
+    Off,
+    /// It must name a schema that is registered for the topic.
+    Id,
+    /// It must also fit that schema.
+    Full,
+}
+
+impl Typed for Validation {
+    fn parse(_: &str, text: &str) -> Option<Self> {
+        match text {
+            "off" => Some(Validation::Off),
+            "id" => Some(Validation::Id),
+            "full" => Some(Validation::Full),
+            _ => None,
+        }
     }
 }
 

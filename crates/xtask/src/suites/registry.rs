@@ -56,9 +56,10 @@ fn franz_go(subject: &mut WithRegistry, driver: &Driver) -> Result<()> {
     run(&mut Command::new(toolchain::go_program("suites/registry")?), subject, driver, "franz-go")
 }
 
-/// The program gets the broker, the registry, and a new topic that is named after the check.
+/// The program gets the broker, the registry, and a new topic that is named after the check. The
+/// topic validates in full, so that what real serializers write judges that too.
 fn run(program: &mut Command, subject: &WithRegistry, driver: &Driver, name: &str) -> Result<()> {
-    driver.create(name, 1, &[])?;
+    driver.create(name, 1, &[("klamm.validate.value", "full")])?;
     let output = capture(program.args([subject.address(), &subject.url, name]), "")?;
     ensure!(output.succeeded && output.stdout == "passed\n", "{}{}", output.stdout, output.stderr);
     Ok(())

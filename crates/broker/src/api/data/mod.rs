@@ -13,6 +13,8 @@ mod offset_for_leader_epoch;
 mod produce;
 mod write_txn_markers;
 
+use std::sync::Arc;
+
 use klamm_replication::FetchLimits;
 use klamm_wire::LeaderEpoch;
 use klamm_wire::messages::fetch::FetchRequest;
@@ -24,6 +26,7 @@ pub(crate) use produce::{PendingProduce, Produce};
 pub(crate) use write_txn_markers::WriteTxnMarkers;
 
 use super::{ApiTable, Handler};
+use crate::Catalog;
 use crate::cluster::Controller;
 use crate::replicas::Replicas;
 use crate::storage::Directories;
@@ -35,6 +38,7 @@ pub(crate) fn register(
     directories: &Directories,
     controller: &Controller,
     transactions: &Transactions,
+    catalog: Arc<dyn Catalog>,
     fetch_limits: FetchLimits,
 ) {
     let (replicas, directories) = (|| replicas.clone(), || directories.clone());
@@ -43,6 +47,7 @@ pub(crate) fn register(
         directories(),
         controller.clone(),
         transactions.clone(),
+        catalog,
     )));
     table.add_handler::<FetchRequest>(Handler::Fetch(Fetch::new(
         replicas(),

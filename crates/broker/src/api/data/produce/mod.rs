@@ -5,24 +5,27 @@
 
 mod budget;
 mod guards;
+mod inspection;
 mod pending;
 mod refusal;
 mod transactional;
+mod validation;
 
 use std::num::NonZero;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use klamm_log::{AppendError, Origin};
 use klamm_metadata::{AUDIT_TOPIC, Action, is_internal_topic};
-use klamm_records::{Batch, HEADER_BYTES, InvalidBatch, Rules, TimestampType};
+use klamm_records::{HEADER_BYTES, TimestampType};
 use klamm_replication::{Acks, Replica, ReplicaError, Ticket};
 use klamm_wire::messages::produce::{
     PartitionProduceData, PartitionProduceResponse, ProduceRequest, ProduceResponse,
     TopicProduceData, TopicProduceResponse,
 };
 use klamm_wire::{ErrorCode, Now, Offset, Str, TopicId};
-use tokio::sync::Semaphore;
+use tokio::sync::{OnceCell, Semaphore};
 
 pub(crate) use pending::PendingProduce;
 use refusal::Refusal;
@@ -36,7 +39,7 @@ use crate::quotas::Meter;
 use crate::replicas::{Replicas, TopicRef};
 use crate::storage::Directories;
 use crate::transactions::Transactions;
-use crate::{blocking, clock};
+use crate::{Catalog, clock};
 
 const ZSTD_FROM: i16 = 7;
 const TOPIC_IDS_FROM: i16 = 13;
@@ -51,6 +54,7 @@ pub(crate) struct Produce {
     directories: Directories,
     controller: Controller,
     transactions: Transactions,
+    catalog: Arc<dyn Catalog>,
     /// Bounds the threads, and with them the memory, that expensive batches take.
     validators: Semaphore,
     log_limit: LogLimit,
@@ -63,7 +67,8 @@ struct Terms<'a> {
     version: i16,
     /// `None` if the request's value is none of 0, 1 and -1.
     acks: Option<Acks>,
-
+    /// A request has the catalog catch up at most once.
+    caught_up: OnceCell<Result<(), String>>,
     now: Now,
 }
 
@@ -73,6 +78,7 @@ impl Produce {
         directories: Directories,
         controller: Controller,
         transactions: Transactions,
+        catalog: Arc<dyn Catalog>,
     ) -> Produce {
         let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
         Produce {
@@ -80,6 +86,7 @@ impl Produce {
             directories,
             controller,
             transactions,
+            catalog,
             validators: Semaphore::new(cores),
             log_limit: LogLimit::default(),
         }
@@ -138,7 +145,8 @@ impl Produce {
                 None => transactional::Denied::new(),
             };
 
-        let terms = Terms { caller, meter, version, acks, now: clock::now() };
+        let terms =
+            Terms { caller, meter, version, acks, caught_up: OnceCell::new(), now: clock::now() };
         let deadline =
             terms.now.monotonic + Duration::from_millis(request.timeout_ms.max(0) as u64);
         let mut pending = PendingProduce::new(version, acks.unwrap_or(Acks::Leader), deadline);
@@ -220,11 +228,7 @@ impl Produce {
             return Err(Refusal::InternalTopic);
         }
         let config = replica.config();
-        let rules = Rules { zstd_allowed: terms.version >= ZSTD_FROM, ..config.rules };
-        let batch = match klamm_records::validate_if_cheap(&bytes, &rules, terms.now.wall) {
-            Some(outcome) => outcome?,
-            None => Box::pin(self.validate_elsewhere(bytes, rules, terms.meter)).await?,
-        };
+        let batch = self.validate(replica, &config, bytes, terms).await?;
 
         guards::check(replica, &config, batch.header(), terms)?;
         budget::check(replica, &config.topic, batch.header(), terms)?;
@@ -232,7 +236,7 @@ impl Produce {
         let response = PartitionProduceResponse {
             index: replica.log().partition().index,
             base_offset: ticket.base.0,
-            log_append_time_ms: match rules.timestamp_type {
+            log_append_time_ms: match config.rules.timestamp_type {
                 TimestampType::LogAppendTime => ticket.max_timestamp.0,
                 // Kafka gives a resend the time of the original, whoever stamped it.
                 TimestampType::CreateTime if ticket.duplicate => ticket.max_timestamp.0,
@@ -263,21 +267,6 @@ impl Produce {
             true => refusal,
             false => Refusal::Code(ErrorCode::NOT_LEADER_OR_FOLLOWER),
         }
-    }
-
-    async fn validate_elsewhere(
-        &self,
-        bytes: Bytes,
-        rules: Rules,
-        meter: &Meter,
-    ) -> Result<Batch, InvalidBatch> {
-        self.write_staged();
-        let _turn = self.validators.acquire().await;
-        let began = clock::now();
-        let outcome =
-            blocking::run(move || klamm_records::validate(&bytes, &rules, began.wall)).await;
-        meter.add_time(clock::monotonic().since(began.monotonic));
-        outcome
     }
 
     /// Logs a refusal, unless it is one that clients meet in the normal course of things.

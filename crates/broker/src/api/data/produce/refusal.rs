@@ -33,6 +33,9 @@ pub(super) enum Refusal {
     /// Clients are told NOT_ENOUGH_REPLICAS, on which even old ones try the same leader again.
     #[error("cannot verify now that the partition is in the transaction: {0}")]
     Unverifiable(ErrorCode),
+    /// Clients are told the same.
+    #[error("cannot look up a record's schema now: {0}")]
+    NoRegistry(String),
     #[error(transparent)]
     OverBudget(#[from] OverBudget),
     #[error(transparent)]
@@ -103,7 +106,9 @@ impl Refusal {
             Refusal::OverBudget(_) => (ErrorCode::POLICY_VIOLATION, &[][..]),
             Refusal::Unframed => (ErrorCode::CORRUPT_MESSAGE, &[][..]),
             Refusal::NotInTransaction => (ErrorCode::INVALID_TXN_STATE, &[][..]),
-            Refusal::Unverifiable(_) => (ErrorCode::NOT_ENOUGH_REPLICAS, &[][..]),
+            Refusal::Unverifiable(_) | Refusal::NoRegistry(_) => {
+                (ErrorCode::NOT_ENOUGH_REPLICAS, &[][..])
+            }
             Refusal::Unmet(unmet) => (unmet.code(), &[][..]),
             Refusal::Invalid(invalid) => (invalid.code(), invalid.record_errors()),
             Refusal::Replica(error) => (error.code(), &[][..]),
