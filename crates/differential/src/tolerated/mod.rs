@@ -23,7 +23,7 @@ const fn rule(row: &'static str, sightings: &'static [Sighting]) -> Rule {
 #[rustfmt::skip]
 pub(crate) const RULES: &[Rule] = &[
     // What is missing
-    rule("Quotas, SCRAM users, delegation tokens, client metrics", &[
+    rule("Delegation tokens, client metrics", &[
         ("ApiVersions", "api_keys[]", |it| matches!(lacking_api(it), 38..=41 | 71 | 72))]),
     rule("Share groups, Streams groups", &[
         ("ApiVersions", "api_keys[]", |it| matches!(lacking_api(it), 76..=79 | 83..=94)),
