@@ -12,7 +12,13 @@ use klamm_cli::KafkaTool;
 
 /// An event streaming platform that speaks the Apache Kafka protocol
 #[derive(Parser)]
-#[command(version)]
+#[command(
+    version,
+    after_help = "Examples:
+  klamm serve
+  echo hello | klamm produce greetings
+  klamm consume greetings --from-beginning"
+)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,

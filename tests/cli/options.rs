@@ -1,6 +1,6 @@
 //! What all commands have in common.
 
-use std::fs;
+use std::{fs, io};
 
 use crate::harness::{Cli, Running};
 use crate::manual::Manual;
@@ -69,6 +69,39 @@ fn bash_completes_commands_and_flags() {
     assert_eq!(complete(&["klamm", "ser"]), "serve\n");
     assert_eq!(complete(&["klamm", "topic", "trim", "--dr"]), "--dry-run\n");
     assert_eq!(cli.json("completions zsh")["shell"], "zsh");
+}
+
+#[test]
+fn every_command_has_an_example() {
+    let cli = Cli::without_node();
+    let mut waiting = vec!["help".to_owned()];
+    let mut seen = 0;
+    while let Some(command) = waiting.pop() {
+        let help = cli.text(&command);
+        assert!(help.contains("\nExample"), "{command}");
+        let listed =
+            help.lines().skip_while(|it| *it != "Commands:").take_while(|it| !it.is_empty());
+        let names = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
+        let names = names.filter(|name| !["", "help"].contains(name));
+        waiting.extend(names.map(|name| format!("{command} {name}")));
+        seen += 1;
+    }
+    assert!(seen > 50, "{seen}");
+}
+
+#[test]
+fn a_closed_pipe_changes_neither_what_a_command_does_nor_its_status() {
+    let cli = Cli::new();
+    let file = cli.home.path().join("cluster.yaml");
+    fs::write(&file, "topics: {Orders: }").unwrap();
+    let unread = |arguments: &str| {
+        let (_, writer) = io::pipe().unwrap();
+        Running::start(cli.command(arguments).stdout(writer)).wait()
+    };
+    unread(&format!("apply {} --dry-run --exit-code", file.display())).fails(1, "differs");
+    unread(&format!("apply {}", file.display())).success();
+    cli.text("rule set naming --dotted-names");
+    unread("rule violations --exit-code").fails(1, "found 1 violation");
 }
 
 #[test]

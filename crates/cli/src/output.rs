@@ -45,7 +45,8 @@ pub(crate) fn print(bytes: &[u8]) -> Result<()> {
     }
 }
 
-/// Prints a command's result, as JSON or as the text that `describe` makes of it.
+/// Prints a command's result, as JSON or as the text that `describe` makes of it. That nobody reads
+/// it does not end the command, whose remaining work and exit status must not depend on a reader.
 pub(crate) fn show<T: Serialize>(
     format: Format,
     result: &T,
@@ -57,7 +58,7 @@ pub(crate) fn show<T: Serialize>(
         Format::Json => json(&mut bytes, result),
     }
     bytes.push(b'\n');
-    print(&bytes)
+    print(&bytes).or_else(|error| if error.is::<PipeClosed>() { Ok(()) } else { Err(error) })
 }
 
 /// Whether a terminal would obey `c` rather than show it. Some marks reverse the text around them.

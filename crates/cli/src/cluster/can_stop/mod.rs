@@ -10,7 +10,7 @@ use klamm_client::{Client, Error};
 use klamm_wire::NodeId;
 use serde::Serialize;
 
-use crate::output::{PipeClosed, SHORT_LIST_MAX, count, escape, left_out, note};
+use crate::output::{SHORT_LIST_MAX, count, escape, left_out, note};
 use crate::parse;
 use crate::session::Session;
 use crate::survey::Survey;
@@ -69,10 +69,7 @@ pub(super) async fn run(session: &Session, Args { node, wait }: Args) -> Result<
     };
 
     let verdict = Verdict { node, can_stop: reasons.is_empty(), reasons };
-    // A closed pipe ends other commands with status 0, which here would mean yes.
-    session
-        .show(&verdict, text)
-        .or_else(|it| if it.is::<PipeClosed>() { Ok(()) } else { Err(it) })?;
+    session.show(&verdict, text)?;
     ensure!(
         verdict.can_stop,
         "node {node} cannot stop, for {}",
