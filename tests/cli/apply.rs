@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{Cli, Ended, column};
+use crate::harness::{Cli, Ended, column, keyed};
 
 const AUTHORIZER: [(&str, &str); 2] = [
     ("authorizer.class.name", "org.apache.kafka.metadata.authorizer.StandardAuthorizer"),
@@ -93,6 +93,43 @@ fn nothing_is_lost_without_prune_and_consent() {
     assert_eq!(names(), all);
     apply(&cli, &fewer, "--prune --yes").success();
     assert_eq!(names(), json!(["_schemas", "app-totals-changelog", "orders"]));
+}
+
+#[test]
+fn harm_to_records_is_shown_and_needs_consent() {
+    let cli = Cli::any();
+    cli.text("topic create orders");
+    cli.pipe(keyed(0..20), "produce orders -K : --timestamp 2d").success();
+    let before = cli.text("export");
+    for (topic, harm) in [
+        ("settings: {retention.ms: 1d}", "topic orders: Retention would delete 20 of 20 records"),
+        ("settings: {cleanup.policy: compact}", "compaction would keep only the last"),
+        ("partitions: 2", "would change partition"),
+    ] {
+        let file = format!("topics:\n  orders:\n    {topic}");
+        for (flags, expected) in [("--dry-run", 0), ("", 1)] {
+            let Ended { status, stderr, .. } = apply(&cli, &file, flags);
+            assert!(status == Some(expected) && stderr.contains(harm), "{stderr}");
+        }
+    }
+    assert_eq!(cli.text("export"), before);
+    apply(&cli, "topics: {orders: {settings: {retention.ms: 3d}}}", "").success();
+    apply(&cli, "topics: {orders: {partitions: 2}}", "--yes").success();
+}
+
+#[test]
+fn a_protected_topic_is_neither_pruned_nor_unprotected_unawares() {
+    let cli = Cli::new();
+    cli.text("topic create ledger -c klamm.delete.protection=true");
+    let before = cli.text("export");
+    for (file, flags, words) in [
+        ("topics: {ledger: }", "", "topic ledger loses its protection"),
+        ("topics: {other: }", "--prune --yes", "topic ledger: --prune cannot delete it"),
+    ] {
+        let Ended { status, stderr, .. } = apply(&cli, file, flags);
+        assert!(status == Some(1) && stderr.contains(words), "{stderr}");
+    }
+    assert_eq!(cli.text("export"), before);
 }
 
 #[test]

@@ -58,12 +58,17 @@ pub(crate) async fn run(Args { file, dry_run, exit_code, prune, options }: Args)
     if !problems.is_empty() {
         return Err(source.failure(problems, UNCHANGED));
     }
+    let harms = steps.harms(&session).await.context(UNCHANGED)?;
+    harms.iter().for_each(|(topic, harm)| note!("warning: topic {topic}: {harm}"));
     if dry_run || plan.changes.is_empty() {
         ensure!(plan.changes.is_empty() || !exit_code, "the cluster differs from {}", source.name);
         return Ok(());
     }
 
-    confirm_losses(&session, &source, &plan).await?;
+    let losses = Vec::from_iter(plan.changes.iter().flat_map(Change::losses));
+    if !losses.is_empty() || !harms.is_empty() {
+        session.confirm(&format!("apply {}", source.name), &describe_losses(&losses)).await?;
+    }
     let partly = "only some changes were made; apply the file again to see what is left";
     let problems = steps.take(&session.client, &source.lines).await.context(partly)?;
     if !problems.is_empty() {
@@ -114,15 +119,12 @@ fn explain(source: &Source, live: &Live, plan: &Plan, prunes: bool) {
     }
 }
 
-async fn confirm_losses(session: &Session, source: &Source, plan: &Plan) -> Result<()> {
-    let losses = Vec::from_iter(plan.changes.iter().filter_map(Change::loss));
+fn describe_losses(losses: &[String]) -> String {
     if losses.is_empty() {
-        return Ok(());
+        return String::new();
     }
     let shown = losses.iter().take(SHORT_LIST_MAX).map(|loss| format!("\n  {loss}"));
-    let details =
-        format!("This takes something away:{}{}", String::from_iter(shown), left_out(losses.len()));
-    session.confirm(&format!("apply {}", source.name), &details).await
+    format!("This takes something away:{}{}", String::from_iter(shown), left_out(losses.len()))
 }
 
 /// Waits until a broker shows the changes, so that the next command finds no difference.

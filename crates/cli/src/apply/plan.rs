@@ -10,9 +10,9 @@ use crate::manifest::{
     Item, Limits, Manifest, TopicSpec, amount, limit_tree, rule_tree, team_tree,
 };
 use crate::output::escape;
+use crate::topic::RETAINING_SETTINGS;
 
-/// What a topic keeps depends on these, so leaving one out of a file can delete records.
-const RETAINING_SETTINGS: [&str; 3] = ["cleanup.policy", "retention.bytes", "retention.ms"];
+pub(super) const PROTECTION_SETTING: &str = "klamm.delete.protection";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Verb {
@@ -140,25 +140,28 @@ impl Change {
         [format!("{sign} {}", self.item)].into_iter().chain(fields).collect()
     }
 
-    /// What it takes away that the user should be asked about, if anything.
-    pub(super) fn loss(&self) -> Option<String> {
-        let item = escape(&self.item.to_string());
+    /// What it takes away that the user should be asked about, whatever the topics hold.
+    pub(super) fn losses(&self) -> Vec<String> {
         let has_fewer_replicas = self
             .fields
             .get(Rule::REPLICAS)
             .is_some_and(|(from, to)| from.as_i64().is_none_or(|from| Some(from) > to.as_i64()));
         let is_unset = |name: &&str| self.fields.get(*name).is_some_and(|(_, to)| to.is_null());
+        let was_protected =
+            self.fields.get(PROTECTION_SETTING).is_some_and(|(from, _)| from == true);
+        let mut losses = Vec::new();
         match (self.verb, &self.item) {
-            (Verb::Delete, _) => Some(format!("{item} is deleted")),
-            (Verb::Change, Item::Topic(_)) if has_fewer_replicas => {
-                Some(format!("{item} loses replicas"))
-            }
+            (Verb::Delete, _) => losses.push("is deleted".into()),
             (Verb::Change, Item::Topic(_)) => {
-                let setting = RETAINING_SETTINGS.into_iter().find(is_unset)?;
-                Some(format!("{item} returns to the default {setting}, which may delete records"))
+                losses.extend(has_fewer_replicas.then(|| "loses replicas".into()));
+                losses.extend(was_protected.then(|| "loses its protection from deletion".into()));
+                losses.extend(RETAINING_SETTINGS.into_iter().filter(is_unset).map(|setting| {
+                    format!("returns to the default {setting}, which may delete records")
+                }));
             }
-            _ => None,
+            _ => {}
         }
+        losses.into_iter().map(|loss| escape(&format!("{} {loss}", self.item))).collect()
     }
 }
 

@@ -6,8 +6,11 @@ use klamm_metadata::{Acl, Rule};
 use klamm_wire::ErrorCode;
 use klamm_wire::messages::klamm_governance::AlterGovernanceRequest;
 
-use super::plan::{Change, Plan, Verb};
+use super::plan::{Change, PROTECTION_SETTING, Plan, Verb};
 use crate::manifest::{Item, Lines, Manifest, Problem, TopicSpec};
+use crate::session::Session;
+use crate::topic::RETAINING_SETTINGS;
+use crate::topic::harm::{self, Harm};
 
 /// In the order in which they are taken.
 #[derive(Default)]
@@ -92,13 +95,41 @@ impl Steps {
         !self.replicas.is_empty()
     }
 
-    /// Asks the cluster what it would refuse, and changes nothing. It cannot be asked about deleting
-    /// topics, or about ACLs.
+    /// What `klamm topic alter` would say of each change to a topic that has records.
+    pub(super) async fn harms(&self, session: &Session) -> Result<Vec<(&str, Harm)>> {
+        let (client, mut harms) = (&session.client, Vec::new());
+        for (name, changes) in &self.settings {
+            if changes.iter().any(|change| RETAINING_SETTINGS.contains(&change.name.as_str())) {
+                let (topic, settings) =
+                    (client.topic(name).await?, client.topic_settings(name).await?);
+                let found = harm::of_settings(session, &topic, &settings, changes).await;
+                harms.extend(found.into_iter().map(|harm| (name.as_str(), harm)));
+            }
+        }
+        for (name, count) in &self.partitions {
+            let found = harm::of_partitions(session, &client.topic(name).await?, *count).await;
+            harms.extend(found.into_iter().map(|harm| (name.as_str(), harm)));
+        }
+        Ok(harms)
+    }
+
+    /// Asks the cluster what it would refuse, and changes nothing. It cannot be asked about ACLs, or
+    /// about deleting topics, of which only the protected ones are known beforehand.
     pub(super) async fn rehearse(&self, client: &Client, lines: &Lines) -> Result<Vec<Problem>> {
         let ignores_policy = self.governance != AlterGovernanceRequest::default();
         let mut refusals = Refusals { lines, problems: Vec::new(), ignores_policy };
         self.govern(client, true, &mut refusals).await?;
         self.set(client, true, &mut refusals).await?;
+        let doomed = Vec::from_iter(self.deleted_topics.iter().map(String::as_str));
+        for (name, settings) in client.own_settings_of_each(&doomed).await? {
+            if settings.is_ok_and(|it| it.get(PROTECTION_SETTING).is_some_and(|it| it == "true")) {
+                let message = format!(
+                    "--prune cannot delete it; add it to the file, or first set \
+                     {PROTECTION_SETTING}=false on it"
+                );
+                refusals.problems.push(lines.of_part(&Item::Topic(name), "", message));
+            }
+        }
         Ok(refusals.problems)
     }
 

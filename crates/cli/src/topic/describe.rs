@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use klamm_client::{Client, Edge, Error, Offsets, Topic, TopicPartition};
+use klamm_metadata::{DESCRIPTION_SETTING, OWNER_SETTING};
 use klamm_wire::{NodeId, Offset};
 use serde::Serialize;
 use tokio::task::JoinSet;
 
 use super::sizes::Sizes;
-use super::{DESCRIPTION, OWNER, spell_out};
+use super::spell_out;
 use crate::output::{fields, list, note, optional, size, table};
 use crate::parse;
 use crate::session::Session;
@@ -59,7 +60,7 @@ pub(super) async fn run(session: &Session, args: Args) -> Result<()> {
     let topic = client.topic(&args.name).await?;
     let settings = client.topic_settings(&topic.name).await?;
     let value = |name: &str| settings.iter().find(|it| it.name == name)?.value.clone();
-    let (owner, description) = (value(OWNER), value(DESCRIPTION));
+    let (owner, description) = (value(OWNER_SETTING), value(DESCRIPTION_SETTING));
     let settings = settings.into_iter().filter(|setting| args.all || setting.own);
     let ((starts, ends), sizes) =
         tokio::join!(edges(&brisk, &topic), Sizes::measure(session, Some(&topic)));
@@ -172,8 +173,10 @@ fn text(topic: &Description) -> String {
         fields(summary.into_iter().filter_map(|(label, value)| Some((label, value?)))),
         table(header, partitions),
     ];
-    let settings =
-        topic.settings.iter().filter(|(name, _)| ![OWNER, DESCRIPTION].contains(&&***name));
+    let settings = topic
+        .settings
+        .iter()
+        .filter(|(name, _)| ![OWNER_SETTING, DESCRIPTION_SETTING].contains(&&***name));
     let rows = Vec::from_iter(settings.map(|(name, value)| {
         [name.clone(), optional(value.as_ref().map(|value| spell_out(name, value)))]
     }));

@@ -25,7 +25,7 @@ const SAMPLE_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-pub(super) enum Harm {
+pub(crate) enum Harm {
     /// Of the distinct `keys` in the latest records, `moved` would go to another partition.
     KeysMove {
         keys: usize,
@@ -89,7 +89,7 @@ fn or_unknown(question: &'static str, found: Result<Vec<Harm>>) -> Vec<Harm> {
 }
 
 /// What giving `topic` this many partitions would do to the keys of its latest records.
-pub(super) async fn of_partitions(session: &Session, topic: &Topic, partitions: i32) -> Vec<Harm> {
+pub(crate) async fn of_partitions(session: &Session, topic: &Topic, partitions: i32) -> Vec<Harm> {
     let found = moved_keys(&session.brisk_client(), topic, partitions).await;
     or_unknown("which keys would change partition", found)
 }
@@ -131,7 +131,7 @@ async fn moved_keys(client: &Client, topic: &Topic, partitions: i32) -> Result<V
 }
 
 /// What `changes` to the `settings` of `topic` would delete.
-pub(super) async fn of_settings(
+pub(crate) async fn of_settings(
     session: &Session,
     topic: &Topic,
     settings: &[Setting],

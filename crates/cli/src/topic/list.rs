@@ -3,10 +3,11 @@
 use std::cmp::Reverse;
 
 use anyhow::Result;
+use klamm_metadata::OWNER_SETTING;
 use serde::Serialize;
 
+use super::Summary;
 use super::sizes::Sizes;
-use super::{OWNER, Summary};
 use crate::output::{optional, size, table};
 use crate::session::Session;
 
@@ -43,8 +44,10 @@ struct Row {
 pub(super) async fn run(session: &Session, args: Args) -> Result<()> {
     let mut topics = session.client.topics().await?;
     topics.retain(|topic| args.all || !topic.internal);
-    let (sizes, owners) =
-        tokio::join!(Sizes::measure(session, None), session.client.setting_of(&topics, OWNER));
+    let (sizes, owners) = tokio::join!(
+        Sizes::measure(session, None),
+        session.client.setting_of(&topics, OWNER_SETTING)
+    );
     let mut owners = owners?;
 
     let mut rows = Vec::from_iter(topics.iter().map(|topic| Row {

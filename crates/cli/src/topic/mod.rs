@@ -6,7 +6,7 @@ mod create;
 mod delete;
 mod deleted;
 mod describe;
-mod harm;
+pub(crate) mod harm;
 mod list;
 mod purge;
 mod restore;
@@ -20,11 +20,9 @@ use anyhow::{Result, bail};
 use klamm_client::{Topic, TopicPartition};
 use serde::Serialize;
 
+pub(crate) use self::retention::RETAINING_SETTINGS;
 use crate::session::Options;
 use crate::units;
-
-const OWNER: &str = "klamm.owner";
-const DESCRIPTION: &str = "klamm.description";
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  klamm topic create orders -p 6\n  klamm topic describe orders")]

@@ -6,6 +6,8 @@ use klamm_client::{Client, Setting, SettingChange, Topic};
 const POLICY: &str = "cleanup.policy";
 const AGE: &str = "retention.ms";
 const SIZE: &str = "retention.bytes";
+/// What a topic keeps depends on these.
+pub(crate) const RETAINING_SETTINGS: [&str; 3] = [POLICY, SIZE, AGE];
 
 /// For each topic setting, the broker settings that it falls back on, in order, each with what to
 /// multiply its number by.
@@ -44,7 +46,7 @@ impl Retention {
         for SettingChange { name, value } in changes {
             match value {
                 Some(value) => self.set(name, value, 1),
-                None if [POLICY, AGE, SIZE].contains(&&**name) => {
+                None if RETAINING_SETTINGS.contains(&&**name) => {
                     self.inherit(client, topic, name).await?;
                 }
                 None => {}
