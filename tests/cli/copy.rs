@@ -63,7 +63,7 @@ fn running_it_again_adds_only_what_came_since() {
     cli.pipe(keyed(0..50), "produce old -K :").success();
     cli.text("topic copy old new");
     cli.pipe(lines(50..80), "produce old").success();
-    let again = |copied, before| json!({ "source": "old", "target": "new", "partitions": 3, "copied": copied, "copied_before": before });
+    let again = |copied, before| json!({ "source": "old", "target": "new", "partitions": 3, "copied": copied, "copied_before": before, "held_back": 0 });
     assert_eq!(cli.json("topic copy old new"), again(30, 50));
     assert_eq!(cli.json("topic copy old new"), again(0, 80));
     let copy = cli.text("consume new --from-beginning --until-end");
@@ -130,7 +130,9 @@ fn aborted_and_open_transactions_are_not_copied() {
     let cli = Cli::any();
     cli.text("topic create old");
     mix_transactions(&cli, "old");
-    cli.text("topic copy old new");
+    let copied = cli.run("topic copy old new");
+    assert!(copied.stderr.contains("2 offsets behind an open transaction"), "{}", copied.stderr);
+    copied.success();
     assert_eq!(cli.text("consume new --from-beginning --until-end"), lines([1, 3, 4]));
 }
 

@@ -56,3 +56,18 @@ fn a_team_is_changed_in_steps() {
     cli.text("team delete a --yes");
     cli.text("topic create a.x");
 }
+
+#[test]
+fn a_member_copies_a_topic_with_no_acl() {
+    let cli = Cli::with_settings(&[
+        ("authorizer.class.name", "org.apache.kafka.metadata.authorizer.StandardAuthorizer"),
+        ("allow.everyone.if.no.acl.found", "true"),
+    ]);
+    cli.text("team set sales --prefix sales. --member ANONYMOUS");
+    // Now no group outside the team is open to it.
+    cli.text("acl add someone --allow read --group *");
+    cli.text("topic create sales.old");
+    cli.pipe("x", "produce sales.old").success();
+    assert_eq!(cli.json("topic copy sales.old sales.new")["copied"], 1);
+    cli.run("consume sales.new -e -g other").fails(1, "may not use the group");
+}

@@ -70,7 +70,11 @@ impl FindCoordinator {
         let coordinators =
             keys.into_iter().zip(brokers).zip(allowed).map(|((key, broker), is_allowed)| {
                 if !is_allowed {
-                    return refusal(key, denial, "Describe is not allowed on it");
+                    return refusal(
+                        key,
+                        denial,
+                        "this user may not use the group or transactional id",
+                    );
                 }
                 let unavailable = ErrorCode::COORDINATOR_NOT_AVAILABLE;
                 match broker.as_ref().map(|broker| (broker.id, broker.endpoint(&caller.listener))) {

@@ -37,8 +37,9 @@ struct Label {
     reading: usize,
 }
 
+/// It begins as the target does, so whoever has rights on that prefix, as a team has, may use it.
 fn group(target: &Topic) -> String {
-    format!("klamm-copy-{}", target.name)
+    format!("{}.klamm-copy", target.name)
 }
 
 impl Checkpoint {

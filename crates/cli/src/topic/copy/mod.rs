@@ -20,7 +20,7 @@ use serde::Serialize;
 
 use self::checkpoint::Checkpoint;
 use self::pump::Pump;
-use crate::output::count;
+use crate::output::{count, note};
 use crate::parse;
 use crate::session::Session;
 use crate::stop::Interrupts;
@@ -59,6 +59,8 @@ struct Copied<'a> {
     copied: u64,
     /// Those that earlier runs wrote.
     copied_before: u64,
+    /// The source's offsets from its first open transactions on, which a later run copies.
+    held_back: u64,
 }
 
 pub(super) async fn run(session: &Session, args: Args) -> Result<()> {
@@ -75,12 +77,19 @@ pub(super) async fn run(session: &Session, args: Args) -> Result<()> {
         partitions: target.partitions.len(),
         copied: pump.copied(),
         copied_before: pump.copied_before,
+        held_back: pump.held_back,
     };
     drop(pump);
     let copied = count(result.copied, "record");
     outcome.context("interrupted").flatten().with_context(|| {
         format!("the copy stopped after {copied}, and the same command resumes it")
     })?;
+    if result.held_back > 0 {
+        note!(
+            "Not copied yet: {} behind an open transaction. Run this again once that has ended.",
+            count(result.held_back, "offset")
+        );
+    }
     session.show(&result, |Copied { source, target, partitions, copied_before, .. }| {
         let partitions = count(partitions, "partition");
         let before = match copied_before {

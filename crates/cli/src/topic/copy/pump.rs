@@ -42,6 +42,8 @@ pub(super) struct Pump<'a> {
     /// The records and bytes that were queued since the last checkpoint.
     unsaved: (u64, usize),
     pub(super) copied_before: u64,
+    /// How many of the source's offsets lie past the goals because a transaction is open.
+    pub(super) held_back: u64,
     bar: ProgressBar,
     reported_at: Instant,
 }
@@ -72,11 +74,13 @@ impl<'a> Pump<'a> {
         // Sequence numbers start again at 0 after the largest.
         let sequences = Vec::from_iter(ends.iter().map(|end| (end.0 & i64::from(i32::MAX)) as i32));
         let partitions = Vec::from_iter(source.partition_names());
+        // In this order, a record that arrives between the two does not count as held back.
+        let written = edges(client, Edge::End, source).await?;
         let goals = client.end_offsets(Isolation::ReadCommitted, &partitions).await?;
         let goals = Vec::from_iter(goals.into_values());
-        let left =
-            goals.iter().zip(&checkpoint.read).map(|(goal, at)| (goal.0 - at.0).max(0) as u64);
-        let bar = ProgressBar::new(left.sum()).with_style(ProgressStyle::with_template(BAR)?);
+        let held_back = distance(&goals, &written);
+        let bar = ProgressBar::new(distance(&checkpoint.read, &goals))
+            .with_style(ProgressStyle::with_template(BAR)?);
         Ok(Pump {
             client,
             source,
@@ -87,6 +91,7 @@ impl<'a> Pump<'a> {
             producer: Producer::resume(client, target, &config, checkpoint.identity, &sequences),
             unsaved: (0, 0),
             copied_before: ends.iter().map(|end| end.0 as u64).sum(),
+            held_back,
             bar: bar.with_finish(ProgressFinish::AndClear),
             reported_at: Instant::now(),
             checkpoint,
@@ -211,6 +216,11 @@ impl<'a> Pump<'a> {
             note!("Read {done} of {total} offsets.");
         }
     }
+}
+
+/// How many offsets lie between `from` and `to`, over all partitions.
+fn distance(from: &[Offset], to: &[Offset]) -> u64 {
+    from.iter().zip(to).map(|(from, to)| (to.0 - from.0).max(0) as u64).sum()
 }
 
 fn is_due((records, bytes): (u64, usize)) -> bool {
