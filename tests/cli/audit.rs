@@ -44,6 +44,15 @@ fn events_are_filtered_by_user_resource_outcome_and_time() {
 }
 
 #[test]
+fn a_slip_in_a_filter_does_not_pass_for_a_clean_record() {
+    let cli = Cli::new();
+    cli.text("topic create t");
+    assert_eq!(events(&cli, "--action create-topics"), ["CreateTopics Topic:t"]);
+    cli.run("audit --action CreateTopic").fails(0, "did you mean \"CreateTopics\"?");
+    cli.run("audit --since 1h --until 2h").fails(1, "--since must be earlier");
+}
+
+#[test]
 fn what_a_client_chose_stays_text() {
     let cli = Cli::new();
     cli.text("topic create t -c klamm.description=a\u{202e}b");

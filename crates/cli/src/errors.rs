@@ -25,12 +25,18 @@ pub(crate) fn explain(error: &anyhow::Error) -> String {
     format!("{error:#}{}", client_error(error).map(hint).unwrap_or_default())
 }
 
-/// [`explain`], with the nearest name if the failure is that a topic or a group does not exist.
+/// [`explain`], with a way forward if the failure is that a topic or a group does not exist.
 pub(crate) async fn investigate(error: &anyhow::Error) -> String {
     let suggestion = async {
         let client = CLUSTER.get()?;
         let (typed, names): (_, Vec<_>) = match client_error(error)? {
             Error::NoSuchTopic(typed) => {
+                let deleted = client.deleted_topics().await.unwrap_or_default();
+                if deleted.iter().any(|it| *it.name == **typed) {
+                    return Some(
+                        "; it was deleted, and `klamm topic restore` brings it back".into(),
+                    );
+                }
                 (typed, client.topics().await.ok()?.into_iter().map(|it| it.name).collect())
             }
             Error::NoSuchGroup(typed) => {

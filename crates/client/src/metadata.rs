@@ -9,7 +9,7 @@ use klamm_wire::messages::metadata::{
 };
 use klamm_wire::{ErrorCode, LeaderEpoch, NodeId, Offset, Str, TopicId, Uuid};
 
-use crate::{Client, Error};
+use crate::{Client, Error, Refusal};
 
 /// How long a broker may take to create a topic that was asked for by name.
 const AUTO_CREATE_TIMEOUT: Duration = Duration::from_secs(5);
@@ -162,10 +162,15 @@ impl Client {
     pub async fn topic_or_create(&self, name: &str) -> Result<Topic, Error> {
         let request = MetadataRequest { allow_auto_topic_creation: true, ..request_for([name]) };
         // A broker gives the same answer while it creates the topic as when it never will.
-        let pending = ErrorCode::UNKNOWN_TOPIC_OR_PARTITION;
+        let pending = Refusal {
+            code: ErrorCode::UNKNOWN_TOPIC_OR_PARTITION,
+            message: Some(format!(
+                "topic {name:?} is missing, and may yet be created on first use"
+            )),
+        };
         let created = self.retry_for(AUTO_CREATE_TIMEOUT).run(|| async {
             match self.only_topic(&request).await {
-                Err(Error::NoSuchTopic(_)) => Err(pending.into()),
+                Err(Error::NoSuchTopic(_)) => Err(pending.clone().into()),
                 other => other,
             }
         });

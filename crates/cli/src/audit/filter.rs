@@ -1,9 +1,15 @@
 //! Which events `klamm audit` shows.
 
+use std::collections::BTreeSet;
+
+use anyhow::{Result, ensure};
 use klamm_metadata::{AuditLine, AuditOutcome};
 use klamm_wire::Timestamp;
 
+use crate::errors::did_you_mean;
+use crate::output::note;
 use crate::when;
+use crate::words::is_spelling;
 
 #[derive(Debug, Default, clap::Args)]
 pub(super) struct Filter {
@@ -28,8 +34,7 @@ pub(super) struct Filter {
 }
 
 fn outcome(text: &str) -> Result<AuditOutcome, String> {
-    let word = text.replace(['-', '_', ' '], "");
-    let found = AuditOutcome::ALL.iter().find(|it| it.to_string().eq_ignore_ascii_case(&word));
+    let found = AuditOutcome::ALL.iter().find(|it| is_spelling(text, &it.to_string()));
     found.copied().ok_or_else(|| "use done, begun, denied, refused or login-failed".into())
 }
 
@@ -47,11 +52,34 @@ fn names(wanted: &str, actual: &str) -> bool {
 }
 
 impl Filter {
+    /// Refuses a span that no event can be in, which would pass for a quiet time.
+    pub(super) fn check(&self) -> Result<()> {
+        ensure!(
+            self.since.zip(self.until).is_none_or(|(since, until)| since < until),
+            "--since must be earlier than --until; 10m means ten minutes ago"
+        );
+        Ok(())
+    }
+
+    /// Says so if `--action` is none of `actions`, since a slip would pass for a clean record.
+    pub(super) fn remark_on_action(&self, actions: &BTreeSet<String>) {
+        let is_absent = |typed: &&String| !actions.iter().any(|it| is_spelling(typed, it));
+        if let Some(typed) = self.action.as_ref().filter(is_absent) {
+            let nearest = did_you_mean(typed, actions);
+            note!("No event has the action {typed:?}{}", nearest.as_deref().unwrap_or("."));
+        }
+    }
+
     pub(super) fn admits(&self, line: &AuditLine) -> bool {
         let Filter { user, resource, action, outcome, since, until } = self;
-        user.as_ref().is_none_or(|user| names(user, &line.principal))
+        // Whoever fails to log in is nobody yet, and the name that was tried is the resource.
+        let is_by = |user: &String| {
+            names(user, &line.principal)
+                || line.outcome == AuditOutcome::LoginFailed && names(user, &line.resource)
+        };
+        user.as_ref().is_none_or(is_by)
             && resource.as_ref().is_none_or(|resource| names(resource, &line.resource))
-            && action.as_ref().is_none_or(|action| action.trim().eq_ignore_ascii_case(&line.action))
+            && action.as_ref().is_none_or(|action| is_spelling(action, &line.action))
             && (outcome.is_empty() || outcome.contains(&line.outcome))
             && since.is_none_or(|since| line.timestamp >= since)
             && until.is_none_or(|until| line.timestamp < until)
@@ -70,6 +98,25 @@ mod tests {
         for wanted in ["a", "b", "A:b", "Topic:a:b", "Topic:*", "b*", ""] {
             assert!(!names(wanted, "Group:a:b"), "{wanted}");
         }
+    }
+
+    #[test]
+    fn a_users_events_include_failed_logins_under_that_name() {
+        let filter = Filter { user: Some("alice".into()), ..Filter::default() };
+        let about_alice = |outcome| AuditLine {
+            sequence: 0,
+            timestamp: Timestamp(0),
+            principal: "User:ANONYMOUS".into(),
+            address: String::new(),
+            client_id: String::new(),
+            action: String::new(),
+            resource: "User:alice".into(),
+            outcome,
+            detail: String::new(),
+            count: 1,
+        };
+        assert!(filter.admits(&about_alice(AuditOutcome::LoginFailed)));
+        assert!(!filter.admits(&about_alice(AuditOutcome::Done)));
     }
 
     #[test]

@@ -2,12 +2,12 @@
 
 mod filter;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use klamm_client::{Client, ConnectionError, Consumer, Edge, Error, TopicPartition};
+use klamm_client::{Client, Consumer, Edge, TopicPartition};
 use klamm_metadata::{AUDIT_TOPIC, AuditLine};
 use klamm_wire::{Offset, Timestamp};
 
@@ -38,9 +38,10 @@ pub struct Args {
 }
 
 pub(crate) async fn run(Args { filter, last, follow, options }: Args) -> Result<()> {
+    filter.check()?;
     let session = options.connect().await?;
     let waiting = match session.client.await_audit_trail(RELAY_PATIENCE).await {
-        Err(Error::Request { cause: ConnectionError::Unsupported(_), .. }) => {
+        Err(error) if error.is_unsupported() => {
             bail!("this cluster has no audit trail; only Klamm keeps one")
         }
         waiting => waiting.with_context(|| format!("cannot read {AUDIT_TOPIC}"))?,
@@ -60,15 +61,18 @@ pub(crate) async fn run(Args { filter, last, follow, options }: Args) -> Result<
     }
 
     let mut trail = Trail::open(&session.client, filter.since).await?;
-    let mut held = VecDeque::new();
+    let (mut held, mut actions) = (VecDeque::new(), BTreeSet::new());
     while trail.position < trail.end {
-        held.extend(trail.read().await?.into_iter().filter(|line| filter.admits(line)));
+        let lines = trail.read().await?;
+        actions.extend(lines.iter().map(|line| line.action.clone()));
+        held.extend(lines.into_iter().filter(|line| filter.admits(line)));
         match last {
             Some(last) => drop(held.drain(..held.len().saturating_sub(last.get()))),
             None => print(session.format, held.drain(..))?,
         }
     }
     print(session.format, held)?;
+    filter.remark_on_action(&actions);
     if !follow {
         return Ok(());
     }

@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal};
 
 use anyhow::{Context, Result};
-use klamm_client::{ConnectionError, Error, Topic};
+use klamm_client::Topic;
 use serde::Serialize;
 
 use crate::output::{count, note};
@@ -58,7 +58,7 @@ async fn deal_with_remains(
 ) -> Result<Option<String>> {
     let deleted = match session.client.deleted_topics().await {
         // Apache Kafka keeps nothing.
-        Err(Error::Request { cause: ConnectionError::Unsupported(_), .. }) => return Ok(None),
+        Err(error) if error.is_unsupported() => return Ok(None),
         listed => listed?,
     };
     match deleted.iter().find(|it| topic.id.is_some_and(|id| id.0 == it.topic_id)) {

@@ -1,11 +1,11 @@
 //! `klamm topic deleted`, and how `restore` and `purge` pick among those topics.
 
 use anyhow::{Context, Result, bail};
-use klamm_client::{ConnectionError, Error};
 use klamm_wire::messages::klamm_admin::RestorableTopic;
 use klamm_wire::{Timestamp, Uuid};
 use serde::Serialize;
 
+use crate::errors::did_you_mean;
 use crate::output::table;
 use crate::session::Session;
 use crate::{parse, when};
@@ -66,7 +66,7 @@ pub(super) async fn run(session: &Session, Args {}: Args) -> Result<()> {
 
 async fn all(session: &Session) -> Result<Vec<RestorableTopic>> {
     match session.client.deleted_topics().await {
-        Err(Error::Request { cause: ConnectionError::Unsupported(_), .. }) => {
+        Err(error) if error.is_unsupported() => {
             bail!("this cluster does not keep deleted topics; only Klamm does")
         }
         listed => listed.context("cannot list the deleted topics"),
@@ -78,13 +78,16 @@ impl Choice {
     pub(super) async fn find(&self, session: &Session) -> Result<Vec<RestorableTopic>> {
         let Choice { name, id } = self;
         let mut topics = all(session).await?;
+        let nearest = did_you_mean(name, topics.iter().map(|it| &*it.name));
+        let nearest = nearest.filter(|_| topics.iter().all(|it| *it.name != **name));
         topics.retain(|it| *it.name == **name && id.is_none_or(|id| id == it.topic_id));
         if topics.is_empty() {
             let with_id = id.map(|id| format!(" with the id {id}")).unwrap_or_default();
-            bail!(
-                "no deleted topic called {name:?}{with_id} is kept; `klamm topic deleted` lists \
-                 those that are, and `klamm audit` says when one was purged"
+            let advice = nearest.as_deref().unwrap_or(
+                "; `klamm topic deleted` lists those that are, and `klamm audit` says when one \
+                 was purged",
             );
+            bail!("no deleted topic called {name:?}{with_id} is kept{advice}");
         }
         Ok(topics)
     }

@@ -17,7 +17,9 @@ const PARTITIONS_LISTED_MAX: usize = 20;
 pub(super) fn of(records: &[Record], before: &Image, after: &Image) -> Vec<(String, String)> {
     let mut effects: BTreeMap<String, Vec<String>> = BTreeMap::new();
     for record in records {
-        if let Some((resource, detail)) = effect(record, before, after) {
+        for (resource, detail) in
+            effect(record, before, after).into_iter().chain(rename(record, before))
+        {
             effects.entry(resource).or_default().push(detail);
         }
     }
@@ -92,6 +94,14 @@ fn effect(record: &Record, before: &Image, after: &Image) -> Option<(String, Str
         | Record::Audit(_)
         | Record::AuditRelayed(_) => return None,
     })
+}
+
+/// Whoever looks up a deleted topic's name must learn that its records came back under another.
+fn rename(record: &Record, before: &Image) -> Option<(String, String)> {
+    let Record::TopicRestored { id, name } = record else { return None };
+    let former = &before.retired_topic(*id)?.topic.name;
+    (former != name)
+        .then(|| (Resource::topic(former).to_string(), format!("id {id} restored as {name}")))
 }
 
 fn acl(verb: &str, Acl { resources, grant }: &Acl) -> (String, String) {
