@@ -26,6 +26,8 @@ const HANDSHAKE_RECORD: u8 = 0x16;
 const ALERT: [u8; 7] = [0x15, 0x03, 0x03, 0, 2, 2, 10];
 /// How long a client that is refused has to read why.
 const LINGER: Duration = Duration::from_millis(500);
+/// How many may have that time at once. No limit on connections counts their sockets any longer.
+pub(crate) const LINGERING_MAX: usize = 16;
 
 /// Secures a listener's connections.
 #[derive(Clone)]
@@ -34,6 +36,7 @@ pub struct Acceptor {
     /// A signature takes as long as many requests. So it is made on a blocking thread, and a flood
     /// of handshakes can take only these few.
     threads: Arc<Semaphore>,
+    lingering: Arc<Semaphore>,
 }
 
 /// A connection whose handshake has succeeded.
@@ -81,7 +84,9 @@ impl From<io::Error> for HandshakeError {
 impl Acceptor {
     pub(crate) fn new(stores: Stores) -> Acceptor {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        Acceptor { stores, threads: Arc::new(Semaphore::new(cores.div_ceil(4))) }
+        let [threads, lingering] =
+            [cores.div_ceil(4), LINGERING_MAX].map(|count| Arc::new(Semaphore::new(count)));
+        Acceptor { stores, threads, lingering }
     }
 
     /// Shakes hands, within `klamm.ssl.handshake.timeout.ms`.
@@ -92,7 +97,11 @@ impl Acceptor {
         match outcome.map_err(|_| HandshakeError::TimedOut(limit))? {
             Ok((session, user)) => Ok(Accepted { stream: Stream::new(socket, session), user }),
             Err(error) => {
+                let Ok(place) = self.lingering.clone().try_acquire_owned() else {
+                    return Err(error);
+                };
                 tokio::spawn(timeout(LINGER, async move {
+                    let _place = place;
                     // Closing with bytes unread would reset the connection, and lose the alert.
                     socket.shutdown().await?;
                     tokio::io::copy(&mut socket, &mut tokio::io::sink()).await

@@ -5,6 +5,7 @@ use std::time::Duration;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::*;
+use crate::acceptor::LINGERING_MAX;
 
 fn server(more: Pairs<'_>) -> Stores {
     let authority = Authority::new("Shop");
@@ -81,4 +82,16 @@ async fn a_client_that_does_not_shake_hands_is_told_apart_by_what_it_did() {
     let (accepted, mut client) = sockets().await;
     client.write_all(&[0x16, 3, 1, 1, 0]).await.unwrap();
     assert!(matches!(hasty.accept(accepted).await, Err(HandshakeError::TimedOut(_))));
+}
+
+#[tokio::test]
+async fn clients_that_are_refused_and_stay_hold_few_sockets() {
+    let (acceptor, mut clients) = (server(&[]).acceptor().unwrap(), Vec::new());
+    for _ in 0..4 * LINGERING_MAX {
+        let (accepted, mut client) = sockets().await;
+        client.write_all(b"plaintext").await.unwrap();
+        assert!(acceptor.accept(accepted).await.is_err());
+        clients.push(client);
+    }
+    assert!(tokio::runtime::Handle::current().metrics().num_alive_tasks() <= LINGERING_MAX);
 }
