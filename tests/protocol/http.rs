@@ -138,6 +138,9 @@ fn an_open_node_is_open_to_programs_but_not_to_web_pages() {
     assert_eq!(http.whoami(&["Host: rebound.example:8081"]), Err(403));
     let post = |site| http.ask("POST /api/v1/topics", &[site]).status;
     assert_eq!(["Sec-Fetch-Site: cross-site", "Sec-Fetch-Site: same-origin"].map(post), [403, 405]);
+    let from = |page| http.ask("POST /api/v1/topics", &["Host: 10.0.0.1:8081", page]).status;
+    let pages = ["Origin: http://other.example", "Origin: null", "Origin: http://10.0.0.1:8081"];
+    assert_eq!(pages.map(from), [403, 403, 405]);
 }
 
 /// One listener with every mechanism, and an authorizer.
@@ -193,6 +196,28 @@ fn a_password_or_a_token_says_who_asks_and_a_failure_is_slowed_and_audited() {
         "User:ANONYMOUS HttpRequest Cluster:kafka-cluster",
     );
     assert!(!node.log().contains("guessed-secret"));
+}
+
+#[test]
+fn leaving_before_the_verdict_is_a_failed_login() {
+    let (node, http) = start([
+        "listeners=SASL_PLAINTEXT://127.0.0.1:0",
+        "sasl.enabled.mechanisms=SCRAM-SHA-256",
+        "connection.failed.authentication.delay.ms=0",
+        "klamm.bootstrap.user=admin",
+        "klamm.bootstrap.password=admin-secret",
+    ]);
+    let mut admin = node.connect().logged_in(SCRAM, "admin", "admin-secret");
+    let request = format!("{WHOAMI} HTTP/1.1\r\n{}\r\n\r\n", basic("admin", "wrong"));
+    wait_until("a client that left to be noticed", || {
+        let sockets = [(); 20].map(|()| TcpStream::connect(http.address()).unwrap());
+        sockets.iter().for_each(|mut socket| socket.write_all(request.as_bytes()).unwrap());
+        // By now they wait to be hashed.
+        assert_eq!(http.ask("GET /healthz", &[]).status, 200);
+        drop(sockets);
+        node.log().contains("the client left before the verdict")
+    });
+    await_event(&mut admin, AuditOutcome::LoginFailed, "User:ANONYMOUS Login User:admin");
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use axum::extract::{Extension, Request, State};
-use axum::http::header::{HOST, RETRY_AFTER, WWW_AUTHENTICATE};
+use axum::http::header::{HOST, ORIGIN, RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::request::Parts;
 use axum::http::uri::Authority;
 use axum::http::{HeaderValue, StatusCode};
@@ -81,8 +81,16 @@ async fn identify(
 
 /// A browser sends a page's requests to any site, with the user's credentials for that.
 fn is_forged(head: &Parts) -> bool {
-    let site = head.headers.get("sec-fetch-site");
-    !head.method.is_safe() && site.is_some_and(|site| site != "same-origin" && site != "none")
+    let is_foreign = match (head.headers.get("sec-fetch-site"), head.headers.get(ORIGIN)) {
+        (Some(site), _) => site != "same-origin" && site != "none",
+        // Browsers send that header only by HTTPS or to loopback, and this one everywhere.
+        (None, Some(origin)) => {
+            let page = origin.to_str().ok().and_then(|it| it.split_once("://"));
+            page.zip(head.headers.get(HOST)).is_none_or(|((_, site), host)| host != site)
+        }
+        (None, None) => false,
+    };
+    is_foreign && !head.method.is_safe()
 }
 
 /// A web page cannot speak Kafka, but it can have its own name resolve to loopback and speak HTTP.

@@ -81,6 +81,15 @@ enum Failure {
     Unjudged(&'static str),
 }
 
+impl Failure {
+    fn refused(&self) -> LoginRefused {
+        match self {
+            Failure::Denied(_) => LoginRefused::Wrong,
+            Failure::Unjudged(_) => LoginRefused::NotNow,
+        }
+    }
+}
+
 impl From<Denial> for Failure {
     fn from(denial: Denial) -> Failure {
         Failure::Denied(denial)
@@ -94,6 +103,26 @@ pub(crate) struct Attempt<'a> {
     pub(crate) mechanism: Mechanism,
     /// As the client gives it, or empty if it has not got that far.
     pub(crate) user: &'a str,
+}
+
+/// A password that is being judged. Dropping it counts its `failure`, if it still has one.
+///
+/// A password that is remembered is let in without hashing, so any other outcome tells a guesser
+/// that it was wrong: also finding no room to wait, or leaving rather than wait.
+struct Guess<'a> {
+    logins: &'a Logins,
+    attempt: Attempt<'a>,
+    failure: Option<Failure>,
+}
+
+impl Drop for Guess<'_> {
+    fn drop(&mut self) {
+        if let Some(failure) = &self.failure {
+            let Attempt { caller, user, .. } = self.attempt;
+            self.logins.0.penalties.lock().fail(caller.address.ip(), user, clock::monotonic());
+            self.logins.report(self.attempt, failure);
+        }
+    }
 }
 
 impl Logins {
@@ -167,41 +196,45 @@ impl Logins {
     ) -> Result<T, LoginRefused> {
         let (penalties, address) = (&self.0.penalties, attempt.caller.address.ip());
         let turn = penalties.lock().book(address, attempt.user, clock::monotonic());
-        let verdict = match turn {
-            Some(Duration::ZERO) => verdict.await,
-            Some(wait) => {
-                sleep(wait).await;
-                verdict.await
-            }
-            None => Err(Failure::Unjudged("too many have failed from that address")),
+        let Some(wait) = turn else {
+            let failure = Failure::Unjudged("too many have failed from that address");
+            return Err(self.refuse(attempt, failure).await);
         };
-        match verdict {
-            Ok(admitted) => {
-                penalties.lock().forgive(address, attempt.user);
-                Ok(admitted)
-            }
-            Err(failure) => {
-                if matches!(failure, Failure::Denied(_)) {
-                    penalties.lock().fail(address, attempt.user, clock::monotonic());
-                }
-                Err(self.refuse(attempt, failure).await)
-            }
+        if !wait.is_zero() {
+            sleep(wait).await;
         }
+        let failure = Some(Failure::Unjudged("the client left before the verdict"));
+        let mut guess = Guess { logins: self, attempt, failure };
+        let refused = match verdict.await {
+            Ok(admitted) => {
+                guess.failure = None;
+                penalties.lock().forgive(address, attempt.user);
+                return Ok(admitted);
+            }
+            Err(failure) => guess.failure.insert(failure).refused(),
+        };
+        drop(guess);
+        sleep(self.0.refusal_delay).await;
+        Err(refused)
     }
 
     /// Records the failure first, so that a client cannot escape that by leaving.
     async fn refuse(&self, attempt: Attempt<'_>, failure: Failure) -> LoginRefused {
+        self.report(attempt, &failure);
+        sleep(self.0.refusal_delay).await;
+        failure.refused()
+    }
+
+    fn report(&self, attempt: Attempt<'_>, failure: &Failure) {
         let (Attempt { caller, mechanism, .. }, user) = (attempt, shortened(attempt.user));
-        let (reason, refused) = match &failure {
-            Failure::Denied(Denial(reason)) => (reason.as_str(), LoginRefused::Wrong),
-            Failure::Unjudged(reason) => (*reason, LoginRefused::NotNow),
+        let reason = match failure {
+            Failure::Denied(Denial(reason)) => reason.as_str(),
+            Failure::Unjudged(reason) => reason,
         };
         let detail = format!("{mechanism} on {}: {reason}", caller.listener);
         if self.0.log_limit.allows(clock::monotonic()) {
             tracing::warn!("refused the login of {user:?} from {caller} by {detail}");
         }
         caller.note(AuditOutcome::LoginFailed, "Login", format_args!("User:{user}"), detail);
-        sleep(self.0.refusal_delay).await;
-        refused
     }
 }
