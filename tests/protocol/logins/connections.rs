@@ -101,6 +101,19 @@ fn nothing_but_api_versions_is_served_until_a_login_has_succeeded() {
 }
 
 #[test]
+fn a_client_that_keeps_coming_without_a_login_cannot_fill_the_log() {
+    let node = start(&[]);
+    wait_until("the log to leave lines out", || {
+        for _ in 0..100 {
+            let mut client = node.connect();
+            client.send(&MetadataRequest::default());
+            client.assert_closed("a request before the login");
+        }
+        node.log().contains("leaving out further lines")
+    });
+}
+
+#[test]
 fn a_version_that_is_too_new_is_answered_before_the_login() {
     let node = start(&[]);
     let (mut client, mut frame) =

@@ -19,10 +19,11 @@ use login::Session;
 use super::closed::Closed;
 use super::inbox::{Frame, Inbox};
 use super::outbox::Outbox;
-use super::{Service, Stream};
+use super::{Entrance, Service, Stream};
 use crate::alarm::Alarm;
 use crate::api::data::{Fetch, PendingProduce, Produce};
 use crate::api::{Caller, ErasedApi, Handler, api_versions};
+use crate::clock;
 use crate::logins::Door;
 use crate::quotas::Meter;
 
@@ -31,13 +32,13 @@ const PENDING_PRODUCES_MAX: usize = 64;
 /// Small enough for a socket's buffer, so that such a reply is not left waiting in memory.
 const FETCH_BYTES_UNDER_PRESSURE: i32 = 64 << 10;
 
-/// Serves `stream` until it ends, and logs why if something was wrong. With a `door`, the client
-/// must log in first.
+/// Serves `stream` until it ends, and logs why if something was wrong. If `entrance` has a door, the
+/// client must log in first.
 pub(super) async fn serve(
     stream: Stream,
     caller: Caller,
     meter: Meter,
-    door: Option<&Arc<Door>>,
+    entrance: &Entrance,
     service: &Service,
 ) {
     let mut connection = Connection {
@@ -53,8 +54,8 @@ pub(super) async fn serve(
         alarm: Alarm::default(),
     };
     let stopwatch = connection.meter.stopwatch();
-    let Err(closed) = stopwatch.time(pin!(connection.run(door))).await;
-    if !closed.is_routine() {
+    let Err(closed) = stopwatch.time(pin!(connection.run(entrance.door.as_ref()))).await;
+    if !closed.is_routine() && entrance.log_limit.allows(clock::monotonic()) {
         tracing::warn!("closed the connection from {}: {closed}", connection.caller);
     }
     // The requests before the end took effect, so their client is owed the answers, unless the end

@@ -70,7 +70,7 @@ impl BoundListener {
                 let (place, stream) =
                     service.admission.admit(place, socket, &entrance, &mut caller).await?;
                 let meter = Meter::new(place.is_for_node);
-                connection::serve(stream, caller, meter, entrance.door.as_ref(), &service).await;
+                connection::serve(stream, caller, meter, &entrance, &service).await;
                 Some(())
             });
         }
