@@ -2,6 +2,7 @@
 
 use klamm_metadata::{AUDIT_TOPIC, AuditLine, AuditOutcome};
 use klamm_wire::frame;
+use klamm_wire::messages::create_acls::{AclCreation, CreateAclsRequest};
 use klamm_wire::messages::delete_topics::{DeleteTopicState, DeleteTopicsRequest};
 use klamm_wire::messages::klamm_admin::AwaitAuditTrailRequest;
 use klamm_wire::messages::produce::ProduceRequest;
@@ -123,6 +124,9 @@ fn no_client_can_make_write_trim_alter_or_delete_the_topic() {
     let deleted = only(client.ask(&DeleteTopicsRequest { topics, ..default() }).responses);
     assert_eq!(deleted.error_code, ErrorCode::INVALID_REQUEST);
 
+    for attempt in ["Write", "DeleteRecords", "AlterConfigs", "DeleteTopics"] {
+        wait_until(attempt, || client.trail().iter().any(|line| line.action == attempt));
+    }
     let after = client.trail();
     assert_eq!(after[..before.len()], before);
     assert!(
@@ -155,4 +159,33 @@ fn denials_that_repeat_are_counted() {
             ("Describe", "Topic:secret", AuditOutcome::Denied)
         );
     }
+}
+
+#[test]
+fn a_change_too_long_for_one_event_is_told_in_full() {
+    let node = Node::start(&[
+        "authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        "super.users=User:ANONYMOUS",
+    ]);
+    let mut client = node.connect();
+    let users = Vec::from_iter((100..400).map(|number| format!("User:{number}")));
+    let may_read = |user: &String| AclCreation {
+        resource_type: 2,
+        resource_name: "orders".into(),
+        resource_pattern_type: 3,
+        principal: user.as_str().into(),
+        host: "*".into(),
+        operation: 3,
+        permission_type: 3,
+    };
+    client.ask(&CreateAclsRequest { creations: users.iter().map(may_read).collect() });
+    let told = Vec::from_iter(client.trail().into_iter().map(|line| line.detail));
+    let added = Vec::from_iter(users.iter().map(|user| format!("added Allow {user} Read from *")));
+    assert_eq!(told.join("; "), added.join("; "));
+
+    let replicas = Vec::from_iter((0..2000).map(|index| format!("{index}:1"))).join(",");
+    let settings = [("leader.replication.throttled.replicas", &*replicas), ("retention.ms", "1")];
+    client.create_topic("orders", 1, &settings);
+    let creation = only(client.trail().split_off(told.len()));
+    assert!(creation.detail.contains("..., retention.ms=1"), "{creation:?}");
 }

@@ -13,8 +13,11 @@ use klamm_wire::Monotonic;
 
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const PAUSE_MAX: Duration = Duration::from_secs(60);
-/// Past this many kinds, new ones are told apart only by who and where, so that one client that
-/// tries name after name hides nobody else.
+/// Past this many kinds from one client, its new ones are not told apart. So one that tries name
+/// after name writes few events, and hides nobody else's.
+const KINDS_PER_CLIENT_MAX: usize = 50;
+/// Past this many kinds with one outcome, new ones are told apart only by who and where. Each
+/// outcome has its own room, so that strangers who fail to log in blur no denial and no change.
 const EXACT_KINDS_MAX: usize = 200;
 /// Past this many, new ones are not told apart.
 const KINDS_MAX: usize = 400;
@@ -28,16 +31,19 @@ pub struct Repeats(BTreeMap<Kind, Count>);
 /// What makes two events repeats of each other. A client's port and id do not.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Kind {
+    outcome: AuditOutcome,
     principal: String,
     host: String,
     action: String,
     resource: String,
-    outcome: AuditOutcome,
+    /// What a change did. Why something was refused does not count.
+    change: Option<String>,
 }
 
 struct Count {
     /// The first occurrence since the last report, with the number of them all.
     unreported: Option<AuditEvent>,
+    /// The earliest time of the next report.
     due: Monotonic,
     pause: Duration,
 }
@@ -45,47 +51,79 @@ struct Count {
 impl Kind {
     fn of(event: &AuditEvent) -> Kind {
         let Origin { principal, address, .. } = &event.origin;
-        let host = address.parse().map_or(address.clone(), |it: SocketAddr| it.ip().to_string());
-        let (action, resource) = (event.action.clone(), event.resource.clone());
-        Kind { principal: principal.clone(), host, action, resource, outcome: event.outcome }
+        Kind {
+            outcome: event.outcome,
+            principal: principal.clone(),
+            host: address.parse().map_or(address.clone(), |it: SocketAddr| it.ip().to_string()),
+            action: event.action.clone(),
+            resource: event.resource.clone(),
+            change: (event.outcome == AuditOutcome::Done).then(|| event.detail.clone()),
+        }
+    }
+
+    /// A client that fails to log in has only claimed its principal, and can claim any number.
+    fn is_by_same_client(&self, other: &Kind) -> bool {
+        self.host == other.host
+            && (self.outcome == AuditOutcome::LoginFailed || self.principal == other.principal)
+    }
+}
+
+impl Count {
+    /// When it is to be reported, or else forgotten. A kind outlasts its pause, or a client that
+    /// repeats itself a little less often would have every occurrence written.
+    fn deadline(&self) -> Monotonic {
+        if self.unreported.is_some() { self.due } else { self.due + PAUSE_MAX }
     }
 }
 
 impl Repeats {
-    /// Counts `event`. Says whether it is of a new kind, and so due at once.
+    /// Counts `event`. Says whether that may have brought [`Repeats::deadline`] forward.
     pub fn note(&mut self, mut event: AuditEvent, now: Monotonic) -> bool {
-        let is_over = |max, event: &AuditEvent| self.0.len() >= max && !self.knows(event);
-        if is_over(EXACT_KINDS_MAX, &event) {
-            (event.action, event.resource) = (VARIOUS.into(), VARIOUS.into());
-            event.detail = "too many kinds to list".into();
+        let kind = self.blur_to_fit(&mut event);
+        let new = Count { unreported: None, due: now, pause: Duration::ZERO };
+        let unreported = &mut self.0.entry(kind).or_insert(new).unreported;
+        let is_first = unreported.is_none();
+        match unreported {
+            Some(first) => first.count += event.count,
+            None => *unreported = Some(event),
         }
-        if is_over(KINDS_MAX, &event) {
+        is_first
+    }
+
+    /// Takes from `event` what there is no room to tell apart, and gives the kind that it then is.
+    fn blur_to_fit(&self, event: &mut AuditEvent) -> Kind {
+        let kind = Kind::of(event);
+        if self.0.contains_key(&kind) {
+            return kind;
+        }
+        let alike = || self.0.keys().filter(|other| other.outcome == kind.outcome);
+        let (all, own) =
+            (alike().count(), alike().filter(|it| it.is_by_same_client(&kind)).count());
+        if all < EXACT_KINDS_MAX && own < KINDS_PER_CLIENT_MAX {
+            return kind;
+        }
+        (event.action, event.resource) = (VARIOUS.into(), VARIOUS.into());
+        event.detail = "too many kinds to list".into();
+        if event.outcome == AuditOutcome::LoginFailed {
+            event.origin.principal = VARIOUS.into();
+        }
+        if all >= KINDS_MAX && !self.0.contains_key(&Kind::of(event)) {
             let (principal, address) = (VARIOUS.into(), VARIOUS.into());
             event.origin = Origin { principal, address, client_id: String::new(), ..event.origin };
         }
-        let new = Count { unreported: None, due: now, pause: Duration::ZERO };
-        let count = self.0.entry(Kind::of(&event)).or_insert(new);
-        match &mut count.unreported {
-            Some(first) => first.count += event.count,
-            None => count.unreported = Some(event),
-        }
-        count.pause.is_zero()
-    }
-
-    fn knows(&self, event: &AuditEvent) -> bool {
-        self.0.contains_key(&Kind::of(event))
+        Kind::of(event)
     }
 
     /// When [`Repeats::take_due`] next has something to do.
     pub fn deadline(&self) -> Option<Monotonic> {
-        self.0.values().map(|count| count.due).min()
+        self.0.values().map(Count::deadline).min()
     }
 
-    /// The events to report by `now`. A kind that did not repeat in its pause is forgotten.
+    /// The events to report by `now`. A kind that has long stopped repeating is forgotten.
     pub fn take_due(&mut self, now: Monotonic) -> Vec<AuditEvent> {
         let mut events = Vec::new();
         self.0.retain(|_, count| {
-            if count.due > now {
+            if count.deadline() > now {
                 return true;
             }
             count.pause = (2 * count.pause).clamp(FIRST_PAUSE, PAUSE_MAX);
@@ -139,9 +177,45 @@ mod tests {
         let mut repeats = Repeats::default();
         assert!(repeats.note(denial("eve", 1, "pay"), at(0)));
         assert_eq!(repeats.take_due(at(0)).len(), 1);
-        assert_eq!(repeats.deadline(), Some(at(1000)));
-        assert_eq!((repeats.take_due(at(1000)), repeats.deadline()), (Vec::new(), None));
-        assert!(repeats.note(denial("eve", 1, "pay"), at(1001)));
+        assert_eq!(repeats.deadline(), Some(at(61_000)));
+        assert_eq!((repeats.take_due(at(61_000)), repeats.deadline()), (Vec::new(), None));
+        assert!(repeats.note(denial("eve", 1, "pay"), at(61_001)));
+        assert_eq!(repeats.deadline(), Some(at(61_001)));
+    }
+
+    /// How many events are written in ten minutes, if `event` gives one to count each `millis`.
+    fn written(millis: usize, event: impl Fn(u64) -> AuditEvent) -> usize {
+        let mut repeats = Repeats::default();
+        let step = |now| {
+            repeats.note(event(now), at(now));
+            repeats.take_due(at(now)).len()
+        };
+        (0..600_000).step_by(millis).map(step).sum()
+    }
+
+    #[test]
+    fn a_client_that_retries_slowly_is_counted_too() {
+        assert!(written(1500, |_| denial("eve", 1, "pay")) < 20);
+    }
+
+    #[test]
+    fn a_stranger_with_ever_new_names_writes_under_an_event_a_second() {
+        let outcome = AuditOutcome::LoginFailed;
+        let failure = |now: u64| AuditEvent { outcome, ..denial(&now.to_string(), 1, "") };
+        assert!(written(50, failure) < 600);
+    }
+
+    #[test]
+    fn no_flood_of_denials_hides_a_change_and_no_change_hides_another() {
+        let mut repeats = Repeats::default();
+        (0..500).for_each(|n| _ = repeats.note(denial(&n.to_string(), 1, "pay"), at(0)));
+        let details = ["root=DEBUG", "root=FATAL"];
+        for detail in details.map(String::from) {
+            let outcome = AuditOutcome::Done;
+            repeats.note(AuditEvent { outcome, detail, ..denial("ann", 1, "") }, at(0));
+        }
+        let changes = repeats.take_all().into_iter().filter(|it| it.outcome == AuditOutcome::Done);
+        assert_eq!(Vec::from_iter(changes.map(|it| it.detail)), details);
     }
 
     #[test]
@@ -153,6 +227,6 @@ mod tests {
         let events = repeats.take_due(at(0));
         assert_eq!(events.len(), KINDS_MAX + 1);
         assert_eq!(events.iter().map(|event| event.count).sum::<u64>(), 10_001);
-        assert!(events.iter().any(|event| event.origin.principal == "User:bob"));
+        assert!(events.contains(&denial("bob", 1, "pay")));
     }
 }

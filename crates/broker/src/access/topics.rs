@@ -37,6 +37,11 @@ impl Caller {
         Err(self.refusal(action, topic))
     }
 
+    /// Tells the audit trail that it tried `action` on the internal topic `name`, which no right allows.
+    pub(crate) fn note_tampering(&self, action: &str, name: &str) {
+        self.note(AuditOutcome::Refused, action, Resource::topic(name), "the topic is internal");
+    }
+
     /// Takes from `topics` those that `check` refuses, and gives each with its code.
     pub(crate) fn set_aside<T>(
         &self,

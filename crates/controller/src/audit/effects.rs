@@ -8,6 +8,7 @@ use klamm_metadata::{
 };
 use klamm_wire::{NodeId, TopicId};
 
+use super::{NAME_BYTES_MAX, shortened};
 use crate::partition::target_of;
 
 /// The most partitions of a topic whose changes an event lists.
@@ -106,6 +107,7 @@ fn rename(record: &Record, before: &Image) -> Option<(String, String)> {
 
 fn acl(verb: &str, Acl { resources, grant }: &Acl) -> (String, String) {
     let Grant { principal, host, action, permission } = grant;
+    let principal = shortened(principal, NAME_BYTES_MAX);
     let star = if resources.pattern == PatternType::Prefixed { "*" } else { "" };
     let resource = Resource { kind: resources.kind, name: &resources.name };
     (format!("{resource}{star}"), format!("{verb} {permission} {principal} {action} from {host}"))
@@ -113,10 +115,11 @@ fn acl(verb: &str, Acl { resources, grant }: &Acl) -> (String, String) {
 
 fn settings(old: &Overrides, new: &Overrides) -> String {
     let changed = new.iter().filter(|&(name, value)| old.get(name) != Some(value));
+    let short = |value| shortened(value, NAME_BYTES_MAX);
     let set = changed.map(|(name, value)| match old.get(name) {
         _ if is_secret(name) => format!("{name} set"),
-        Some(was) => format!("{name}={value} (was {was})"),
-        None => format!("{name}={value}"),
+        Some(was) => format!("{name}={} (was {})", short(value), short(was)),
+        None => format!("{name}={}", short(value)),
     });
     let unset = old.keys().filter(|&name| !new.contains_key(name));
     set.chain(unset.map(|name| format!("{name} unset"))).collect::<Vec<_>>().join(", ")

@@ -6,6 +6,7 @@
 mod effects;
 pub(crate) mod topic;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use klamm_metadata::{AuditEvent, AuditOutcome, Image, Record};
@@ -59,12 +60,20 @@ impl Operation for AuditRelayed {
 }
 
 impl Draft<'_> {
-    /// Adds an event for each resource that this draft's records change from how it was `before`.
+    /// Adds an event for each resource that this draft's records change from how it was `before`,
+    /// or as many as it takes to tell of all that happens to it.
     pub(crate) fn audit(&mut self, action: &str, before: &Image) {
         for (resource, detail) in effects::of(&self.records, before, &self.image) {
-            let (origin, action) = (self.origin.clone(), action.into());
-            let outcome = AuditOutcome::Done;
-            self.add_event(AuditEvent { origin, action, resource, outcome, detail, count: 1 });
+            for part in parts(&detail) {
+                self.add_event(AuditEvent {
+                    origin: self.origin.clone(),
+                    action: action.into(),
+                    resource: shortened(&resource, NAME_BYTES_MAX).into(),
+                    outcome: AuditOutcome::Done,
+                    detail: part.into(),
+                    count: 1,
+                });
+            }
         }
     }
 
@@ -74,11 +83,32 @@ impl Draft<'_> {
     }
 }
 
+/// Splits `detail` into parts that fit an event: between its items, or failing that its words.
+fn parts(mut detail: &str) -> Vec<&str> {
+    let mut parts = Vec::new();
+    while detail.len() > DETAIL_BYTES_MAX {
+        let most = &detail[..detail.floor_char_boundary(DETAIL_BYTES_MAX)];
+        let split = ["; ", ", ", " "].iter().find_map(|gap| most.rsplit_once(gap));
+        let (part, left_over) = split.unwrap_or((most, ""));
+        parts.push(part);
+        detail = &detail[most.len() - left_over.len()..];
+    }
+    parts.push(detail);
+    parts
+}
+
+fn shortened(text: &str, bytes_max: usize) -> Cow<'_, str> {
+    if text.len() <= bytes_max {
+        return text.into();
+    }
+    format!("{}...", &text[..text.floor_char_boundary(bytes_max - "...".len())]).into()
+}
+
 /// Cuts the text of `event` to what the audit trail keeps.
 pub fn cut_to_size(event: &mut AuditEvent) {
     let cut = |text: &mut String, bytes_max: usize| {
         if text.len() > bytes_max {
-            *text = format!("{}...", &text[..text.floor_char_boundary(bytes_max - "...".len())]);
+            *text = shortened(text, bytes_max).into();
         }
     };
     let AuditEvent { origin, resource, detail, .. } = event;

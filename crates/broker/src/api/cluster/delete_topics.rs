@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use klamm_controller::{Refusal, TopicRef};
-use klamm_metadata::{Action, Resource};
+use klamm_metadata::{Action, Resource, is_internal_topic};
 use klamm_wire::messages::delete_topics::{
     DeletableTopicResult, DeleteTopicState, DeleteTopicsRequest, DeleteTopicsResponse,
 };
@@ -68,6 +68,10 @@ impl Api for DeleteTopics {
                 TopicRef::Id(id) => image.topic(*id).map_or("", |topic| &*topic.name),
             };
             caller.note_if_refused("DeleteTopics", Resource::topic(name), &result);
+            let is_invalid = result.as_ref().is_err_and(|it| it.code == ErrorCode::INVALID_REQUEST);
+            if is_invalid && is_internal_topic(name) {
+                caller.note_tampering("DeleteTopics", name);
+            }
             let (name, topic_id) = match (&result, topic) {
                 (Ok(deleted), _) => (Some((&*deleted.name).into()), deleted.id.0),
                 (Err(_), TopicRef::Name(name)) => (Some(name.as_str().into()), Uuid::ZERO),

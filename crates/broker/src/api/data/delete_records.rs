@@ -80,7 +80,11 @@ impl DeleteRecords {
     ) -> Result<(), ErrorCode> {
         let mut intents = BTreeMap::<_, Vec<_>>::new();
         let allowed = request.topics.iter().zip(checks).filter(|(_, allowed)| allowed.is_ok());
-        for (topic, _) in allowed.filter(|(topic, _)| !is_internal_topic(&topic.name)) {
+        for (topic, _) in allowed {
+            if is_internal_topic(&topic.name) {
+                caller.note_tampering("DeleteRecords", &topic.name);
+                continue;
+            }
             for &DeleteRecordsPartition { partition_index: index, offset } in &topic.partitions {
                 if self.replicas.find(TopicRef::Name(&topic.name), index).is_ok() {
                     intents.entry(&*topic.name).or_default().push(match offset {

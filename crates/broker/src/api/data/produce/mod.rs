@@ -225,6 +225,7 @@ impl Produce {
         if is_internal_topic(topic)
             && (terms.caller.client_id != ADMIN_CLIENT_ID || topic == AUDIT_TOPIC)
         {
+            terms.caller.note_tampering("Write", topic);
             return Err(Refusal::InternalTopic);
         }
         let config = replica.config();
