@@ -37,7 +37,7 @@ impl Caller {
         Err(self.refusal(action, topic))
     }
 
-    /// Tells the audit trail that it tried `action` on the internal topic `name`, which no right allows.
+    /// Audits that it tried `action` on the internal topic `name`, which no right allows.
     pub(crate) fn note_tampering(&self, action: &str, name: &str) {
         self.note(AuditOutcome::Refused, action, Resource::topic(name), "the topic is internal");
     }

@@ -32,8 +32,8 @@ const PENDING_PRODUCES_MAX: usize = 64;
 /// Small enough for a socket's buffer, so that such a reply is not left waiting in memory.
 const FETCH_BYTES_UNDER_PRESSURE: i32 = 64 << 10;
 
-/// Serves `stream` until it ends, and logs why if something was wrong. If `entrance` has a door, the
-/// client must log in first.
+/// Serves `stream` until it ends, and logs why if something was wrong. If `entrance` has a door,
+/// the client must log in first.
 pub(super) async fn serve(
     stream: Stream,
     caller: Caller,
