@@ -15,7 +15,8 @@ const ANY_CONTEXT: &str = ":*:";
 pub(crate) fn qualify(context: &str, subject: &str) -> String {
     let (own, name) = split_subject(subject);
     match if name.len() < subject.len() { own } else { context } {
-        DEFAULT_CONTEXT => name.into(),
+        // Without its context, such a name would be read back as another subject.
+        DEFAULT_CONTEXT if !name.starts_with(":.") => name.into(),
         context => format!(":{context}:{name}"),
     }
 }

@@ -3,6 +3,7 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
+use klamm_metadata::{Action, Resource};
 use klamm_schemas::{Level, Schema, Source, limits};
 
 use super::{Visit, Which};
@@ -59,6 +60,8 @@ impl<'a> Visit<'a> {
         }
         // A client that changes only the metadata or the rules may leave the schema out.
         if given.text.trim().is_empty() {
+            // The answer has the text that it left out.
+            self.check(Action::Read, Resource::subject(&subject))?;
             let latest = self.view.history(&subject).next();
             let latest = latest.ok_or_else(|| error!(InvalidSchema, "Empty schema"))?;
             let Content { metadata, rule_set, .. } = given;
@@ -66,7 +69,7 @@ impl<'a> Visit<'a> {
         }
         for Reference { subject: named, version, .. } in &mut given.references {
             let target = qualify(context_of(&subject), named);
-            self.check(self.right_to_compare(&target), klamm_metadata::Resource::subject(&target))?;
+            self.check(self.right_to_compare(&target), Resource::subject(&target))?;
             if *version == LATEST {
                 *version = self.find(&target, Which::Latest, false).map_or(LATEST, |it| it.number);
             }

@@ -36,7 +36,8 @@ async fn a_bad_request_gets_a_4xx_and_writes_nothing() {
         let (_, reply) = node.send("POST /subjects/s/versions", "application/json", body).await;
         assert_eq!(reply["error_code"], code, "{what}: {reply}");
     }
-    for subject in ["a%0Ab", ":.test:", ":*:a", ":.a::.b:c", "__GLOBAL", &"s".repeat(1001)] {
+    let long = "s".repeat(1001);
+    for subject in ["a%0Ab", ":.test:", ":*:a", ":.a::.b:c", ":.::.:c", "__GLOBAL", &long] {
         assert_eq!(node.register(subject, record("R", "")).await, Err(42208), "{subject}");
     }
     for (line, code) in [

@@ -165,3 +165,14 @@ async fn naming_the_version_makes_an_earlier_schema_the_latest_again() {
         assert_eq!(node.register("s", at(version)).await, Ok((3, 3)));
     }
 }
+
+#[tokio::test]
+async fn leaving_the_schema_out_shows_it_only_to_who_may_read_it() {
+    let reader = Node::new();
+    let writer = Node { denied: Some(klamm_metadata::Action::Read), ..reader.clone() };
+    assert_eq!(writer.register("s", record("R", "secret:int")).await, Ok((1, 1)));
+    for line in ["POST /subjects/s", "POST /subjects/s/versions"] {
+        assert_eq!(writer.ask_with(line, json!({ "metadata": {} })).await, Err(40301), "{line}");
+        assert_eq!(reader.ask_with(line, json!({ "metadata": {} })).await.unwrap()["id"], 1);
+    }
+}

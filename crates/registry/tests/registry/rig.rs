@@ -1,4 +1,4 @@
-//! A topic in memory, and registries on it that let everyone do everything.
+//! A topic in memory, and registries on it.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -54,7 +54,7 @@ impl Topic {
 
     /// One more node's registry.
     pub(crate) fn node(&self) -> Node {
-        Node { registry: Registry::new(self.clone()), topic: self.clone() }
+        Node { registry: Registry::new(self.clone()), topic: self.clone(), denied: None }
     }
 }
 
@@ -102,19 +102,20 @@ impl Store for Topic {
     }
 }
 
-struct Anyone;
+/// It may do all but this.
+struct Anyone(Option<Action>);
 
 impl Caller for Anyone {
     fn principal(&self) -> &str {
         "User:ANONYMOUS"
     }
 
-    fn may(&self, _: Action, _: Resource<'_>) -> bool {
-        true
+    fn may(&self, action: Action, resource: Resource<'_>) -> bool {
+        self.could(action, resource)
     }
 
-    fn could(&self, _: Action, _: Resource<'_>) -> bool {
-        true
+    fn could(&self, action: Action, _: Resource<'_>) -> bool {
+        self.0 != Some(action)
     }
 
     fn begin<'a>(&'a self, _: &'a Intent) -> Pending<'a, Result<(), String>> {
@@ -126,6 +127,8 @@ impl Caller for Anyone {
 pub(crate) struct Node {
     pub(crate) registry: Registry,
     pub(crate) topic: Topic,
+    /// What its callers may not do.
+    pub(crate) denied: Option<Action>,
 }
 
 /// The body of a success, or else the `error_code`.
@@ -141,8 +144,9 @@ impl Node {
         let (method, path) = line.split_once(' ').unwrap();
         let request =
             Request::builder().method(method).uri(path).header("content-type", media_type);
-        let response =
-            self.registry.serve(Arc::new(Anyone), request.body(Body::from(body)).unwrap());
+        let response = self
+            .registry
+            .serve(Arc::new(Anyone(self.denied)), request.body(Body::from(body)).unwrap());
         let (head, body) = response.await.into_parts();
         let body = to_bytes(body, usize::MAX).await.unwrap();
         (head.status.as_u16(), serde_json::from_slice(&body).unwrap_or_default())
