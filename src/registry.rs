@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use klamm_broker::{Catalog, CatchingUp, Parsed, SchemaLog, Schemas, Subjects};
+use klamm_metadata::split_subject;
 use klamm_registry::{Pending, Registry, Store, Version, View};
 use klamm_schemas::SchemaName;
 use klamm_wire::messages::klamm_schema_log::{
@@ -63,7 +64,12 @@ fn find<'a>(view: &'a View, subjects: Subjects<'_>, name: SchemaName) -> Option<
     match subjects {
         Subjects::Named(subject) => view.live(subject, name),
         Subjects::Prefixed(prefix) => {
-            view.live_anywhere(name).find(|version| version.subject.starts_with(prefix))
+            // Each context has its own ids, so a prefix is about one.
+            let (context, start) = split_subject(prefix);
+            view.live_anywhere(name).find(|version| {
+                let (own, subject) = split_subject(&version.subject);
+                own == context && subject.starts_with(start)
+            })
         }
     }
 }

@@ -165,6 +165,19 @@ fn further_subjects_count_by_name_and_by_prefix() {
 }
 
 #[test]
+fn a_prefix_does_not_take_an_id_from_another_context() {
+    let (_node, registry, mut client) = start();
+    for (subject, kind) in [(":.other:text", "string"), ("number", "int")] {
+        assert_eq!(registry.register(subject, &avro_record("R", kind)).unwrap(), 1);
+    }
+    for (prefix, passes) in [("*", true), (":.other:*", false)] {
+        let settings = [("klamm.validate.value", "full"), ("klamm.validate.subjects", prefix)];
+        let topic = client.topic(&settings);
+        assert_eq!(fault(&mut client, &topic, &framed(1, ONE)).is_empty(), passes, "{prefix}");
+    }
+}
+
+#[test]
 fn validation_follows_the_registry_and_outlasts_a_kill() {
     let (mut node, registry, mut client) = start();
     let topic = client.topic(&[("klamm.validate.value", "id")]);
