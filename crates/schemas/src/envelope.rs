@@ -8,6 +8,10 @@ use std::fmt;
 
 use thiserror::Error;
 
+use crate::Format;
+use crate::limits::protobuf::NESTING;
+use crate::varint::Input;
+
 const ID_MARK: u8 = 0;
 const GUID_MARK: u8 = 1;
 
@@ -113,7 +117,9 @@ impl<'a> Envelope<'a> {
         }
         Ok(match first {
             Some(header) => {
-                let (name, indexes) = split_name(header).ok_or(Unnamed::Header(part))?;
+                let (name, indexes) = split_name(header)
+                    .filter(|(_, rest)| rest.is_empty() || are_indexes(rest))
+                    .ok_or(Unnamed::Header(part))?;
                 Envelope { name, indexes, body: data }
             }
             None => {
@@ -123,12 +129,12 @@ impl<'a> Envelope<'a> {
         })
     }
 
-    /// What the schema checks and decodes.
-    pub fn payload(&self) -> Cow<'a, [u8]> {
-        match self.indexes {
-            [] => Cow::Borrowed(self.body),
-            indexes => Cow::Owned([indexes, self.body].concat()),
+    /// What a schema of this format checks and decodes. Only Protobuf's readers look for indexes.
+    pub fn payload(&self, format: Format) -> Cow<'a, [u8]> {
+        if self.indexes.is_empty() || format != Format::Protobuf {
+            return Cow::Borrowed(self.body);
         }
+        Cow::Owned([self.indexes, self.body].concat())
     }
 }
 
@@ -145,6 +151,15 @@ fn split_name(bytes: &[u8]) -> Option<(SchemaName, &[u8])> {
     }
 }
 
+/// Whether `bytes` are a count and so many indexes. No reader takes any more from a header.
+fn are_indexes(bytes: &[u8]) -> bool {
+    let mut input = Input(bytes);
+    let Ok(count) = input.signed() else { return false };
+    (0..=NESTING as i64).contains(&count)
+        && (0..count).all(|_| input.signed().is_ok())
+        && input.0.is_empty()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -154,7 +169,7 @@ mod tests {
     fn open(data: &[u8], headers: &[(&str, Option<&[u8]>)]) -> Result<(String, Vec<u8>), Unnamed> {
         let headers = headers.iter().map(|&(name, value)| (name.as_bytes(), value));
         Envelope::open(Part::Value, data, headers)
-            .map(|it| (it.name.to_string(), it.payload().into()))
+            .map(|it| (it.name.to_string(), it.payload(Format::Protobuf).into()))
     }
 
     #[test]
@@ -177,6 +192,16 @@ mod tests {
     }
 
     #[test]
+    fn a_header_is_no_part_of_an_avro_or_json_payload() {
+        let header = [GUID, b"\0"].concat();
+        let headers = [(&b"__key_schema_id"[..], Some(&*header))];
+        let envelope = Envelope::open(Part::Key, b"rest", headers).unwrap();
+        for format in [Format::Avro, Format::Json] {
+            assert_eq!(&*envelope.payload(format), b"rest");
+        }
+    }
+
+    #[test]
     fn the_header_of_the_other_part_and_a_null_one_name_nothing() {
         let headers = [("__key_schema_id", Some(GUID)), ("__value_schema_id", None)];
         assert_eq!(open(b"\0\0\0\0\x07", &headers), Ok(("7".into(), vec![])));
@@ -186,6 +211,10 @@ mod tests {
     fn headers_that_are_malformed_or_disagree_are_refused() {
         let (name, id) = ("__value_schema_id", Some(&b"\0\0\0\0\x07"[..]));
         assert_eq!(open(b"", &[(name, Some(b"7"))]), Err(Unnamed::Header(Part::Value)));
+        for rest in [&b"\0\x08\x01"[..], b"\x04\0", b"{}"] {
+            let header = [GUID, rest].concat();
+            assert_eq!(open(b"", &[(name, Some(&header))]), Err(Unnamed::Header(Part::Value)));
+        }
         assert_eq!(open(b"", &[(name, id), (name, id)]), Ok(("7".into(), vec![])));
         for pair in [[id, Some(GUID)], [None, id], [id, None]] {
             let headers = pair.map(|value| (name, value));

@@ -92,6 +92,11 @@ pub trait Dialect: Sized + Send + Sync {
         None
     }
 
+    /// What it holds that its text does not show, as the bytes of text that would take as much memory.
+    fn implied_size(&self) -> usize {
+        0
+    }
+
     /// The text to store and serve. Sources that differ only in layout give the same one.
     fn canonical(&self) -> String;
 

@@ -45,8 +45,13 @@ impl Schema {
             return Err(flaw.clone());
         }
         // What is stored has to parse again.
-        let stored = schema.canonical().len().max(schema.normalized().len());
+        let text = &schema.canonical();
+        let stored = text.len().max(schema.normalized().len());
         within(stored, SCHEMA_BYTES, "bytes in the schema as it would be stored")?;
+        if text != source.text {
+            Self::parse_stored(format, Source { text, ..source })
+                .map_err(|it| it.inside("the schema as it would be stored"))?;
+        }
         Ok(schema)
     }
 
@@ -65,7 +70,9 @@ impl Schema {
             Format::Json => Parsed::Json(JsonSchema::parse(source)?),
             Format::Protobuf => Parsed::Protobuf(Protobuf::parse(source)?),
         };
-        Ok(Self { format, size, parsed })
+        let mut schema = Self { format, size, parsed };
+        schema.size += dispatch!(schema, it => it.implied_size());
+        Ok(schema)
     }
 
     /// The language that it is written in.
@@ -73,7 +80,8 @@ impl Schema {
         self.format
     }
 
-    /// The bytes in its text and those of its references.
+    /// The bytes in its text and those of its references, plus [`Dialect::implied_size`]. The memory
+    /// that it takes is in proportion to this.
     pub fn size(&self) -> usize {
         self.size
     }

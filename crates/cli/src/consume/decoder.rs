@@ -124,7 +124,9 @@ impl Decoder {
             self.schemas.insert(name, schema);
         }
         let schema = self.schemas[&name].as_ref().map_err(|why| anyhow!("{}", escape(why)))?;
-        let value = schema.decode(&envelope.payload()).map_err(|error| anyhow!(escape(&error.0)));
+        let value = schema
+            .decode(&envelope.payload(schema.format()))
+            .map_err(|error| anyhow!(escape(&error.0)));
         value.map(Some).with_context(|| format!("it does not fit schema {name}"))
     }
 

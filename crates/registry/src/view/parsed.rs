@@ -15,7 +15,7 @@ use crate::content::{Content, Guid};
 use crate::error::{Result, error, refuse};
 use crate::subject::qualify;
 
-/// The texts whose parsed forms are kept, imports included, in bytes.
+/// The parsed schemas that are kept, by [`Schema::size`].
 const CACHE_BYTES: usize = 16 << 20;
 /// The least that one of them counts for.
 const ENTRY_BYTES_MIN: usize = 2048;
@@ -109,8 +109,7 @@ impl View {
         let parsed = Schema::parse_stored(content.format, source);
         let parsed = parsed.map(Arc::new).map_err(|invalid| unusable(invalid.into()));
         if stored.parsed.lock().replace(parsed.clone()).is_none() {
-            let imported: usize = imports.iter().map(|import| import.text.len()).sum();
-            self.cache.admit(stored, content.text.len() + imported);
+            self.cache.admit(stored, parsed.as_ref().map_or(0, |schema| schema.size()));
         }
         parsed
     }

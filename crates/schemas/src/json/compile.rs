@@ -85,7 +85,8 @@ impl<'a> Compiler<'a> {
         link::link(&mut self.nodes, self.budget)
             .map_err(|(id, mistake)| self.refusal(id, mistake))?;
         let weight = self.nodes.iter().map(|node| node.weight).sum();
-        Ok(Graph { nodes: self.nodes, root, definitions, weight, flaw: self.flaw })
+        let automaton_bytes = self.patterns.values().map(|it| it.automaton_bytes()).sum();
+        Ok(Graph { nodes: self.nodes, root, definitions, weight, automaton_bytes, flaw: self.flaw })
     }
 
     fn drain(&mut self) -> Result<(), InvalidSchema> {

@@ -33,6 +33,8 @@ pub(super) struct Graph {
     pub(super) definitions: BTreeMap<String, Id>,
     /// The sum of the nodes' weights.
     pub(super) weight: usize,
+    /// The memory that the compiled patterns take.
+    pub(super) automaton_bytes: usize,
     /// Names a pattern that cannot be matched, and so is not enforced.
     pub(super) flaw: Option<InvalidSchema>,
 }

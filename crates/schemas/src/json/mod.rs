@@ -28,7 +28,7 @@ use self::budget::Budget;
 use self::graph::Graph;
 use self::text::Unreadable;
 use self::validate::Validator;
-use crate::limits::DEPTH;
+use crate::limits::{DEPTH, JSON_VALUES};
 use crate::{Change, Dialect, Incompatibility, InvalidRecord, InvalidSchema, Source};
 
 /// Checking a record may take steps in proportion to its size plus the schema's, never to their
@@ -36,6 +36,11 @@ use crate::{Change, Dialect, Incompatibility, InvalidRecord, InvalidSchema, Sour
 const STEPS_PER_RECORD: usize = 2000;
 const STEPS_PER_RECORD_BYTE: usize = 128;
 const STEPS_PER_SCHEMA_WEIGHT: usize = 16;
+/// A few seconds' worth, since a compressed record can be far larger than its request.
+const STEPS_MAX: usize = 500_000_000;
+
+/// About what a parsed schema takes for each byte of its text.
+const MEMORY_PER_TEXT_BYTE: usize = 16;
 
 /// A parsed JSON schema.
 #[derive(Debug)]
@@ -47,11 +52,10 @@ pub(crate) struct JsonSchema {
 
 impl JsonSchema {
     fn validate(&self, value: &Value, bytes: usize) -> Result<(), InvalidRecord> {
-        let budget = Budget::new(
-            STEPS_PER_RECORD
-                + STEPS_PER_RECORD_BYTE * bytes
-                + STEPS_PER_SCHEMA_WEIGHT * self.graph.weight,
-        );
+        let steps = STEPS_PER_RECORD
+            + STEPS_PER_RECORD_BYTE * bytes
+            + STEPS_PER_SCHEMA_WEIGHT * self.graph.weight;
+        let budget = Budget::new(steps.min(STEPS_MAX));
         let verdict = Validator::new(&budget).check(self.graph.root(), value);
         if budget.is_spent() {
             return Err(InvalidRecord(
@@ -78,6 +82,10 @@ impl Dialect for JsonSchema {
 
     fn flaw(&self) -> Option<&InvalidSchema> {
         self.graph.flaw.as_ref()
+    }
+
+    fn implied_size(&self) -> usize {
+        self.graph.automaton_bytes / MEMORY_PER_TEXT_BYTE
     }
 
     fn canonical(&self) -> String {
@@ -130,6 +138,9 @@ fn read_schema(text: &str, subject: &str) -> Result<Value, InvalidSchema> {
 }
 
 fn read_record(payload: &[u8]) -> Result<Value, InvalidRecord> {
+    if payload.len() > JSON_VALUES && text::count_values(payload) > JSON_VALUES {
+        return Err(InvalidRecord(format!("the record has over {JSON_VALUES} values; split it")));
+    }
     text::read(payload).map_err(|unreadable| match unreadable {
         Unreadable::Syntax(error) => InvalidRecord(format!("the record is not JSON: {error}")),
         Unreadable::TooDeep => {

@@ -75,6 +75,10 @@ impl Pattern {
         Ok(pattern)
     }
 
+    pub(super) fn automaton_bytes(&self) -> usize {
+        self.conditions.iter().map(|(automaton, _)| automaton.memory_usage()).sum()
+    }
+
     pub(super) fn is_match(&self, text: &str, budget: &Budget) -> bool {
         THREADS.with_borrow_mut(|threads| {
             (self.conditions.iter())

@@ -25,6 +25,21 @@ pub(super) fn read(bytes: &[u8]) -> Result<Value, Unreadable> {
     }
 }
 
+/// The values in a text, without building them. An empty array or object counts twice.
+pub(super) fn count_values(bytes: &[u8]) -> usize {
+    let (mut count, mut in_string, mut is_escaped) = (1, false, false);
+    for byte in bytes {
+        match byte {
+            _ if is_escaped => is_escaped = false,
+            b'\\' => is_escaped = true,
+            b'"' => in_string = !in_string,
+            b',' | b'[' | b'{' if !in_string => count += 1,
+            _ => {}
+        }
+    }
+    count
+}
+
 fn nests_within(value: &Value, depth: usize) -> bool {
     match value {
         Value::Array(items) => depth > 0 && items.iter().all(|item| nests_within(item, depth - 1)),

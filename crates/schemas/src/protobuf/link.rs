@@ -11,7 +11,7 @@ use prost_reflect::{DescriptorPool, FileDescriptor, Value};
 
 use super::descriptor::{self, Node};
 use super::scan::{no_editions, scan};
-use super::vet::{Census, CustomOptions, vet};
+use super::vet::{Census, CustomOptions, shaped_as_map_entry, vet};
 use super::{builtin, print::print};
 use crate::InvalidSchema::{self, Malformed};
 use crate::Source;
@@ -44,6 +44,10 @@ pub(super) fn link(
         return Err(Malformed(format!("a reference cannot be called {ROOT}")));
     }
     let imports = linker.add(ROOT, source.text, options)?;
+    // A file that redefines `MessageOptions` can give `map_entry` another name.
+    for entry in linker.pool.all_messages().filter(|it| it.is_map_entry()) {
+        shaped_as_map_entry(entry.descriptor_proto()).map_err(|it| it.inside(entry.name()))?;
+    }
     let file = linker.pool.get_file_by_name(ROOT).expect("it was added");
 
     let mut served = descriptor::decode(&linker.pool, &file.encode_to_vec())?;

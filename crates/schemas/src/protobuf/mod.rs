@@ -87,6 +87,11 @@ impl Dialect for Protobuf {
         self.flaw.as_ref()
     }
 
+    fn implied_size(&self) -> usize {
+        let files = self.plan.file.parent_pool().file_descriptor_protos();
+        files.map(Message::encoded_len).sum()
+    }
+
     fn canonical(&self) -> String {
         self.print(Order::AsWritten)
     }

@@ -10,6 +10,7 @@ use super::descriptor::Node;
 use super::options::{Options, quoted};
 use super::scope::{Scope, is_group};
 use crate::format::Order;
+use crate::limits::NAME_BYTES;
 
 const FIELD_NUMBER_MAX: i32 = (1 << 29) - 1;
 
@@ -104,6 +105,8 @@ impl Printer {
 
     fn message(&mut self, head: String, message: Node<'_>, outer: &str) {
         let (fields, extensions) = (message.list("field"), message.list("extension"));
+        // A longer name is refused later, and would be copied for each message inside it.
+        let outer = &outer[..outer.floor_char_boundary(NAME_BYTES + 1)];
         let name = format!("{outer}.{}", message.name());
         let mut scope =
             Scope::new(name, message.list("nested_type"), &[&fields[..], &extensions].concat());

@@ -201,6 +201,11 @@ fn check_map_entry(message: &DescriptorProto) -> Outcome {
     if !set.any(|it| it.name.iter().any(|part| part.name_part == "map_entry")) {
         return Ok(());
     }
+    shaped_as_map_entry(message)
+}
+
+/// Whatever walks a map counts on this.
+pub(super) fn shaped_as_map_entry(message: &DescriptorProto) -> Outcome {
     let is_part = |field: &FieldDescriptorProto, name, number| {
         (field.name(), field.number(), field.label()) == (name, number, Label::Optional)
             && field.r#type() != Type::Group

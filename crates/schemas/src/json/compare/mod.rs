@@ -28,11 +28,14 @@ use crate::limits::INCOMPATIBILITIES;
 
 const STEPS: usize = 3_000_000;
 const STEPS_PER_WEIGHT: usize = 100;
+/// A step can leave some 20 bytes behind, and references make any weight cheap to come by.
+const STEPS_MAX: usize = 12_000_000;
 /// The attempts that may be open at once. Only they take stack.
 const ATTEMPTS_MAX: usize = 50;
 
 pub(super) fn cannot_read(reader: &Graph, writer: &Graph) -> Vec<Incompatibility> {
-    let budget = Budget::new(STEPS + STEPS_PER_WEIGHT * (reader.weight + writer.weight));
+    let steps = STEPS + STEPS_PER_WEIGHT * (reader.weight + writer.weight);
+    let budget = Budget::new(steps.min(STEPS_MAX));
     let mut proof = Proof {
         budget: &budget,
         sameness: Sameness::new(&budget),

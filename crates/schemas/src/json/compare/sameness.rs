@@ -8,6 +8,9 @@ use foldhash::{HashMap, HashSet};
 use crate::json::budget::Budget;
 use crate::json::graph::View;
 
+/// Each pair is remembered, in three places.
+const STEPS_PER_PAIR: usize = 16;
+
 type Pair<'a> = (View<'a>, View<'a>);
 
 pub(super) struct Sameness<'a> {
@@ -54,7 +57,7 @@ impl<'a> Sameness<'a> {
             return known.then(Vec::new);
         }
         let agree = left.weight == right.weight
-            && self.budget.spend(4 + left.weight)
+            && self.budget.spend(STEPS_PER_PAIR + left.weight)
             && left.rules == right.rules
             // An empty `anyOf` has no edges to tell it by.
             && left.logic.is_some() == right.logic.is_some()

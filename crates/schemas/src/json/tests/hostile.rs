@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::{DRAFT_2020, complaint, parse, parse_with, reasons};
-use crate::limits::DEPTH;
+use crate::limits::{DEPTH, JSON_VALUES};
 use crate::{Format, InvalidSchema, Schema, Source};
 
 const TOO_MUCH_WORK: &str = "checking the record takes too much work";
@@ -126,4 +126,30 @@ fn patterns_and_unique_items_take_time_in_proportion_to_the_record() {
     let unique =
         parse(&json!({"$schema": DRAFT_2020, "uniqueItems": true, "unevaluatedItems": true}));
     assert_eq!(complaint(&unique, &Value::from_iter((0..30_000).map(|n| json!([n])))), None);
+}
+
+#[test]
+fn a_record_has_a_bounded_number_of_values_however_long_its_strings_are() {
+    let (schema, zeros) = (parse(&json!({})), "0,".repeat(JSON_VALUES));
+    let refusal = schema.check(format!(r#"["\\",{zeros}0]"#).as_bytes()).unwrap_err();
+    assert!(refusal.0.contains("values"), "{refusal}");
+    assert_eq!(schema.check(format!(r#"["\"{zeros}"]"#).as_bytes()), Ok(()));
+}
+
+#[test]
+fn padding_buys_a_comparison_no_more_steps() {
+    // Each definition of one ring meets each of the other's.
+    let ring = |length| {
+        let mut ring =
+            chain(length, |next| json!({"items": next}), json!({"items": {"$ref": "#/$defs/0"}}));
+        ring["$defs"]["padding"] = json!({"allOf": vec![true; 100_000]});
+        parse(&ring)
+    };
+    assert_eq!(reasons(&ring(650), &ring(651)), "TOO_COMPLEX $");
+}
+
+#[test]
+fn a_schemas_size_counts_its_compiled_patterns() {
+    assert!(parse(&json!({"pattern": "^a+$"})).size() < 200);
+    assert!(parse(&json!({"pattern": "a{200}{200}"})).size() > 50_000);
 }

@@ -179,3 +179,32 @@ fn changes_are_listed_by_number() {
         ]
     );
 }
+
+#[test]
+fn a_message_that_is_a_map_entry_by_a_redefined_option_has_the_shape_of_one() {
+    // 7 is the number of `map_entry`. Comparing this entry's fields would never end.
+    let text = "package google.protobuf; message MessageOptions { optional bool other = 7; } \
+        message Entry { option other = true; repeated Entry again = 1; } \
+        message M { repeated Entry entries = 1; }";
+    let parsed = Schema::parse_stored(Format::Protobuf, Source { text, imports: &[] });
+    let refusal = parsed.map(|it| it.cannot_read(&it)).unwrap_err();
+    assert!(refusal.to_string().contains("Entry: this is no map entry"), "{refusal}");
+}
+
+#[test]
+fn a_schema_whose_stored_form_would_not_parse_is_refused() {
+    // Each dot becomes a pair of braces.
+    let text = format!(
+        "import 'google/protobuf/descriptor.proto'; message M {{ optional M m = 1; }} \
+        extend google.protobuf.FileOptions {{ optional M deep = 5000; }} option (deep){} = {{}};",
+        ".m".repeat(40)
+    );
+    let refusal = try_parse(&text, &[]).unwrap_err();
+    assert!(refusal.to_string().starts_with("the schema as it would be stored"), "{refusal}");
+}
+
+#[test]
+fn a_schemas_size_counts_the_files_that_are_built_in() {
+    assert!(parse("message M {}").size() < 100);
+    assert!(parse("import 'confluent/meta.proto';").size() > 5000);
+}

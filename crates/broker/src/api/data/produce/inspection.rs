@@ -22,6 +22,8 @@ const INLINE_TIME: Duration = Duration::from_millis(1);
 const BATCH_TIME: Duration = Duration::from_secs(10);
 /// The schemas that one batch may name. Each is looked up, and may have to be parsed.
 const SCHEMAS_MAX: usize = 1000;
+/// The sizes of the parsed schemas that a pass keeps alive, whatever the catalog has let go of.
+const HELD_BYTES: usize = 16 << 20;
 /// A reply can name hundreds of records for each partition.
 const REASON_BYTES: usize = 500;
 
@@ -57,6 +59,7 @@ pub(super) struct Inspection<'a> {
     /// Whether the catalog has caught up since the batch arrived.
     is_current: bool,
     demands: HashMap<(Part, SchemaName), Demand>,
+    held_bytes: usize,
     decoded_bytes: usize,
     decoding_since: Option<Monotonic>,
     pub(super) need: Option<Need>,
@@ -70,7 +73,7 @@ impl<'a> Inspection<'a> {
         thread: Thread,
         is_current: bool,
     ) -> Inspection<'a> {
-        let (demands, decoded_bytes, decoding_since, need) = Default::default();
+        let (demands, held_bytes, decoded_bytes, decoding_since, need) = Default::default();
         Inspection {
             catalog,
             topic,
@@ -78,6 +81,7 @@ impl<'a> Inspection<'a> {
             thread,
             is_current,
             demands,
+            held_bytes,
             decoded_bytes,
             decoding_since,
             need,
@@ -122,7 +126,10 @@ impl<'a> Inspection<'a> {
                 return Err(format!("a batch may name {SCHEMAS_MAX} schemas at most"));
             }
             None => match self.look_up(part, validation, name) {
-                Ok(demand) => self.demands.entry((part, name)).or_insert(demand),
+                Ok(demand) => {
+                    self.make_room_for(&demand);
+                    self.demands.entry((part, name)).or_insert(demand)
+                }
                 Err(need) => {
                     self.need = Some(need);
                     return Ok(());
@@ -132,7 +139,7 @@ impl<'a> Inspection<'a> {
         match demand {
             Demand::Nothing => Ok(()),
             Demand::Fit(Ok(schema)) => schema
-                .check(&envelope.payload())
+                .check(&envelope.payload(schema.format()))
                 .map_err(|misfit| format!("it does not fit schema {name}: {misfit}")),
             Demand::Fit(Err(flaw)) => Err(flaw.clone()),
             Demand::Unregistered => Err(format!(
@@ -140,6 +147,15 @@ impl<'a> Inspection<'a> {
                 part.subject(self.topic),
                 if self.rules.subjects.is_empty() { "" } else { " or of klamm.validate.subjects" },
             )),
+        }
+    }
+
+    fn make_room_for(&mut self, demand: &Demand) {
+        let Demand::Fit(Ok(schema)) = demand else { return };
+        self.held_bytes += schema.size();
+        if self.held_bytes > HELD_BYTES {
+            self.demands.retain(|_, held| !matches!(held, Demand::Fit(Ok(_))));
+            self.held_bytes = schema.size();
         }
     }
 
