@@ -148,14 +148,17 @@ impl Shared {
         wish: &Arc<W>,
     ) -> Result<Decision<W::Answer>> {
         if wish.is_light() {
-            return wish.decide(Visit { view: &view, caller: &**caller });
+            return wish.decide(Visit { view: &view, caller: &**caller, is_awaited: &|| true });
         }
-        // The work goes on if the client leaves, so it holds its own permit.
+        // The work goes on for a while if the client leaves, so it holds its own permit.
         let permit = self.workers.clone().acquire_owned().await;
         let (caller, wish) = (caller.clone(), wish.clone());
+        let waiting = Arc::new(());
+        let waiter = Arc::downgrade(&waiting);
         let decided = spawn_blocking(move || {
             let _permit = permit;
-            wish.decide(Visit { view: &view, caller: &*caller })
+            let is_awaited = &|| waiter.strong_count() > 0;
+            wish.decide(Visit { view: &view, caller: &*caller, is_awaited })
         });
         decided.await.map_err(|_| error!(StoreFailed, "The request failed: see the node's log"))?
     }

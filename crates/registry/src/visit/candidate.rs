@@ -29,6 +29,7 @@ pub(crate) struct Submission {
 /// A submission to one subject.
 pub(super) struct Candidate<'a> {
     view: &'a View,
+    is_awaited: &'a dyn Fn() -> bool,
     pub(super) subject: String,
     pub(super) config: Config,
     /// As it came, but with the numbers of the versions that it refers to.
@@ -80,6 +81,7 @@ impl<'a> Visit<'a> {
         }
         Ok(Candidate {
             view: self.view,
+            is_awaited: self.is_awaited,
             subject,
             config,
             given,
@@ -156,8 +158,24 @@ impl<'a> Candidate<'a> {
             return Ok(Some(version));
         }
         let Parsed { text, spelling, .. } = self.parsed()?;
-        let is_spelled = |it: &&Arc<Version>| self.view.is_spelled(it, *spelling, self.normalize);
-        Ok(with_text(text).or_else(|| alike.iter().copied().find(is_spelled)))
+        if let Some(version) = with_text(text) {
+            return Ok(Some(version));
+        }
+        for version in alike {
+            self.check_awaited()?;
+            if self.view.is_spelled(version, *spelling, self.normalize) {
+                return Ok(Some(version));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The work for one version is bounded, but a long history could keep a thread for hours.
+    fn check_awaited(&self) -> Result<()> {
+        if !(self.is_awaited)() {
+            refuse!(TimedOut, "The request was given up");
+        }
+        Ok(())
     }
 
     /// Refuses what only an import may bring.
@@ -200,6 +218,7 @@ impl<'a> Candidate<'a> {
         };
         // One at a time, so that a long history need not be in memory at once.
         for version in earlier.filter(is_in_group).take(count) {
+            self.check_awaited()?;
             let old = self.view.parse(version).map_err(|cause| {
                 error!(InvalidSchema, "{cause}. Delete that version, or set the level to NONE")
             })?;

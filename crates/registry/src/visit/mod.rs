@@ -28,6 +28,8 @@ use crate::view::{Version, View};
 pub(crate) struct Visit<'a> {
     pub(crate) view: &'a View,
     pub(crate) caller: &'a dyn Caller,
+    /// False once the request has timed out or its client has left.
+    pub(crate) is_awaited: &'a dyn Fn() -> bool,
 }
 
 /// An answer, which is true once its change has been appended to the view that it was decided on.

@@ -1,6 +1,13 @@
 //! Requests that are malformed or past a limit.
 
+use std::sync::{Arc, Barrier};
+
+use axum::body::Body;
+use axum::http::Request;
+use klamm_metadata::{Action, Resource};
+use klamm_registry::{Caller, Intent, Pending};
 use klamm_schemas::SchemaName;
+use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
 use crate::rig::*;
 
@@ -89,7 +96,51 @@ async fn schemas_are_parsed_when_needed_and_only_those_in_use_stay_so() {
     let in_use = view.parse(version(1)).unwrap();
     for id in 2..=20 {
         view.parse(version(id)).unwrap();
-        assert!(std::sync::Arc::ptr_eq(&view.parse(version(1)).unwrap(), &in_use));
+        assert!(Arc::ptr_eq(&view.parse(version(1)).unwrap(), &in_use));
     }
     assert!(version(2).parsed().is_none() && version(20).parsed().is_some());
+}
+
+/// Tells when its right is checked, and holds that thread until the test meets it at the barrier.
+struct Hesitant(UnboundedSender<()>, Arc<Barrier>);
+
+impl Caller for Hesitant {
+    fn principal(&self) -> &str {
+        "User:hesitant"
+    }
+
+    fn may(&self, _: Action, _: Resource<'_>) -> bool {
+        self.0.send(()).unwrap();
+        self.1.wait();
+        true
+    }
+
+    fn could(&self, _: Action, _: Resource<'_>) -> bool {
+        true
+    }
+
+    fn begin<'a>(&'a self, _: &'a Intent) -> Pending<'a, Result<(), String>> {
+        unreachable!("its requests change nothing")
+    }
+}
+
+#[tokio::test]
+async fn a_request_that_was_given_up_goes_through_no_more_versions() {
+    let node = Node::new();
+    node.register("s", record("R", "")).await.unwrap();
+    let view = node.registry.catch_up().await.unwrap();
+    for path in ["/subjects/s", "/compatibility/subjects/s/versions"] {
+        let ((sender, mut checks), barrier) = (unbounded_channel(), Arc::new(Barrier::new(2)));
+        let body = Body::from(record("R", "a:int?").to_string());
+        let request = Request::post(path).body(body).unwrap();
+        tokio::select! {
+            _ = node.registry.serve(Arc::new(Hesitant(sender, barrier.clone())), request) => {
+                panic!("it is held at the barrier");
+            }
+            _ = checks.recv() => {}
+        }
+        barrier.wait();
+        assert_eq!(checks.recv().await, None);
+        assert!(view.live("s", SchemaName::Id(1)).unwrap().parsed().is_none(), "{path}");
+    }
 }
