@@ -1,5 +1,6 @@
 //! `status`, `can-stop`, and changing the voters.
 
+use klamm_metadata::AUDIT_TOPIC;
 use serde_json::json;
 
 use super::column;
@@ -15,15 +16,18 @@ fn status_follows_a_cluster_from_health_to_the_loss_of_its_quorum() {
     cluster.create_on("strict", &[&[1, 4]], &[("min.insync.replicas", "2")]);
     cluster.create_on("lone", &[&[4]], &[]);
     cluster.produce(&wide, 0, &[&"x".repeat(5000)]);
+    cluster.run("audit").success();
+    let mut leaders = [2, 0, 0, 1];
+    leaders[only(cluster.any().partitions(AUDIT_TOPIC).unwrap()).leader_id as usize - 1] += 1;
 
     let status = cluster.await_status("health", |it| it["healthy"] == true);
     let nodes = &status["nodes"];
     let both = ["broker", "controller"];
     assert_eq!(column(nodes, "roles"), json!([both, both, ["controller"], ["broker"]]));
     assert_eq!((&nodes[0]["rack"], &nodes[0]["tags"]), (&json!("a"), &json!(["ssd", "new"])));
-    assert_eq!(column(nodes, "leaders"), json!([2, 0, 0, 1]));
-    assert_eq!(column(nodes, "replicas"), json!([2, 1, 0, 3]));
-    assert!((5000..5500).contains(&nodes[1]["bytes"].as_u64().unwrap()), "{nodes}");
+    assert_eq!(column(nodes, "leaders"), json!(leaders));
+    assert_eq!(column(nodes, "replicas"), json!([3, 2, 0, 4]));
+    assert!((5000..9000).contains(&nodes[1]["bytes"].as_u64().unwrap()), "{nodes}");
     assert_eq!(column(&status["quorum"]["voters"], "id"), json!([1, 2, 3]));
     assert!(status["quorum"]["leader"].is_number(), "{status}");
 
@@ -31,10 +35,10 @@ fn status_follows_a_cluster_from_health_to_the_loss_of_its_quorum() {
     let status = cluster.await_status("node 4 to be down", |it| it["nodes"][3]["state"] == "down");
     let listed = ["offline", "below_minimum", "under_replicated"]
         .map(|it| column(&status["partitions"][it], "topic"));
-    assert_eq!(listed, [json!(["lone"]), json!(["strict"]), json!(["wide"])]);
+    assert_eq!(listed, [json!(["lone"]), json!(["strict"]), json!([AUDIT_TOPIC, "wide"])]);
     let text = cluster.run("cluster status").success();
     assert!(text.contains("HEALTHY     no\n"), "{text}");
-    assert!(text.contains("3, of which 1 offline, 1 below minimum, 1 under-replicated"), "{text}");
+    assert!(text.contains("4, of which 1 offline, 1 below minimum, 2 under-replicated"), "{text}");
     assert!(cluster.run("topic describe lone").success().contains("no leader; 4 offline"));
 
     // Nobody is left to fence node 2, so the metadata still has it live and in sync.
@@ -46,7 +50,9 @@ fn status_follows_a_cluster_from_health_to_the_loss_of_its_quorum() {
         json!(["up", "unreachable", "unreachable", "down"])
     );
     assert_eq!(column(&status["quorum"]["voters"], "id"), json!([1, 2, 3]));
-    assert_eq!(column(&status["partitions"]["below_minimum"], "topic"), json!(["strict", "wide"]));
+    // Whether the audit trail is among them depends on who led it.
+    let below = column(&status["partitions"]["below_minimum"], "topic");
+    assert!(below.as_array().unwrap().ends_with(&[json!("strict"), json!("wide")]), "{below}");
     cluster.run("cluster can-stop 4").fails("no majority of the voters answers");
 }
 
@@ -55,6 +61,7 @@ fn can_stop_paces_a_rolling_restart() {
     let mut cluster = Cluster::start(3, &[]);
     let topic = cluster.create("t", 3, 3, &[]);
     cluster.produce(&topic, 0, &["first"]);
+    cluster.run("audit").success();
     cluster.run("cluster can-stop 9").fails("there is no node 9");
     assert_eq!(cluster.run("cluster can-stop 3 --wait").success(), "Node 3 can stop.\n");
 
@@ -75,9 +82,9 @@ fn can_stop_paces_a_rolling_restart() {
     cluster[3].wipe();
     cluster[3].start();
     let mut waiting = cluster.spawn("cluster can-stop 2 --wait");
-    waiting.await_note("1 partition (t-0) would have too few replicas in sync");
+    waiting.await_note("t-0) would have too few replicas in sync");
     let moving = &cluster.json("cluster status")["moving"]["moves"];
-    assert_eq!((column(moving, "kind"), column(moving, "to")), (json!(["catch-up"]), json!([[3]])));
+    assert_eq!((column(moving, "kind"), column(moving, "to")), (json!(["catch-up", "catch-up"]), json!([[3], [3]])));
     cluster.resume_copying();
     waiting.wait().success();
     cluster[2].kill();

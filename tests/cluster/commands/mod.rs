@@ -6,7 +6,10 @@ mod riding_out;
 
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
 
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
 use crate::harness::*;
@@ -59,6 +62,14 @@ impl Running {
     /// Reads standard error as far as a line with `text`, and returns that line.
     #[track_caller]
     fn await_note(&mut self, text: &str) -> String {
+        // A command that says nothing more would block the reading for ever.
+        let (_reading, done) = mpsc::channel::<()>();
+        let pid = Pid::from_child(&self.0);
+        thread::spawn(move || {
+            if done.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
+                kill_process(pid, Signal::KILL).unwrap();
+            }
+        });
         // A byte at a time, so that what follows the line is left in the pipe.
         let lines = BufReader::with_capacity(1, self.0.stderr.as_mut().unwrap()).lines();
         let mut passed = Vec::new();
