@@ -78,7 +78,8 @@ fn a_restarted_node_is_ready_only_once_it_is_back_in_sync() {
 
 #[test]
 fn a_node_that_missed_the_end_of_a_topic_keeps_none_of_its_records() {
-    let mut cluster = Cluster::plan(&[Controller, Broker, Broker], &["klamm.deleted.topic.retention.ms=0"]);
+    let mut cluster =
+        Cluster::plan(&[Controller, Broker, Broker], &["klamm.deleted.topic.retention.ms=0"]);
     cluster.start_all();
     let topics = ["gone", "reused"].map(|name| cluster.create_on(name, &[&[3, 2]], &[]));
     for topic in &topics {

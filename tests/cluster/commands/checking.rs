@@ -84,7 +84,10 @@ fn can_stop_paces_a_rolling_restart() {
     let mut waiting = cluster.spawn("cluster can-stop 2 --wait");
     waiting.await_note("t-0) would have too few replicas in sync");
     let moving = &cluster.json("cluster status")["moving"]["moves"];
-    assert_eq!((column(moving, "kind"), column(moving, "to")), (json!(["catch-up", "catch-up"]), json!([[3], [3]])));
+    assert_eq!(
+        (column(moving, "kind"), column(moving, "to")),
+        (json!(["catch-up", "catch-up"]), json!([[3], [3]]))
+    );
     cluster.resume_copying();
     waiting.wait().success();
     cluster[2].kill();

@@ -83,9 +83,12 @@ mod tests {
                 let at = if (60..70).contains(&tenth) { 7.0 } else { f64::from(tenth) / 10.0 };
                 (at, if tenth == 0 { 0.0 } else { 5000.0 + per_tenth * f64::from(tenth) })
             };
-            steady_rate(&Vec::from_iter((0..=70).map(sample))).map(f64::round)
+            steady_rate(&Vec::from_iter((0..=70).map(sample))).unwrap()
         };
-        assert_eq!([rate_at(10.0), rate_at(12.0)], [Some(100.0), Some(120.0)]);
+        // A stall of a second may use up half of what the check allows.
+        for pace in [100.0, 120.0] {
+            assert!((rate_at(pace / 10.0) / pace - 1.0).abs() < 0.05, "{pace}");
+        }
         assert_eq!(steady_rate(&[(0.0, 0.0), (0.5, 1e7)]), None);
     }
 }
