@@ -67,8 +67,9 @@ impl Stores {
         Connector(self.clone())
     }
 
-    /// The certificates that are trusted at present, in DER, for a library that has its own TLS.
-    pub fn trusted(&self) -> Vec<Vec<u8>> {
+    /// The certificates that are trusted at present, in DER.
+    #[cfg(test)]
+    pub(crate) fn trusted(&self) -> Vec<Vec<u8>> {
         self.loaded().trust.certificates.iter().map(|it| it.der.to_vec()).collect()
     }
 
