@@ -79,6 +79,13 @@ fn a_user_cannot_pose_as_a_node_even_on_the_listeners_that_nodes_use() {
     let topic = assert_replicates(&cluster, 2, Duration::ZERO);
     admin(&cluster[1]).alter_user(&set_password_request("cat", "x"));
 
+    // One of the two reaches the leader of `_schemas` as a node.
+    for (node, id, kind) in [(1, 1, "int"), (2, 2, "long")] {
+        let (registry, schema) = (cluster[node].registry(), avro_record("R", kind));
+        assert_eq!(registry.logged_in("cat", "x").register("s", &schema), Err(40301));
+        assert_eq!(registry.logged_in("admin", "admin-secret").register("s", &schema), Ok(id));
+    }
+
     let mut fetch = fetch_request(&topic, &[(0, 0)]);
     fetch.replica_state.replica_id = 2;
     let fetched = cluster[1].connect().logged_in(SCRAM, "cat", "x").ask(&fetch);

@@ -90,8 +90,8 @@ pub enum Unnamed {
 pub struct Envelope<'a> {
     /// Its schema.
     pub name: SchemaName,
-    /// What follows the name in a header.
-    indexes: &'a [u8],
+    /// What follows the name, if that is in a header.
+    indexes: Option<&'a [u8]>,
     body: &'a [u8],
 }
 
@@ -120,21 +120,23 @@ impl<'a> Envelope<'a> {
                 let (name, indexes) = split_name(header)
                     .filter(|(_, rest)| rest.is_empty() || are_indexes(rest))
                     .ok_or(Unnamed::Header(part))?;
-                Envelope { name, indexes, body: data }
+                Envelope { name, indexes: Some(indexes), body: data }
             }
             None => {
                 let (name, body) = split_name(data).ok_or(Unnamed::Bare(part))?;
-                Envelope { name, indexes: &[], body }
+                Envelope { name, indexes: None, body }
             }
         })
     }
 
     /// What a schema of this format checks and decodes. Only Protobuf's readers look for indexes.
     pub fn payload(&self, format: Format) -> Cow<'a, [u8]> {
-        if self.indexes.is_empty() || format != Format::Protobuf {
-            return Cow::Borrowed(self.body);
+        match self.indexes.filter(|_| format == Format::Protobuf) {
+            None => Cow::Borrowed(self.body),
+            // A reader does not go on to the body for them, so it finds none.
+            Some([]) => Cow::Borrowed(&[]),
+            Some(indexes) => Cow::Owned([indexes, self.body].concat()),
         }
-        Cow::Owned([self.indexes, self.body].concat())
     }
 }
 
@@ -189,6 +191,11 @@ mod tests {
         let (name, payload) =
             open(b"\0\0\0\0\x07", &[("__value_schema_id", Some(&header))]).unwrap();
         assert_eq!((&name[..8], &payload[..]), ("00112233", &b"\x02\x04\0\0\0\0\x07"[..]));
+    }
+
+    #[test]
+    fn indexes_in_the_body_do_not_count_beside_a_header() {
+        assert_eq!(open(b"\0\x08\x01", &[("__value_schema_id", Some(GUID))]).unwrap().1, b"");
     }
 
     #[test]

@@ -20,6 +20,9 @@ use crate::{blocking, clock};
 
 /// How many requests can share an entry, and how many can wait for the next.
 pub(super) const JOBS_PER_ENTRY_MAX: usize = 64;
+/// What requests may add to one entry. One that did not fit a frame between nodes could never be
+/// replicated, and would stop the quorum.
+const ENTRY_BYTES_MAX: usize = 64 << 20;
 
 /// One request.
 pub(super) struct Job {
@@ -137,7 +140,8 @@ impl Proposer {
         let origin = own_origin(self.settings.node_id);
         // Thousands of topics take too long to decide on the thread that hears heartbeats.
         let Decided { entry, outcomes, duties, unclean_elections } =
-            blocking::run(move || decide(core, &image, origin, duties, jobs)).await;
+            blocking::run(move || decide(core, &image, origin, duties, jobs, ENTRY_BYTES_MAX))
+                .await;
         let committed = self.commit(&entry).await;
         if committed.is_ok() {
             duties.iter().for_each(|duty| tracing::info!("{duty}"));
@@ -169,40 +173,65 @@ fn decide(
     origin: Origin,
     mut duties: Vec<Duty>,
     jobs: Vec<Job>,
+    bytes_max: usize,
 ) -> Decided {
     let mut scratch = image.clone();
     let mut entry = Entry { decided_on: image.version(), changes: Vec::new() };
     let mut unclean_elections = Vec::new();
-    let mut keep = |draft: Draft<'_>, origin: &Origin| {
-        unclean_elections.extend_from_slice(draft.unclean_elections());
-        let (records, image) = draft.finish();
-        if !records.is_empty() {
-            entry.changes.push(Change { origin: origin.clone(), records });
-        }
-        image
+    let mut keep = |finished: Finished| {
+        unclean_elections.extend(finished.unclean_elections);
+        entry.changes.extend(Some(finished.change).filter(|it| !it.records.is_empty()));
+        finished.image
     };
     duties.retain(|duty| {
         let mut draft = core.draft(&scratch).asked_by(&origin);
         let has_effect = draft.perform(duty);
-        scratch = keep(draft, &origin);
+        scratch = keep(Finished::of(draft, &origin));
         has_effect
     });
-    let mut outcomes = Vec::new();
+    let (mut outcomes, mut room) = (Vec::new(), bytes_max);
     // Whoever gave up on a request may have sent it again, or been told that it timed out.
     for job in jobs.into_iter().filter(|job| !job.settled.is_closed()) {
         let mut draft = core.draft(&scratch).asked_by(&job.origin);
-        let outcome = draft.decide_encoded(&job.operation, &job.arguments);
-        if !job.validate_only {
-            scratch = keep(draft, &job.origin);
+        let mut outcome = draft.decide_encoded(&job.operation, &job.arguments);
+        let finished = Finished::of(draft, &job.origin);
+        match finished.change.stored_bytes() {
+            bytes if bytes > bytes_max => {
+                let message = format!(
+                    "the request would write {bytes} bytes of metadata, and one may write \
+                     {bytes_max}: split it"
+                );
+                outcome = Err(Refusal::new(ErrorCode::POLICY_VIOLATION, message));
+            }
+            _ if job.validate_only => {}
+            // Its broker asks again, and it goes into a later entry.
+            bytes if bytes > room => outcome = Err(not_active()),
+            bytes => (room, scratch) = (room - bytes, keep(finished)),
         }
         outcomes.push((job, outcome));
     }
     Decided { entry, outcomes, duties, unclean_elections }
 }
 
+/// What one draft came to.
+struct Finished {
+    change: Change,
+    image: Image,
+    unclean_elections: Vec<UncleanElection>,
+}
+
+impl Finished {
+    fn of(draft: Draft<'_>, origin: &Origin) -> Finished {
+        let unclean_elections = draft.unclean_elections().to_vec();
+        let (records, image) = draft.finish();
+        Finished { change: Change { origin: origin.clone(), records }, image, unclean_elections }
+    }
+}
+
 #[cfg(test)]
 mod tests {
-    use klamm_controller::{NameCluster, Operation};
+    use klamm_controller::{Audit, NameCluster, Operation};
+    use klamm_metadata::AuditEvent;
 
     use super::*;
 
@@ -218,12 +247,35 @@ mod tests {
         };
         let jobs = vec![job("abandoned", false), job("a", true), job("b", false), job("c", false)];
         let core = Controller::new(Arc::default(), Default::default(), 1);
-        let decided = decide(core, &Image::default(), Origin::default(), Vec::new(), jobs);
+        let decided = decide(core, &Image::default(), Origin::default(), Vec::new(), jobs, 1000);
 
         let name = |(_, outcome): &(Job, Result<Vec<u8>, Refusal>)| {
             NameCluster::decode_outcome(outcome.as_ref().unwrap()).unwrap()
         };
         assert_eq!(decided.outcomes.iter().map(name).collect::<Vec<_>>(), ["a", "b", "b"]);
         assert_eq!(decided.entry.changes.len(), 1);
+    }
+
+    #[test]
+    fn a_request_too_large_for_an_entry_is_refused_and_one_that_finds_it_full_must_ask_again() {
+        let mut waiting = Vec::new();
+        let jobs = [20_000, 6000, 6000, 1].map(|bytes| {
+            let (settled, settlement) = oneshot::channel();
+            waiting.push(settlement);
+            let event = AuditEvent { detail: "x".repeat(bytes / 10), ..Default::default() };
+            let arguments = Audit(vec![event; 10]).encode().into();
+            let (origin, operation) = (Origin::default(), Audit::NAME.into());
+            Job { origin, validate_only: false, operation, arguments, settled }
+        });
+        let core = Controller::new(Arc::default(), Default::default(), 1);
+        let decided =
+            decide(core, &Image::default(), Origin::default(), Vec::new(), jobs.into(), 10_000);
+
+        let codes = decided.outcomes.iter().map(|(_, it)| it.as_ref().err().map(|it| it.code));
+        let expected =
+            [Some(ErrorCode::POLICY_VIOLATION), None, Some(ErrorCode::NOT_CONTROLLER), None];
+        assert_eq!(Vec::from_iter(codes), expected);
+        assert_eq!(decided.entry.changes.len(), 2);
+        assert!(decided.entry.to_bytes().len() < 10_000);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use klamm_client::Topic;
 use serde::Serialize;
 
@@ -36,6 +36,10 @@ pub(super) async fn run(session: &Session, Args { name, purge }: Args) -> Result
     let partitions = count(topic.partitions.len(), "partition");
     let details = format!("Topic {name:?} has {partitions}. All its records will be {fate}.");
     session.confirm(&format!("delete topic {name:?}"), &details).await?;
+    ensure!(
+        session.client.topic(&name).await?.id == topic.id,
+        "topic {name:?} was deleted and made again meanwhile, so this is another; look at it first"
+    );
     let deleted = session.client.delete_topic(&name).await;
     deleted.with_context(|| format!("cannot delete topic {name:?}"))?;
 

@@ -77,6 +77,13 @@ impl Entry {
     }
 }
 
+impl Change {
+    /// About what it adds to [`Entry::to_bytes`].
+    pub fn stored_bytes(&self) -> usize {
+        self.records.iter().map(|record| records::encode(record).encoded_len()).sum()
+    }
+}
+
 impl Image {
     /// The image as a snapshot stores it.
     pub fn to_bytes(&self) -> Vec<u8> {

@@ -18,7 +18,9 @@ use super::view::{Reachable, absence, numbers};
 use super::{first_time, run_checked};
 use crate::api::governance::auto_creates;
 use crate::api::{Api, Caller};
+use crate::clock;
 use crate::cluster::{Controller, Images, Terms};
+use crate::log_limit::LogLimit;
 use crate::quotas::{Overdraft, Ration};
 
 const AUTO_CREATE_PATIENCE_MS: i32 = 5000;
@@ -27,6 +29,7 @@ pub(super) struct Metadata {
     pub(super) settings: Arc<BrokerSettings>,
     pub(super) images: Images,
     pub(super) controller: Controller,
+    pub(super) log_limit: LogLimit,
 }
 
 /// Which topics a request is about.
@@ -164,7 +167,9 @@ impl Metadata {
         }
         let mut failures =
             missing.iter().zip(results).filter_map(|(name, result)| Some((name, result.err()?)));
-        if let Some((name, refusal)) = failures.next() {
+        if let Some((name, refusal)) = failures.next()
+            && self.log_limit.allows(clock::monotonic())
+        {
             tracing::warn!("cannot create topic {name:?}, which {caller} asked about: {refusal}");
         }
         missing.into_iter().collect()

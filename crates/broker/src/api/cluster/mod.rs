@@ -35,6 +35,7 @@ pub(crate) fn register(
         settings: settings(),
         images: images(),
         controller: controller(),
+        log_limit: Default::default(),
     });
     table.add(describe_cluster::DescribeCluster { node, images: images() });
     table.add(describe_topic_partitions::DescribeTopicPartitions {

@@ -63,7 +63,7 @@ impl Node {
         request: MetadataRequest,
     ) -> MetadataResponse {
         let (settings, images, controller) = self.handles();
-        metadata::Metadata { settings, images, controller }
+        metadata::Metadata { settings, images, controller, log_limit: Default::default() }
             .handle(&self.cluster.caller(listener), version, request)
             .await
     }
