@@ -1,11 +1,9 @@
 //! Starts an Apache Kafka, and aims the tests of the client commands at it.
 
-use std::process::Command;
-
 use anyhow::Result;
 
 use crate::node::{Broker, Node};
-use crate::{kafka, process, project_root};
+use crate::{kafka, process, toolchain};
 
 const SETTINGS: &[&str] = &[
     "group.initial.rebalance.delay.ms=0",
@@ -25,11 +23,10 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     let mut node = Node::new(&Broker::Kafka, SETTINGS)?;
     node.start()?;
 
-    let mut tests = Command::new(env!("CARGO"));
+    let mut tests = toolchain::cargo();
     // Selecting the workspace gives dependencies the features that its tests were built with.
     tests.args(["test", "--locked", "--workspace", "--test", "cli", "--"]).args(&args.filters);
-    let tested =
-        process::run(tests.env("KLAMM_TEST_BROKER", node.address()).current_dir(project_root()));
+    let tested = process::run(tests.env("KLAMM_TEST_BROKER", node.address()));
     if tested.is_err() {
         node.keep_evidence();
     }

@@ -5,8 +5,8 @@ use std::process::Command;
 use anyhow::{Context, Result};
 
 use crate::node::{AUTHORIZER, Broker, Kind, Node, free_address};
-use crate::toolchain::Binary;
-use crate::{process, project_root};
+use crate::process;
+use crate::toolchain::{self, Binary};
 
 /// What both brokers are given. Most of it keeps their timers from firing during a run.
 const SETTINGS: &[&str] = &[
@@ -54,10 +54,7 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: &Args) -> Result<()> {
     let (first, count) = args.seed.map_or((args.from, args.seeds), |seed| (seed, 1));
-    // Selecting the workspace gives dependencies the features that its tests were built with.
-    let build = ["build", "--locked", "--workspace", "--example", "differential"];
-    process::run(Command::new(env!("CARGO")).args(build).current_dir(project_root()))?;
-    let program = std::env::current_exe()?.with_file_name("differential");
+    let program = toolchain::example("differential")?;
 
     let (mut nodes, mut addresses) = (Vec::new(), Vec::new());
     for kind in [Kind::Kafka, Kind::Klamm] {

@@ -1,10 +1,8 @@
 //! Runs the simulator's seeds, in an optimised build.
 
-use std::process::Command;
-
 use anyhow::{Context, Result};
 
-use crate::{process, project_root};
+use crate::{process, toolchain};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -24,11 +22,10 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: &Args) -> Result<()> {
     let (first, count) = args.seed.map_or((args.from, args.seeds), |seed| (seed, 1));
-    let mut command = Command::new(env!("CARGO"));
+    let mut command = toolchain::cargo();
     command
         .args(["run", "--release", "--locked", "--package", "klamm-sim", "--example", "simulate"])
         .args(["--".into(), first.to_string(), count.to_string()])
-        .args(args.trace.then_some("trace"))
-        .current_dir(project_root());
+        .args(args.trace.then_some("trace"));
     process::run(&mut command).context("the simulation failed")
 }

@@ -23,16 +23,30 @@ impl Binary {
             return path.canonicalize().with_context(|| format!("there is no binary at {path:?}"));
         }
         let build = ["build", "--release", "--locked", "--bin", "klamm"];
-        process::run(Command::new(env!("CARGO")).args(build).current_dir(project_root()))?;
+        process::run(cargo().args(build))?;
         Ok(target_directory()?.join("release/klamm"))
     }
+}
+
+/// Cargo, at the project's root, without the variables that `cargo run` has set for this program.
+/// ring's build script watches some of them, so all that depends on it would be built again.
+pub(crate) fn cargo() -> Command {
+    let mut cargo = Command::new(env!("CARGO"));
+    for (name, _) in env::vars_os() {
+        let starts_with = |prefix| name.to_string_lossy().starts_with(prefix);
+        if starts_with("CARGO_PKG_") || starts_with("CARGO_MANIFEST_") {
+            cargo.env_remove(&name);
+        }
+    }
+    cargo.current_dir(project_root());
+    cargo
 }
 
 /// Builds an example of one of the crates. With the whole workspace's features, it shares its
 /// dependencies with `cargo test --workspace`.
 pub(crate) fn example(name: &str) -> Result<PathBuf> {
     let build = ["build", "--quiet", "--locked", "--workspace", "--example", name];
-    process::run(Command::new(env!("CARGO")).args(build).current_dir(project_root()))?;
+    process::run(cargo().args(build))?;
     Ok(target_directory()?.join("debug/examples").join(name))
 }
 
