@@ -132,6 +132,11 @@ pub(super) fn fails_on_empty_name(case: &Case<'_>) -> bool {
         && case.only_kafka_fails()
 }
 
+pub(super) fn overflows_cursor(case: &Case<'_>) -> bool {
+    case.asks("partition_index", i32::MAX.into())
+        && case.kafka.get("partition_index").number().is_some_and(|index| index < 0)
+}
+
 pub(super) fn is_spelled_as_sent(case: &Case<'_>) -> bool {
     let meaning = |value: &Value| -> BTreeSet<String> {
         let items = value.as_str().split(',').map(str::trim);

@@ -86,10 +86,14 @@ pub(crate) const RULES: &[Rule] = &[
         ("Metadata", "", has_neither_name_nor_id)]),
     rule("DescribeTopicPartitions for the empty name", &[
         ("DescribeTopicPartitions", "", fails_on_empty_name)]),
+    rule("DescribeTopicPartitions from the largest partition index", &[
+        ("DescribeTopicPartitions", "next_cursor", overflows_cursor)]),
 
     // Settings
     rule("The values in the reply to CreateTopics", &[
         ("CreateTopics", "topics[].configs[].value", is_spelled_as_sent)]),
+    rule("IncrementalAlterConfigs with both an invalid name for the resource and an invalid operation", &[
+        ("IncrementalAlterConfigs", "responses[]", |it| it.has_codes("INVALID_CONFIG", "INVALID_TOPIC_EXCEPTION"))]),
     rule("Describing a broker", &[
         ("DescribeConfigs", "results[].configs[].synonyms[]", is_default_node_id)]),
     rule("A group's `share.*`, `streams.*` and `errors.deadletterqueue.*` settings", &[
