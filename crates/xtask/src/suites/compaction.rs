@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use super::driver::{Acks, Driver, Library, Record, Subscription, Transaction};
 use super::group::{Member, expect_records};
 use super::tool::Tool;
-use super::{Check, PATIENCE, SETTINGS, Subject, same};
+use super::{Check, OneNode, PATIENCE, SETTINGS, same};
 use crate::kafka::Program;
 use crate::node::{Broker, Node};
 use crate::process;
@@ -28,22 +28,14 @@ const TOPIC: &str = "ledger";
 /// A node that compacts early and often.
 pub(super) struct Cleaner(Node);
 
-impl Subject for Cleaner {
+impl OneNode for Cleaner {
     fn start(broker: &Broker) -> Result<Self> {
         let mut node = Node::new(broker, &[SETTINGS, EAGER].concat())?;
         node.start().map(|()| Self(node))
     }
 
-    fn address(&self) -> &str {
-        self.0.address()
-    }
-
-    fn ensure_running(&mut self) -> Result<()> {
-        self.0.ensure_running()
-    }
-
-    fn keep_evidence(&mut self) {
-        self.0.keep_evidence();
+    fn node(&mut self) -> &mut Node {
+        &mut self.0
     }
 }
 

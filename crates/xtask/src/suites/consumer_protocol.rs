@@ -5,7 +5,7 @@ use anyhow::{Result, ensure};
 use super::driver::{Driver, Subscription, Topic};
 use super::group::{Member, await_shares, expect_records};
 use super::tool::{Tool, capture};
-use super::{Check, SETTINGS, Subject, same};
+use super::{Check, OneNode, SETTINGS, same};
 use crate::kafka::Program;
 use crate::node::{Broker, Node};
 
@@ -24,7 +24,7 @@ pub(super) struct Brisk {
     is_kafka: bool,
 }
 
-impl Subject for Brisk {
+impl OneNode for Brisk {
     fn start(broker: &Broker) -> Result<Self> {
         let own = [
             "group.consumer.min.heartbeat.interval.ms=200",
@@ -35,16 +35,8 @@ impl Subject for Brisk {
         node.start().map(|()| Self { node, is_kafka: matches!(broker, Broker::Kafka) })
     }
 
-    fn address(&self) -> &str {
-        self.node.address()
-    }
-
-    fn ensure_running(&mut self) -> Result<()> {
-        self.node.ensure_running()
-    }
-
-    fn keep_evidence(&mut self) {
-        self.node.keep_evidence();
+    fn node(&mut self) -> &mut Node {
+        &mut self.node
     }
 }
 

@@ -59,27 +59,43 @@ pub(crate) struct Args {
 trait Subject: Sized {
     fn start(broker: &Broker) -> Result<Self>;
     /// Where clients begin.
-    fn address(&self) -> &str;
+    fn address(&mut self) -> &str;
     fn ensure_running(&mut self) -> Result<()>;
     fn keep_evidence(&mut self);
 }
 
-impl Subject for Node {
+/// A subject that is one node, set up in its own way.
+trait OneNode: Sized {
+    fn start(broker: &Broker) -> Result<Self>;
+    fn node(&mut self) -> &mut Node;
+}
+
+impl<S: OneNode> Subject for S {
+    fn start(broker: &Broker) -> Result<Self> {
+        <S as OneNode>::start(broker)
+    }
+
+    fn address(&mut self) -> &str {
+        Node::address(self.node())
+    }
+
+    fn ensure_running(&mut self) -> Result<()> {
+        self.node().ensure_running()
+    }
+
+    fn keep_evidence(&mut self) {
+        self.node().keep_evidence();
+    }
+}
+
+impl OneNode for Node {
     fn start(broker: &Broker) -> Result<Self> {
         let mut node = Node::new(broker, SETTINGS)?;
         node.start().map(|()| node)
     }
 
-    fn address(&self) -> &str {
-        self.address()
-    }
-
-    fn ensure_running(&mut self) -> Result<()> {
-        self.ensure_running()
-    }
-
-    fn keep_evidence(&mut self) {
-        self.keep_evidence();
+    fn node(&mut self) -> &mut Node {
+        self
     }
 }
 

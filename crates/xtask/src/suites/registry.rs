@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 
 use super::driver::Driver;
 use super::tool::capture;
-use super::{Check, SETTINGS, Subject};
+use super::{Check, OneNode, SETTINGS};
 use crate::node::{Broker, Node};
 use crate::{project_root, toolchain};
 
@@ -27,23 +27,15 @@ pub(super) struct WithRegistry {
     url: String,
 }
 
-impl Subject for WithRegistry {
+impl OneNode for WithRegistry {
     fn start(broker: &Broker) -> Result<Self> {
         let mut node = Node::new(broker, SETTINGS)?;
         let url = node.serve_http()?;
         node.start().map(|()| WithRegistry { node, url })
     }
 
-    fn address(&self) -> &str {
-        self.node.address()
-    }
-
-    fn ensure_running(&mut self) -> Result<()> {
-        self.node.ensure_running()
-    }
-
-    fn keep_evidence(&mut self) {
-        self.node.keep_evidence();
+    fn node(&mut self) -> &mut Node {
+        &mut self.node
     }
 }
 
@@ -60,7 +52,7 @@ fn franz_go(subject: &mut WithRegistry, driver: &Driver) -> Result<()> {
 /// topic validates in full, so that what real serializers write judges that too.
 fn run(program: &mut Command, subject: &WithRegistry, driver: &Driver, name: &str) -> Result<()> {
     driver.create(name, 1, &[("klamm.validate.value", "full")])?;
-    let output = capture(program.args([subject.address(), &subject.url, name]), "")?;
+    let output = capture(program.args([subject.node.address(), &subject.url, name]), "")?;
     ensure!(output.succeeded && output.stdout == "passed\n", "{}{}", output.stdout, output.stderr);
     Ok(())
 }

@@ -58,7 +58,7 @@ impl Subject for Trio {
         Ok(Trio { cluster, addresses, broker: broker.clone() })
     }
 
-    fn address(&self) -> &str {
+    fn address(&mut self) -> &str {
         self.node(1).address()
     }
 

@@ -76,7 +76,7 @@ impl Subject for Deployment {
         Ok(Self { cluster, is_klamm, bootstrap, python, jvm, directory })
     }
 
-    fn address(&self) -> &str {
+    fn address(&mut self) -> &str {
         &self.bootstrap
     }
 

@@ -107,7 +107,7 @@ impl Subject for Secured {
         logins::create_user(&secured).map(|()| secured)
     }
 
-    fn address(&self) -> &str {
+    fn address(&mut self) -> &str {
         self.node.address()
     }
 

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::super::tool::Tool;
-use super::super::{SETTINGS, Subject};
+use super::super::{OneNode, SETTINGS};
 use super::{Check, Driver};
 use crate::kafka::Program;
 use crate::node::{Broker, Node};
@@ -13,23 +13,15 @@ pub(in crate::suites) const CHECKS: &[Check<Guarded>] = &[("kafka-acls", manage)
 /// A node whose anonymous clients may do whatever no ACL protects.
 pub(in crate::suites) struct Guarded(Node);
 
-impl Subject for Guarded {
+impl OneNode for Guarded {
     fn start(broker: &Broker) -> Result<Self> {
         let mut node = Node::new(broker, SETTINGS)?;
         node.obey_acls();
         node.start().map(|()| Self(node))
     }
 
-    fn address(&self) -> &str {
-        self.0.address()
-    }
-
-    fn ensure_running(&mut self) -> Result<()> {
-        self.0.ensure_running()
-    }
-
-    fn keep_evidence(&mut self) {
-        self.0.keep_evidence();
+    fn node(&mut self) -> &mut Node {
+        &mut self.0
     }
 }
 

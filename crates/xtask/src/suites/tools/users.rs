@@ -8,7 +8,7 @@ use super::{Check, Driver};
 use crate::kafka::Program;
 use crate::node::{Broker, Node, free_address};
 use crate::suites::tool::{Output, Tool, capture};
-use crate::suites::{SETTINGS, Subject};
+use crate::suites::{OneNode, SETTINGS};
 use crate::toolchain;
 
 pub(in crate::suites) const CHECKS: &[Check<WithLogins>] = &[("kafka-configs on users", manage)];
@@ -19,23 +19,15 @@ pub(in crate::suites) struct WithLogins {
     for_users: String,
 }
 
-impl Subject for WithLogins {
+impl OneNode for WithLogins {
     fn start(broker: &Broker) -> Result<Self> {
         let (mut node, for_users) = (Node::new(broker, SETTINGS)?, free_address()?);
         node.add_sasl_listener(&for_users, &["SCRAM-SHA-256", "SCRAM-SHA-512"], &[]);
         node.start().map(|()| Self { node, for_users })
     }
 
-    fn address(&self) -> &str {
-        self.node.address()
-    }
-
-    fn ensure_running(&mut self) -> Result<()> {
-        self.node.ensure_running()
-    }
-
-    fn keep_evidence(&mut self) {
-        self.node.keep_evidence();
+    fn node(&mut self) -> &mut Node {
+        &mut self.node
     }
 }
 
