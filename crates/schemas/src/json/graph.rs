@@ -7,10 +7,9 @@ use std::ops::Deref;
 use std::ptr;
 use std::sync::Arc;
 
-use serde_json::Value;
-
 use super::bounds::Bound;
 use super::field::Edge;
+use super::instance::Instance;
 use super::number::Number;
 use super::pattern::Pattern;
 use super::types::Types;
@@ -80,7 +79,7 @@ pub(super) struct Node {
 pub(super) struct Rules {
     pub(super) types: Types,
     /// `enum` and `const`, by [identity](super::text::identity).
-    pub(super) values: Option<BTreeMap<String, Value>>,
+    pub(super) values: Option<BTreeMap<String, Instance<'static>>>,
     pub(super) bounds: Vec<Bound>,
     pub(super) multiple_of: Option<Number>,
     pub(super) pattern: Option<Arc<Pattern>>,

@@ -21,7 +21,7 @@ pub(super) enum Unreadable {
     TooDeep,
 }
 
-#[derive(Default)]
+#[derive(Debug, Default, PartialEq)]
 pub(super) struct Instance<'t> {
     /// An array's token is followed by its items, and an object's by each name and its value.
     tokens: Vec<Token<'t>>,
@@ -29,6 +29,7 @@ pub(super) struct Instance<'t> {
     sorted_names: Vec<usize>,
 }
 
+#[derive(Debug, PartialEq)]
 enum Token<'t> {
     Null,
     Bool(bool),
@@ -92,9 +93,11 @@ impl<'t> Instance<'t> {
     }
 
     /// `value` is part of a schema, and so nests no deeper than a record may.
-    pub(super) fn of(value: &'t Value) -> Instance<'t> {
+    pub(super) fn of(value: impl Deserializer<'t>) -> Instance<'t> {
         let mut builder = Builder::default();
         builder.deserialize(value).expect("a schema's depth was checked as it was read");
+        // A schema may keep thousands of these, most of one token.
+        builder.instance.tokens.shrink_to_fit();
         builder.instance
     }
 

@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 
 use super::bounds::{Bound, KEYWORDS, Side};
 use super::graph::{Contained, Rules};
+use super::instance::Instance;
 use super::number::Number;
 use super::resolve::Draft;
 use super::text::{identity, quoted};
@@ -64,7 +65,9 @@ impl<'a> Keywords<'a> {
     }
 
     pub(super) fn notes(self) -> Vec<String> {
-        let note = |keyword: &&str| Some(format!("{keyword} {}", identity(self.get(keyword)?)));
+        let note = |keyword: &&str| {
+            Some(format!("{keyword} {}", identity(Instance::of(self.get(keyword)?).root())))
+        };
         NOTES.iter().filter_map(note).collect()
     }
 
@@ -94,8 +97,11 @@ impl<'a> Keywords<'a> {
         Ok(types.unwrap_or_default())
     }
 
-    fn values(self) -> Result<Option<BTreeMap<String, Value>>, Mistake> {
-        let entry = |value: &Value| (identity(value), value.clone());
+    fn values(self) -> Result<Option<BTreeMap<String, Instance<'static>>>, Mistake> {
+        let entry = |value: &Value| {
+            let listed = Instance::of(value.clone());
+            (identity(listed.root()), listed)
+        };
         let listed: Option<BTreeMap<_, _>> =
             self.read("enum", "a list", |list| Some(list.as_array()?.iter().map(entry).collect()))?;
         let Some(only) = self.get("const").map(entry) else { return Ok(listed) };

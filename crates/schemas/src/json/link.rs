@@ -68,7 +68,9 @@ fn possible(nodes: &[Node], node: &Node) -> Types {
         (Some(Logic::AnyOf(branches) | Logic::OneOf(branches)), _) => either(branches),
         (Some(Logic::If { then, otherwise, .. }), _) => either(&[*then, *otherwise]),
         (Some(Logic::Not(id)), _) if nodes[*id].is_any() => Types::NONE,
-        (_, Some(values)) => values.values().fold(Types::NONE, |all, it| all | Types::of(it)),
+        (_, Some(values)) => {
+            values.values().fold(Types::NONE, |all, it| all | Types::of(it.root().shape()))
+        }
         _ => Types::ALL,
     };
     node.all_of.iter().fold(own & node.rules.types, |all, &id| all & nodes[id].possible)

@@ -78,7 +78,8 @@ impl Dialect for JsonSchema {
             imports.push((import.name, read_schema(import.text, &subject)?));
         }
         let graph = compile::compile(&root, &imports)?;
-        Ok(Self { canonical: root.to_string(), normalized: text::identity(&root), graph })
+        let normalized = text::identity(Instance::of(&root).root());
+        Ok(Self { canonical: root.to_string(), normalized, graph })
     }
 
     fn flaw(&self) -> Option<&InvalidSchema> {

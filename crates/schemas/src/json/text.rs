@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use serde_json::Value;
 
+use super::instance::{Part, Shape};
 use super::number::Number;
 use crate::report::brief;
 
@@ -23,15 +24,15 @@ pub(super) fn count_values(bytes: &[u8]) -> usize {
 }
 
 /// A text that is the same for exactly those values that JSON Schema calls equal.
-pub(super) fn identity(value: &Value) -> String {
+pub(super) fn identity(value: Part<'_>) -> String {
     let mut text = String::new();
     write_identity(value, &mut text);
     text
 }
 
-fn write_identity(value: &Value, text: &mut String) {
-    match value {
-        Value::Array(items) => {
+fn write_identity(value: Part<'_>, text: &mut String) {
+    match value.shape() {
+        Shape::Array(items) => {
             text.push('[');
             for (index, item) in items.iter().enumerate() {
                 text.push_str(if index > 0 { "," } else { "" });
@@ -39,19 +40,22 @@ fn write_identity(value: &Value, text: &mut String) {
             }
             text.push(']');
         }
-        Value::Object(map) => {
-            let mut members: Vec<_> = map.iter().collect();
-            members.sort_unstable_by_key(|&(name, _)| name);
+        Shape::Object(members) => {
+            let mut members: Vec<_> = members.iter().collect();
+            members.sort_unstable_by_key(|member| member.name);
             text.push('{');
-            for (index, (name, member)) in members.into_iter().enumerate() {
-                let comma = if index > 0 { "," } else { "" };
-                _ = write!(text, "{comma}{}:", Value::from(name.as_str()));
-                write_identity(member, text);
+            for (index, member) in members.into_iter().enumerate() {
+                text.push_str(if index > 0 { "," } else { "" });
+                write_identity(member.key, text);
+                text.push(':');
+                write_identity(member.value, text);
             }
             text.push('}');
         }
-        Value::Number(number) => _ = write!(text, "{}", Number::of(number)),
-        _ => _ = write!(text, "{value}"),
+        Shape::Number(number) => _ = write!(text, "{}", Number::of(number)),
+        Shape::String(string) => _ = write!(text, "{}", Value::from(string)),
+        Shape::Bool(truth) => _ = write!(text, "{truth}"),
+        Shape::Null => text.push_str("null"),
     }
 }
 

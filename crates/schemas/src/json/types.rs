@@ -3,8 +3,6 @@
 use std::fmt;
 use std::ops::{BitAnd, BitOr, Sub};
 
-use serde_json::Value;
-
 use super::instance::Shape;
 use super::number::Number;
 
@@ -39,30 +37,16 @@ impl Types {
         Self::NAMES.iter().find(|(known, _)| *known == name).map(|&(_, types)| types)
     }
 
-    pub(super) fn of(value: &Value) -> Self {
-        match value {
-            Value::Null => Self::NULL,
-            Value::Bool(_) => Self::BOOLEAN,
-            Value::Number(number) => Self::of_number(number),
-            Value::String(_) => Self::STRING,
-            Value::Array(_) => Self::ARRAY,
-            Value::Object(_) => Self::OBJECT,
-        }
-    }
-
-    pub(super) fn of_shape(shape: Shape<'_>) -> Self {
+    pub(super) fn of(shape: Shape<'_>) -> Self {
         match shape {
             Shape::Null => Self::NULL,
             Shape::Bool(_) => Self::BOOLEAN,
-            Shape::Number(number) => Self::of_number(number),
+            Shape::Number(number) if Number::of(number).is_whole() => Self::INTEGER,
+            Shape::Number(_) => Self::FRACTION,
             Shape::String(_) => Self::STRING,
             Shape::Array(_) => Self::ARRAY,
             Shape::Object(_) => Self::OBJECT,
         }
-    }
-
-    fn of_number(number: &serde_json::Number) -> Self {
-        if Number::of(number).is_whole() { Self::INTEGER } else { Self::FRACTION }
     }
 
     pub(super) fn is_empty(self) -> bool {

@@ -1,7 +1,5 @@
 //! Whether a value fits a schema, within a budget and a fixed depth of stack.
 
-use serde_json::Value;
-
 use super::broken::Broken;
 use super::budget::Budget;
 use super::field::Edge;
@@ -45,13 +43,8 @@ impl<'a> Validator<'a> {
     }
 
     /// As [`Self::fits`], for a value that a schema lists.
-    pub(super) fn admits(&mut self, schema: View<'a>, listed: &Value) -> bool {
-        // Once the budget is spent, each value that is left must cost nothing.
-        if self.budget.is_spent() {
-            return false;
-        }
-        let instance = Instance::of(listed);
-        self.budget.spend(instance.size()) && self.fits(schema, instance.root())
+    pub(super) fn admits(&mut self, schema: View<'a>, listed: &Instance<'_>) -> bool {
+        self.budget.spend(listed.size()) && self.fits(schema, listed.root())
     }
 
     /// As [`Self::check`], but a failure leaves no trace.
@@ -102,7 +95,7 @@ impl<'a> Validator<'a> {
 
     fn rules(&self, rules: &'a Rules, value: Part<'_>) -> Verdict<'a> {
         let shape = value.shape();
-        let found = Types::of_shape(shape);
+        let found = Types::of(shape);
         if !rules.types.meets(found) {
             return Err(Broken::Type { expected: rules.types, found });
         }
@@ -142,9 +135,11 @@ impl<'a> Validator<'a> {
     }
 
     fn identity(&self, value: Part<'_>) -> Result<String, Broken<'a>> {
-        let value = value.to_value();
-        let text = identity(&value);
-        let steps = if value.is_array() || value.is_object() { text.len() } else { text.len() / 8 };
+        let text = identity(value);
+        let steps = match value.shape() {
+            Shape::Array(_) | Shape::Object(_) => text.len(),
+            _ => text.len() / 8,
+        };
         self.spend(4 + steps).map(|()| text)
     }
 
@@ -292,7 +287,7 @@ impl<'a> Validator<'a> {
         value: Part<'_>,
     ) -> Verdict<'a> {
         self.spend(branches.len() / 4)?;
-        let found = Types::of_shape(value.shape());
+        let found = Types::of(value.shape());
         let mut viable =
             branches.iter().map(|&id| schema.at(id)).filter(|it| it.possible.meets(found));
         // With one branch for the type, as for a nullable field, its own complaint says most.

@@ -1,7 +1,5 @@
 //! Claims about types, listed values, bounds, divisors and patterns.
 
-use serde_json::Value;
-
 use super::{Proof, Writer};
 use crate::json::bounds::Bound;
 use crate::json::broken::Broken;
@@ -16,16 +14,17 @@ use crate::report::brief;
 
 impl<'a> Proof<'a> {
     /// Tries each value that the writer allows, which leaves nothing to prove.
-    pub(super) fn values(&mut self, reader: View<'a>, values: Vec<&'a Value>, field: Field) {
+    pub(super) fn values(&mut self, reader: View<'a>, values: Vec<&'a Instance<'a>>, field: Field) {
         let mut validator = Validator::new(self.budget);
         let refused = values.into_iter().filter(|value| !validator.admits(reader, value));
         let refused = Vec::from_iter(refused.take(5));
-        let Some(first) = refused.first().map(|first| Instance::of(first)) else { return };
+        let Some(first) = refused.first() else { return };
         let Err((place, broken)) = Validator::new(self.budget).check(reader, first.root()) else {
             return;
         };
         self.refuse(broken.kind(), field, || {
-            let listed = Vec::from_iter(refused.iter().map(|it| brief(&it.to_string()))).join(", ");
+            let listed = refused.iter().map(|it| brief(&it.root().to_value().to_string()));
+            let listed = Vec::from_iter(listed).join(", ");
             let place = if place == "$" { "the value" } else { &place };
             let problem =
                 format!("the writer allows {listed}, but for the reader {place} {broken}");

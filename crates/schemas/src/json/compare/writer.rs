@@ -1,12 +1,14 @@
 //! What is known of the values that a writer can put in one place.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
 use serde_json::Value;
 
 use crate::json::bounds::{Limit, Side};
 use crate::json::budget::Budget;
 use crate::json::graph::{Logic, View};
+use crate::json::instance::Instance;
 use crate::json::number::Number;
 use crate::json::types::Types;
 use crate::json::validate::Validator;
@@ -16,7 +18,8 @@ use crate::json::validate::Validator;
 const CASES_FOR_UNIONS: usize = 128;
 const CASES_FOR_CONDITIONS: usize = 8;
 
-static NULL_AND_BOOLEANS: [Value; 3] = [Value::Null, Value::Bool(false), Value::Bool(true)];
+static NULL_AND_BOOLEANS: LazyLock<[Instance<'static>; 3]> =
+    LazyLock::new(|| [Value::Null, Value::Bool(false), Value::Bool(true)].map(Instance::of));
 
 /// The values that have one of `types`, fit all of `parts`, and fit none of `excluded`.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
@@ -123,19 +126,19 @@ impl<'a> Writer<'a> {
     }
 
     /// All that the writer allows, if it can be listed.
-    pub(super) fn values(&self, budget: &'a Budget) -> Option<Vec<&'a Value>> {
+    pub(super) fn values(&self, budget: &'a Budget) -> Option<Vec<&'a Instance<'a>>> {
         let listed = self.parts().filter_map(|part| part.node().rules.values.as_ref());
         let mut values = match listed.min_by_key(|values| values.len()) {
             Some(values) => Vec::from_iter(values.values()),
             None if (self.types - Types::NULL - Types::BOOLEAN).is_empty() => {
-                Vec::from_iter(&NULL_AND_BOOLEANS)
+                Vec::from_iter(&*NULL_AND_BOOLEANS)
             }
             None => return None,
         };
         let mut validator = Validator::new(budget);
         values.retain(|value| {
             budget.spend(1)
-                && self.types.meets(Types::of(value))
+                && self.types.meets(Types::of(value.root().shape()))
                 && self.parts().all(|part| validator.admits(part, value))
                 && !self.excluded.iter().any(|&other| validator.admits(other, value))
         });
