@@ -12,9 +12,6 @@ use crate::output::{self, ExitStatus, count, escape};
 use crate::parse;
 use crate::session::Session;
 
-/// Well within what a broker takes in one request.
-const PARTITIONS_PER_REQUEST: usize = 10_000;
-
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
 For partitions that wait for brokers or disks which will not return. The best replica that is left
@@ -59,13 +56,11 @@ pub(super) async fn run(session: &Session, args: Args) -> Result<()> {
         let partitions = count(report.partitions.len() as u64, "partition");
         let action = format!("risk losing acknowledged records of {partitions}");
         session.confirm(&action, &report.table()).await?;
-        for some in report.partitions.chunks_mut(PARTITIONS_PER_REQUEST) {
-            let names = Vec::from_iter(some.iter().map(Leaderless::name));
-            let refused = session.client.elect_leaders(Election::Unclean, &names).await;
-            let refused = BTreeMap::from_iter(refused.context("cannot hold the election")?);
-            for it in some {
-                it.refusal = refused.get(&it.name()).map(ToString::to_string);
-            }
+        let names = Vec::from_iter(report.partitions.iter().map(Leaderless::name));
+        let refused = session.client.elect_leaders(Election::Unclean, &names).await;
+        let refused = BTreeMap::from_iter(refused.context("cannot hold the election")?);
+        for it in &mut report.partitions {
+            it.refusal = refused.get(&it.name()).map(ToString::to_string);
         }
     }
     session.show(&report, Report::text)?;

@@ -16,6 +16,9 @@ use crate::config::wire_millis;
 use crate::metadata::{by_topic, nodes};
 use crate::{Client, Error, Refusal, Route, TopicPartition};
 
+/// Each change of leader makes clients look it up again, so changes come this many at a time.
+const PARTITIONS_PER_REQUEST: usize = 2000;
+
 /// A change of one partition's replicas that is under way.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Reassignment {
@@ -75,12 +78,28 @@ impl Client {
         targets: &[(TopicPartition, Vec<NodeId>)],
     ) -> Result<Vec<(TopicPartition, Refusal)>, Error> {
         let ids = |nodes: &[NodeId]| Vec::from_iter(nodes.iter().map(|node| node.0));
-        let targets = Vec::from_iter(targets.iter().map(|(it, nodes)| (it, Some(ids(nodes)))));
-        self.alter_reassignments(targets).await
+        let mut refused = Vec::new();
+        for some in targets.chunks(PARTITIONS_PER_REQUEST) {
+            let some = Vec::from_iter(some.iter().map(|(it, nodes)| (it, Some(ids(nodes)))));
+            refused.extend(self.alter_reassignments(some).await?);
+        }
+        Ok(refused)
     }
 
     /// Holds an election in each partition that needs one, and says which refused and why.
     pub async fn elect_leaders(
+        &self,
+        election: Election,
+        partitions: &[TopicPartition],
+    ) -> Result<Vec<(TopicPartition, Refusal)>, Error> {
+        let mut refused = Vec::new();
+        for some in partitions.chunks(PARTITIONS_PER_REQUEST) {
+            refused.extend(self.elect_at_once(election, some).await?);
+        }
+        Ok(refused)
+    }
+
+    async fn elect_at_once(
         &self,
         election: Election,
         partitions: &[TopicPartition],

@@ -20,8 +20,6 @@ use crate::progress::Goal;
 use crate::session::Session;
 use crate::stop::Interrupts;
 
-/// Each change of leader makes clients look it up again, so they come this many at a time.
-const PARTITIONS_PER_REQUEST: usize = 2000;
 const CANCEL: &str = "klamm cluster moves --cancel";
 const ELECTION_TIMEOUT: Duration = Duration::from_secs(30);
 const ELECTION_PAUSE: Duration = Duration::from_millis(200);
@@ -173,10 +171,8 @@ async fn carry_out(session: &Session, moves: &[Move]) -> Result<()> {
     let client = &session.client;
     let reordered = moves.iter().filter(|it| it.to != it.from);
     let targets = Vec::from_iter(reordered.map(|it| (it.name(), it.to.clone())));
-    let (mut moves, mut refused) = (by_name(moves), Vec::new());
-    for some in targets.chunks(PARTITIONS_PER_REQUEST) {
-        refused.extend(client.reassign(some).await.context("cannot start the moves")?);
-    }
+    let mut moves = by_name(moves);
+    let refused = client.reassign(&targets).await.context("cannot start the moves")?;
     for (name, _) in &refused {
         moves.remove(name);
     }
@@ -209,11 +205,9 @@ async fn elect(client: &Client, moves: &BTreeMap<TopicPartition, &Move>) -> Resu
             began.elapsed() < ELECTION_TIMEOUT,
             "the replicas are in place, but {first} has not got its new leader: {reason}"
         );
-        for some in waiting.chunks(PARTITIONS_PER_REQUEST) {
-            let refused = client.elect_leaders(Election::Preferred, some).await;
-            if let Some((_, refusal)) = refused.context("cannot elect the new leaders")?.first() {
-                reason = refusal.to_string();
-            }
+        let refused = client.elect_leaders(Election::Preferred, &waiting).await;
+        if let Some((_, refusal)) = refused.context("cannot elect the new leaders")?.first() {
+            reason = refusal.to_string();
         }
         tokio::time::sleep(ELECTION_PAUSE).await;
     }
