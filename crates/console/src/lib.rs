@@ -69,17 +69,19 @@ impl Port {
         let port = listener.local_addr().map_or(0, |address| address.port());
         let sessions = Sessions::new(port, tls.is_some());
         let guard = Arc::new(Guard { policy, node: node.clone(), sessions });
-        let admit = from_fn_with_state(guard.clone(), guard::admit);
-        let turn = from_fn_with_state(Desk::new(thresholds), visit::take_turn);
-        let pages = pages::routes().route_layer(turn.clone()).route_layer(admit.clone());
-        let guarded = api::routes()
-            .route_layer(turn)
-            .merge(schemas::routes())
-            .merge(metrics::routes())
-            .route_layer(admit);
-        let routes = (probes::routes(readiness).merge(guarded))
-            .merge(pages::framed(pages, guard))
-            .layer(from_fn(pages::land));
-        server::Server { routes, tls, node }.run(listener, connections_max).await
+        let routes = || {
+            let admit = from_fn_with_state(guard.clone(), guard::admit);
+            let turn = from_fn_with_state(Desk::new(thresholds), visit::take_turn);
+            let pages = pages::routes().route_layer(turn.clone()).route_layer(admit.clone());
+            let guarded = api::routes()
+                .route_layer(turn)
+                .merge(schemas::routes())
+                .merge(metrics::routes())
+                .route_layer(admit);
+            (probes::routes(readiness).merge(guarded))
+                .merge(pages::framed(pages, guard))
+                .layer(from_fn(pages::land))
+        };
+        server::Server { tls, node }.run(listener, routes, connections_max).await
     }
 }

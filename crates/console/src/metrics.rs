@@ -37,7 +37,7 @@ impl MetricsPort {
     pub async fn serve(self, listener: TcpListener) {
         let MetricsPort { metrics, readiness, node } = self;
         let routes = probes::routes(readiness).route("/metrics", get(move || scrape(metrics)));
-        Server { routes, tls: None, node }.run(listener, CONNECTIONS_MAX).await
+        Server { tls: None, node }.run(listener, || routes, CONNECTIONS_MAX).await
     }
 }
 

@@ -1,7 +1,7 @@
 //! Accepting connections, within bounds that `axum::serve` does not set.
 
 use std::net::SocketAddr;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use axum::Router;
@@ -34,36 +34,43 @@ pub(crate) struct Peer {
 
 #[derive(Clone)]
 pub(crate) struct Server {
-    pub(crate) routes: Router,
     pub(crate) tls: Option<Acceptor>,
     pub(crate) node: Arc<dyn Node>,
 }
 
 impl Server {
-    pub(crate) async fn run(self, mut listener: TcpListener, connections_max: usize) {
+    /// The routes take megabytes, so they are made for the first connection.
+    pub(crate) async fn run(
+        self,
+        mut listener: TcpListener,
+        routes: impl FnOnce() -> Router,
+        connections_max: usize,
+    ) {
+        let routes = LazyLock::new(routes);
         let mut connections = Connections::new(connections_max);
         loop {
             let (socket, mut address) = Listener::accept(&mut listener).await;
             // ACLs name an IPv4 client in its own form, also if it came to an IPv6 socket.
             address.set_ip(address.ip().to_canonical());
             let peer = Peer { address, certified: None, standing: Standing::default() };
-            connections.add(peer.standing.clone(), self.clone().open(socket, peer)).await;
+            let (standing, routes) = (peer.standing.clone(), Router::clone(&routes));
+            connections.add(standing, self.clone().open(routes, socket, peer)).await;
         }
     }
 
-    async fn open(self, socket: TcpStream, peer: Peer) {
+    async fn open(self, routes: Router, socket: TcpStream, peer: Peer) {
         _ = socket.set_nodelay(true);
-        let Some(tls) = &self.tls else { return self.answer(socket, peer).await };
+        let Some(tls) = &self.tls else { return Server::answer(routes, socket, peer).await };
         match tls.accept(socket).await {
             Ok(Accepted { stream, user }) => {
-                self.answer(stream, Peer { certified: user, ..peer }).await
+                Server::answer(routes, stream, Peer { certified: user, ..peer }).await
             }
             Err(error) => self.node.note_failed_handshake(peer.address, error),
         }
     }
 
-    async fn answer(self, stream: impl AsyncRead + AsyncWrite + Unpin, peer: Peer) {
-        let routes = TowerToHyperService::new(self.routes);
+    async fn answer(routes: Router, stream: impl AsyncRead + AsyncWrite + Unpin, peer: Peer) {
+        let routes = TowerToHyperService::new(routes);
         let service = service_fn(move |mut request: Request<Incoming>| {
             request.extensions_mut().insert(peer.clone());
             routes.call(request)

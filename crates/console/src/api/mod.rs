@@ -20,7 +20,7 @@ use axum::http::StatusCode;
 use axum::middleware::map_response;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, get, on};
-use utoipa::openapi::path::{Operation, ParameterBuilder, ParameterIn, PathItem};
+use utoipa::openapi::path::{HttpMethod, Operation, ParameterBuilder, ParameterIn, PathItem};
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
 use utoipa::openapi::{Content, OpenApi, Ref, Required, ResponseBuilder};
 use utoipa::{OpenApi as _, PartialSchema};
@@ -44,9 +44,12 @@ macro_rules! operations {
         )]
         struct Description;
 
-        fn handlers(description: &mut OpenApi) -> Router {
+        fn handlers() -> Router {
             let router = Router::new();
-            $($(let router = route(router, description, stringify!($handler), $module::$handler);)+)+
+            // `utoipa::path` describes a handler in a type of this name.
+            pastey::paste! {
+                $($(let router = route::<$module::[<__path_ $handler>], _>(router, $module::$handler);)+)+
+            }
             router
         }
     };
@@ -70,36 +73,31 @@ operations! {
 pub(crate) fn routes() -> Router {
     // The description takes megabytes and is seldom asked for, so it is not kept.
     let describe = async || reply::json(StatusCode::OK, &complete(Description::openapi()));
-    handlers(&mut Description::openapi())
+    handlers()
         .route("/api/openapi.json", get(describe))
         .route("/api/{*rest}", axum::routing::any(unknown))
         .layer(map_response(as_problem))
 }
 
-fn operations(item: &mut PathItem) -> impl Iterator<Item = (MethodFilter, &mut Operation)> {
-    let all = [
-        (MethodFilter::GET, &mut item.get),
-        (MethodFilter::POST, &mut item.post),
-        (MethodFilter::PUT, &mut item.put),
-        (MethodFilter::PATCH, &mut item.patch),
-        (MethodFilter::DELETE, &mut item.delete),
-    ];
-    all.into_iter().filter_map(|(method, operation)| Some((method, operation.as_mut()?)))
+fn operations(item: &mut PathItem) -> impl Iterator<Item = &mut Operation> {
+    [&mut item.get, &mut item.post, &mut item.put, &mut item.patch, &mut item.delete]
+        .into_iter()
+        .flatten()
 }
 
-fn route<T: 'static>(
+fn route<Described: utoipa::Path, T: 'static>(
     router: Router,
-    description: &mut OpenApi,
-    id: &str,
     handler: impl Handler<T, ()>,
 ) -> Router {
-    let found = description.paths.paths.iter_mut().find_map(|(path, item)| {
-        let (method, _) =
-            operations(item).find(|(_, it)| it.operation_id.as_deref() == Some(id))?;
-        Some((path, method))
-    });
-    let (path, method) = found.expect("every handler is described");
-    router.route(&format!("{PREFIX}{path}"), on(method, handler))
+    let method = match Described::methods()[..] {
+        [HttpMethod::Get] => MethodFilter::GET,
+        [HttpMethod::Post] => MethodFilter::POST,
+        [HttpMethod::Put] => MethodFilter::PUT,
+        [HttpMethod::Patch] => MethodFilter::PATCH,
+        [HttpMethod::Delete] => MethodFilter::DELETE,
+        _ => unreachable!("an operation has one of these methods"),
+    };
+    router.route(&format!("{PREFIX}{}", Described::path()), on(method, handler))
 }
 
 /// Adds what holds for every operation.
@@ -116,7 +114,7 @@ fn complete(mut description: OpenApi) -> OpenApi {
         .content("application/json", Content::new(Some(Ref::from_schema_name("Problem"))))
         .build();
     for (path, mut item) in std::mem::take(&mut description.paths.paths) {
-        for (_, operation) in operations(&mut item) {
+        for operation in operations(&mut item) {
             if path.contains("{name}") {
                 operation.parameters.get_or_insert_default().insert(0, name.clone().into());
             }
