@@ -1,9 +1,12 @@
 //! A socket, with or without TLS.
 
 use std::io;
+use std::mem::MaybeUninit;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
+use rustix::io::Errno;
+use rustix::net::RecvFlags;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 
@@ -44,6 +47,26 @@ impl Stream {
         match self {
             Stream::Plain(socket) => socket.poll_read_ready(cx),
             Stream::Tls(stream) => stream.poll_read_ready(cx),
+        }
+    }
+
+    /// Shows `take` what has arrived, which may be nothing, whether or not the runtime has heard of
+    /// it. It is read into `space`.
+    pub fn read_unannounced<T>(
+        &mut self,
+        space: &mut [MaybeUninit<u8>],
+        take: impl FnOnce(&[u8]) -> T,
+    ) -> io::Result<T> {
+        match self {
+            Stream::Plain(socket) => match rustix::net::recv(socket, space, RecvFlags::empty()) {
+                Err(Errno::WOULDBLOCK) => Ok(take(&[])),
+                received => Ok(take(received?.0.0)),
+            },
+            Stream::Tls(stream) => {
+                let mut decrypted = ReadBuf::uninit(space);
+                stream.read_unannounced(&mut decrypted)?;
+                Ok(take(decrypted.filled()))
+            }
         }
     }
 

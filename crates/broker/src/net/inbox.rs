@@ -12,8 +12,6 @@ use std::task::{Context, Poll, ready};
 use bytes::{Buf, Bytes};
 use klamm_wire::frame::SIZE_BYTES;
 use klamm_wire::{ApiKey, Monotonic};
-use rustix::io::Errno;
-use rustix::net::RecvFlags;
 use tokio::io::{AsyncRead, AsyncReadExt, ReadBuf};
 
 use super::budget::{Budget, FramePool, Grant};
@@ -167,26 +165,14 @@ impl<'a> Inbox<'a> {
             return Ok(false);
         }
         let mut space = [MaybeUninit::uninit(); SMALL_FRAME_BYTES];
-        let mut decrypted;
-        let arrived = match stream {
-            Stream::Plain(socket) => {
-                match rustix::net::recv(socket, &mut space, RecvFlags::empty()) {
-                    Err(Errno::WOULDBLOCK) => &[][..],
-                    received => received.map_err(io::Error::from)?.0.0,
-                }
+        let has_arrived = stream.read_unannounced(&mut space, |arrived| {
+            if !arrived.is_empty() {
+                self.unread = [&self.unread, arrived].concat().into();
+                self.note_activity();
             }
-            Stream::Tls(stream) => {
-                decrypted = ReadBuf::uninit(&mut space);
-                stream.read_unannounced(&mut decrypted)?;
-                decrypted.filled()
-            }
-        };
-        if arrived.is_empty() {
-            return Ok(false);
-        }
-        self.unread = [&self.unread, arrived].concat().into();
-        self.note_activity();
-        Ok(true)
+            !arrived.is_empty()
+        });
+        Ok(has_arrived?)
     }
 
     fn next_check(&self, now: Monotonic) -> Monotonic {
