@@ -24,6 +24,8 @@ pub struct DataDirConfig {
     /// Whether its owner answers [`crate::DataDir::set_alarm`] with [`crate::Log::mend`]. If not,
     /// nobody would fill a hole, so damage in a segment takes its log offline.
     pub mends: bool,
+    /// How many logs are read at once as it opens. A run repeats exactly only with 1.
+    pub opening_threads: usize,
 }
 
 impl Default for DataDirConfig {
@@ -36,6 +38,7 @@ impl Default for DataDirConfig {
             reserve_bytes: 256 * MIB,
             seed: 0,
             mends: false,
+            opening_threads: 1,
         }
     }
 }

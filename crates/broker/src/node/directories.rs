@@ -83,6 +83,9 @@ fn check_compatible(claim: &Claim, earlier: &Claim) -> Result<(), StartError> {
     }
 }
 
+/// They mostly wait for the disk, so the count of cores does not matter.
+const OPENING_THREADS: usize = 8;
+
 /// The budgets of the data directory at `path`: its share of the process's, and a reserve.
 pub(super) fn data_dir_config(
     path: &Path,
@@ -99,6 +102,7 @@ pub(super) fn data_dir_config(
         reserve_bytes: settings.klamm_disk_reserve_bytes.unwrap_or(reserve_bytes),
         seed: fastrand::u64(..),
         mends: true,
+        opening_threads: OPENING_THREADS,
         ..DataDirConfig::default()
     }
 }

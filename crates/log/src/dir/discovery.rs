@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::Directory;
+use super::readers::read_each;
 use crate::error::Fault;
 use crate::log::Label;
 use crate::names::{self, DELETED_SUFFIX, LABEL, LogId, Part};
@@ -13,23 +14,34 @@ use crate::names::{self, DELETED_SUFFIX, LABEL, LogId, Part};
 pub(super) fn discover(
     dir: &Directory,
     checkpointed: &BTreeSet<&str>,
+    threads: usize,
 ) -> Result<BTreeMap<LogId, (String, Label)>, Fault> {
-    let mut found = BTreeMap::new();
-    for entry in dir.fs.list(&dir.root)?.into_iter().filter(|entry| entry.is_dir) {
-        let (path, name) = (dir.root.join(&entry.name), entry.name);
+    let mut homes = Vec::new();
+    for name in dir.fs.list(&dir.root)?.into_iter().filter(|it| it.is_dir).map(|it| it.name) {
         if name.strip_suffix(DELETED_SUFFIX).is_some_and(|id| id.parse::<LogId>().is_ok()) {
-            dir.throw_away(path);
+            dir.throw_away(dir.root.join(name));
         } else if names::is_log_directory(&name) {
-            match dir.fs.read_if_present(path.join(LABEL))?.as_deref().and_then(Label::parse) {
-                Some(label) if label.directories().contains(&name) => {
-                    found.insert(label.id, (name, label));
-                }
-                Some(_) => {
-                    tracing::warn!("ignoring {path:?}, whose {LABEL} names another directory")
-                }
-                None if checkpointed.contains(name.as_str()) => {}
-                None => clear_unlabelled(dir, &path)?,
+            homes.push(name);
+        }
+    }
+    let mut labels = read_each(homes, threads, |name| {
+        let label = dir.fs.read_if_present(dir.root.join(&name).join(LABEL))?;
+        Ok((name, label.as_deref().and_then(Label::parse)))
+    })?;
+    // Of two directories with one label, every start must take the same.
+    labels.sort_unstable_by(|left, right| left.0.cmp(&right.0));
+    let mut found = BTreeMap::new();
+    for (name, label) in labels {
+        match label {
+            Some(label) if label.directories().contains(&name) => {
+                found.insert(label.id, (name, label));
             }
+            Some(_) => {
+                let path = dir.root.join(name);
+                tracing::warn!("ignoring {path:?}, whose {LABEL} names another directory")
+            }
+            None if checkpointed.contains(name.as_str()) => {}
+            None => clear_unlabelled(dir, &dir.root.join(name))?,
         }
     }
     Ok(found)

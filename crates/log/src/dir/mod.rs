@@ -9,6 +9,7 @@ mod directory;
 mod discovery;
 mod maintenance;
 mod open_files;
+mod readers;
 mod recovery;
 mod sync;
 
@@ -58,9 +59,10 @@ impl DataDir {
         now: Now,
     ) -> Result<(DataDir, Vec<Log>), OpenError> {
         let recovery = recovery::Recovery::survey(claim.fs(), claim.path())?;
+        let threads = config.opening_threads;
         let dir = Arc::new(recovery.directory(claim.fs(), claim.path(), config, now)?);
         let mut owner = Owner { dir, claim: claim.clone(), clean_epoch: None };
-        owner.clean_epoch = recovery.restore_logs(&owner.dir, now)?;
+        owner.clean_epoch = recovery.restore_logs(&owner.dir, threads, now)?;
         let logs = owner.dir.logs();
         Ok((DataDir(Arc::new(owner)), logs))
     }

@@ -12,6 +12,7 @@ use klamm_wire::{BrokerEpoch, Now, Offset};
 
 use super::checkpoint_file::CheckpointFile;
 use super::discovery::discover;
+use super::readers::read_each;
 use super::{Checkpointed, Directory};
 use crate::config::DataDirConfig;
 use crate::disk::{Fs, OpenMode, SyncSet};
@@ -104,14 +105,13 @@ impl Recovery {
     pub(super) fn restore_logs(
         self,
         dir: &Arc<Directory>,
+        threads: usize,
         now: Now,
     ) -> Result<Option<BrokerEpoch>, Fault> {
         let mut files = SyncSet::default();
         files.add_directory(&dir.root);
-        let mut logs = BTreeMap::new();
-        for found in self.gather(dir)? {
-            logs.insert(found.label.id, Log::recover(dir, found, now.wall)?);
-        }
+        let recover = |found: Found| Ok((found.label.id, Log::recover(dir, found, now.wall)?));
+        let logs = BTreeMap::from_iter(read_each(self.gather(dir, threads)?, threads, recover)?);
         self.replay_batches(dir, &logs, &mut files, now)?;
         for (id, log) in &logs {
             log.finish_recovery(self.history.all_cleaned_to.get(id).copied(), &mut files)?;
@@ -129,7 +129,7 @@ impl Recovery {
     }
 
     /// Joins what the checkpoint, the journal and the directories each know of every live log.
-    fn gather(&self, dir: &Directory) -> Result<Vec<Found>, Fault> {
+    fn gather(&self, dir: &Directory, threads: usize) -> Result<Vec<Found>, Fault> {
         let mut logs = BTreeMap::new();
         for (&id, (label, _)) in &self.history.declared {
             logs.insert(id, Found::new(label.clone()));
@@ -141,7 +141,7 @@ impl Recovery {
         }
         let living = self.checkpointed.iter().filter(|log| !self.history.deleted.contains(&log.id));
         let homes = living.map(|log| log.home.as_str()).collect();
-        for (id, (name, label)) in discover(dir, &homes)? {
+        for (id, (name, label)) in discover(dir, &homes, threads)? {
             let home = dir.root.join(name);
             if self.history.deleted.contains(&id) {
                 let renamed = names::deleted_directory(&dir.root, id);

@@ -101,6 +101,7 @@ fn all_the_steps_run_at_once() {
     let claim = Claim::acquire(Arc::new(OsDisk), temporary.path(), NodeId(1), 1).unwrap();
     let limits = DataDirConfig {
         mends: false,
+        opening_threads: 4,
         open_files_max: 2,
         tail_bytes_max: 40_000,
         journal_bytes_max: 400_000,
