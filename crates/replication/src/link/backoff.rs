@@ -6,6 +6,15 @@ use std::time::Duration;
 const FIRST: Duration = Duration::from_millis(4);
 const LONGEST: Duration = Duration::from_secs(1);
 
+/// A few times what it costs both ends to ask about a partition.
+const PER_PARTITION: Duration = Duration::from_micros(25);
+
+/// The least pause before this many partitions ask again together. What they wait for takes longer
+/// the more they are, and asking without rest for all that time would cost the square of their count.
+pub(super) fn rest_for(partitions: usize) -> Duration {
+    PER_PARTITION.saturating_mul(partitions.try_into().unwrap_or(u32::MAX))
+}
+
 /// Counts the tries that have failed in a row.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Backoff {

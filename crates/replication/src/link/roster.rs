@@ -8,7 +8,7 @@ use klamm_wire::messages::fetch::{
 };
 use klamm_wire::{Monotonic, Now, PartitionId};
 
-use super::backoff::Backoff;
+use super::backoff::{Backoff, rest_for};
 use super::{LinkAction, LinkId, Nudge, Setback};
 use crate::replica::Applied;
 use crate::throttle::{Backlog, Bill};
@@ -36,6 +36,8 @@ pub(super) struct Roster {
     listed: usize,
     /// Whether a replica has something to ask that should not wait for a long poll to end.
     has_news: bool,
+    /// The least pause for a partition of the last request.
+    rest: Duration,
     pub(super) actions: VecDeque<LinkAction>,
 }
 
@@ -66,6 +68,7 @@ impl Roster {
             members: 0,
             listed: 0,
             has_news: false,
+            rest: Duration::ZERO,
             actions: VecDeque::new(),
         }
     }
@@ -141,6 +144,7 @@ impl Roster {
         let mut changed = std::mem::take(&mut self.changed);
         changed.sort_unstable();
         changed.dedup();
+        self.rest = rest_for(changed.len());
         for id in changed.drain(..) {
             let wanted = self.position(id, now);
             let Some(entry) = self.entries.get_mut(&id) else { continue };
@@ -174,7 +178,8 @@ impl Roster {
             self.actions.push_back(LinkAction::Run(Chore::trim(replica)));
         }
         if next.seeks_admission && entry.timer.is_none() {
-            entry.reminder = (2 * entry.reminder).clamp(REMINDER_FIRST, REMINDER_LONGEST);
+            let doubled = (2 * entry.reminder).max(self.rest);
+            entry.reminder = doubled.clamp(REMINDER_FIRST, REMINDER_LONGEST);
             let due = now + entry.reminder;
             self.set_timer(id, Some(due));
         }
@@ -209,7 +214,7 @@ impl Roster {
 
     fn handle_error(&mut self, id: PartitionId, error: FollowError, now: Monotonic) {
         let Some(entry) = self.entries.get_mut(&id) else { return };
-        let pause = entry.backoff.next();
+        let pause = entry.backoff.next().max(self.rest);
         let routine = if error.is_race() { RACE_FAILURES_MAX } else { BRIEF_FAILURES_MAX };
         if let Some(replica) = entry.replica.as_ref().filter(|_| entry.backoff.is_notable(routine))
         {

@@ -176,6 +176,17 @@ fn a_partition_that_the_leader_refuses_backs_off_alone() {
 }
 
 #[test]
+fn a_crowd_that_the_leader_refuses_rests_in_proportion_to_its_size() {
+    let mut wire = Wire::new(2000, LogConfig::default());
+    wire.cluster.host(A).replicas.iter().for_each(|replica| replica.resign());
+    for _ in 0..2 {
+        wire.round();
+        assert_eq!(wire.wait(), Duration::from_millis(50));
+    }
+    assert_eq!(listed(&wire.send()).len(), 2000);
+}
+
+#[test]
 fn after_a_failure_or_a_lost_session_everything_is_listed_again() {
     let mut wire = Wire::new(3, LogConfig::default());
     wire.send();
