@@ -58,6 +58,7 @@ impl<'a> Records<'a> {
     }
 
     /// The next record, or `None` after the last.
+    #[inline]
     pub fn next_record(&mut self) -> Result<Option<Record<'_>>, CorruptBatch> {
         if self.index >= self.header.record_count {
             return Ok(None);
@@ -66,7 +67,7 @@ impl<'a> Records<'a> {
         Ok(Some(record_of(&header, &self.next_fields()?)))
     }
 
-    #[inline]
+    #[inline(always)]
     fn next_fields(&mut self) -> Result<Fields<&[u8]>, CorruptBatch> {
         let (index, length) = (self.index, self.next_length()?);
         let fields = self.body.take(length)?.and_then(|mut bytes| Fields::read(&mut bytes));
@@ -140,6 +141,7 @@ impl<'a> Records<'a> {
         outline.ok_or(CorruptBatch::Record { index: self.index })
     }
 
+    #[inline(always)]
     fn next_length(&mut self) -> Result<usize, CorruptBatch> {
         let index = self.index;
         self.body.fill(varint::INT_BYTES_MAX as usize)?;

@@ -89,6 +89,7 @@ impl<'a> Decompressor<'a> {
     }
 
     /// Consumes and returns `count` bytes, or `None` if the body ends first.
+    #[inline(always)]
     pub(crate) fn take(&mut self, count: usize) -> Result<Option<&[u8]>, CorruptBatch> {
         if !self.fill(count)? {
             return Ok(None);
@@ -104,7 +105,7 @@ impl<'a> Decompressor<'a> {
 
     /// Decompresses until `count` bytes are at hand. False if the body ends first. Memory grows
     /// with what the body really holds, never with `count` alone.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn fill(&mut self, count: usize) -> Result<bool, CorruptBatch> {
         while self.at_hand().len() < count {
             if !self.decompress_block()? {
@@ -114,6 +115,7 @@ impl<'a> Decompressor<'a> {
         Ok(true)
     }
 
+    #[inline(never)]
     fn decompress_block(&mut self) -> Result<bool, CorruptBatch> {
         let window = &mut self.window;
         let made = match &mut self.decoder {
