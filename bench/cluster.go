@@ -49,13 +49,15 @@ func beginWait() wait { return wait{time.Now()} }
 func (w wait) pause() time.Duration { return max(time.Since(w.began)/50, time.Millisecond) }
 
 // until repeats attempt until it succeeds, or returns its last error after waitMax or once ctx ends.
+// Its pauses follow its own time, or those of many calls in turn would compound.
 func (w wait) until(ctx context.Context, attempt func() error) error {
+	own := beginWait()
 	for {
 		err := attempt()
 		if err == nil || ctx.Err() != nil || time.Since(w.began) > waitMax {
 			return err
 		}
-		time.Sleep(w.pause())
+		time.Sleep(own.pause())
 	}
 }
 

@@ -53,7 +53,7 @@ func (c crowd) run(ctx context.Context, caller dialogue) error {
 		if err := o.obey(ctx, all); err != nil {
 			return err
 		}
-		seconds = nil
+		seconds = []float64{}
 		for _, pid := range o.Pids {
 			used, err := cpuTime(pid)
 			if err != nil {

@@ -79,10 +79,6 @@ func (t *troop) attend(ctx context.Context, w wait, live map[int32]string, offse
 			}
 			return m.note(m.commit(ctx, t.nodes[m.coordinator], offset))
 		}
-		// A coordinator that has moved costs no pause, or the pauses of all groups would compound.
-		if attempt() == nil {
-			continue
-		}
 		if err := w.until(ctx, attempt); err != nil {
 			return fmt.Errorf("%s: %w", m.group, err)
 		}

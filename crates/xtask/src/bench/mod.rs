@@ -6,6 +6,7 @@ mod footprint;
 mod generator;
 mod mirror;
 mod one_node;
+mod page_cache;
 mod pipes;
 mod profile;
 mod results;

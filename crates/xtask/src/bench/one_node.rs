@@ -1,18 +1,16 @@
 //! One run of one row on a new node.
 
-use std::fs::{self, File};
-use std::path::Path;
-use std::process::Command;
+use std::fs;
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use klamm_certificates::Authority;
 
-use super::footprint;
 use super::generator::{Compacted, Generator, PROBE_BYTES, Task, Topic, Window};
 use super::rows::{Compaction, Figure, Figures, NodeLoad, Stream};
+use super::{footprint, page_cache};
 use crate::node::{Broker, Node};
-use crate::{process, toolchain};
+use crate::toolchain;
 
 /// A rate is held, in the search for the highest, while its p99 stays under this.
 const P99_MILLIS_MAX: f64 = 100.0;
@@ -122,7 +120,7 @@ impl NodeTrial {
         let fill = Task::Fill { topic, records, record_bytes: stream.record_bytes };
         self.generator.spawn()?.run::<()>(&mut self.node, &fill)?;
         for partition in 0..stream.partitions {
-            evict(&self.node.data_directory().join(format!("backlog-{partition}")))?;
+            page_cache::evict(&self.node.data_directory().join(format!("backlog-{partition}")))?;
         }
         self.steady(stream, Some(topic))
     }
@@ -167,17 +165,6 @@ impl NodeTrial {
     fn peak_memory_mib(&self) -> Result<f64> {
         footprint::peak_mib(self.node.pid()?)
     }
-}
-
-/// Drops a directory's files from the page cache, so that reading them goes to the disk.
-fn evict(directory: &Path) -> Result<()> {
-    for entry in fs::read_dir(directory).with_context(|| format!("cannot list {directory:?}"))? {
-        let path = entry?.path();
-        File::open(&path)?.sync_all()?;
-        let input = format!("if={}", path.display());
-        process::run(Command::new("dd").args([&input, "iflag=nocache", "count=0", "status=none"]))?;
-    }
-    Ok(())
 }
 
 /// Doubles or halves `first` until the limit is bracketed, then narrows it to within a tenth.

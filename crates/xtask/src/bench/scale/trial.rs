@@ -8,12 +8,12 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::growth::{Cost, Costs};
-use crate::bench::footprint;
 use crate::bench::generator::{Brokers, Generator, Standby, Task, Topic, Window};
 use crate::bench::results::rounded;
 use crate::bench::rows::{CHATTY, Figure};
+use crate::bench::{footprint, page_cache};
 use crate::cluster::{Cluster, IDS};
-use crate::node::{Broker, Node};
+use crate::node::Broker;
 use crate::process;
 
 const SETTINGS: [&str; 4] = [
@@ -27,6 +27,8 @@ const SETTINGS: [&str; 4] = [
 /// How long the cluster is left before it counts as idle, and under load before that is measured.
 const SETTLE_SECONDS: u32 = 5;
 const CHECKPOINT_PATIENCE: Duration = Duration::from_secs(1200);
+/// The nodes have finished what a step left them to do once they use less of a core than this.
+const QUIET_CORES: f64 = 0.3;
 const RECORDS_PER_SECOND: u32 = 300;
 
 struct Trial {
@@ -58,20 +60,27 @@ pub(super) fn run(
     let mut trial = Trial { cluster, crowd, costs: Costs::new() };
 
     trial.step([Cost::CreateSeconds, Cost::CreateCpuSeconds], Until::InSync, |_| Ok(()))?;
-    if unit == "partitions" {
-        trial.await_files(count)?;
+    // The checkpoint of a crowd of partitions must fall into no other step.
+    let has_files = unit == "partitions";
+    if has_files {
+        let seconds = trial.await_checkpoint()?;
+        trial.note(Cost::CheckpointCpuSeconds, seconds);
     }
     let lost = trial.cluster.quorum_leader()?;
     trial.step([Cost::FailoverSeconds, Cost::FailoverCpuSeconds], Until::Served, |cluster| {
         cluster.node(lost).kill()
     })?;
+    trial.reboot(&[lost])?;
     trial.step([Cost::RejoinSeconds, Cost::RejoinCpuSeconds], Until::InSync, Cluster::start)?;
     trial.note_memory()?;
-    trial.step([Cost::RestartSeconds, Cost::RestartCpuSeconds], Until::InSync, |cluster| {
-        IDS.into_iter().try_for_each(|id| cluster.node(id).kill())?;
-        cluster.start()
-    })?;
-    let idle_cores = trial.idle(measure_seconds)?;
+    trial.reboot(&IDS)?;
+    trial.step([Cost::RestartSeconds, Cost::RestartCpuSeconds], Until::InSync, Cluster::start)?;
+    if has_files {
+        trial.await_checkpoint()?;
+    }
+    thread::sleep(Duration::from_secs(SETTLE_SECONDS.into()));
+    let idle_cores = trial.cores(measure_seconds)?;
+    trial.note(Cost::IdleCorePercent, idle_cores * 100.0);
     trial.load(generator, idle_cores, measure_seconds)?;
     Ok(trial.costs)
 }
@@ -92,32 +101,40 @@ impl Trial {
         Ok(())
     }
 
-    /// Gives the cores that the nodes use.
-    fn idle(&mut self, seconds: u32) -> Result<f64> {
-        thread::sleep(Duration::from_secs(SETTLE_SECONDS.into()));
-        let (before, began) = (self.order(None)?, Instant::now());
-        thread::sleep(Duration::from_secs(seconds.into()));
-        let cores = spent(&before, &self.order(None)?) / began.elapsed().as_secs_f64();
-        self.note(Cost::IdleCorePercent, cores * 100.0);
-        Ok(cores)
+    /// Kills these nodes and empties their page cache, once the last step's work is over. Else the
+    /// files of a small crowd would be read from memory, and those of a large one from the disk.
+    fn reboot(&mut self, ids: &[i32]) -> Result<()> {
+        process::poll(CHECKPOINT_PATIENCE, "the nodes to be quiet", || {
+            Ok((self.cores(1)? < QUIET_CORES).then_some(()))
+        })?;
+        for &id in ids {
+            if self.cluster.node(id).is_launched() {
+                self.cluster.node(id).kill()?;
+            }
+        }
+        ids.iter().try_for_each(|&id| page_cache::evict(&self.cluster.node(id).data_directory()))
     }
 
-    /// A small record stays in the journal until the first checkpoint, a minute after it. That must
-    /// fall into no other step, and a restart must find a directory for each partition.
-    fn await_files(&mut self, partitions: u32) -> Result<()> {
-        let before = self.order(None)?;
-        for directory in self.cluster.nodes().iter().map(Node::data_directory) {
-            process::poll(CHECKPOINT_PATIENCE, "every partition to have its files", || {
-                thread::sleep(Duration::from_secs(1));
-                let names = fs::read_dir(&directory)?.flatten().map(|entry| entry.file_name());
-                let made = names.filter(|name| name.to_string_lossy().starts_with("crowd-"));
-                Ok((made.count() >= partitions as usize).then_some(()))
-            })?;
+    /// The cores that the nodes use over the next `seconds`.
+    fn cores(&mut self, seconds: u32) -> Result<f64> {
+        let (before, began) = (self.order(None)?, Instant::now());
+        thread::sleep(Duration::from_secs(seconds.into()));
+        Ok(spent(&before, &self.order(None)?) / began.elapsed().as_secs_f64())
+    }
+
+    /// A small record stays in the journal until a checkpoint, up to a minute later, puts it in its
+    /// partition's files. Gives the CPU seconds until that is over.
+    fn await_checkpoint(&mut self) -> Result<f64> {
+        let (before, mut journals) = (self.order(None)?, Vec::new());
+        for node in self.cluster.nodes() {
+            let files = fs::read_dir(node.data_directory().join("journal"))?.flatten();
+            let used = files.filter(|file| file.metadata().is_ok_and(|it| it.len() > 0));
+            journals.extend(used.map(|file| file.path()));
         }
-        thread::sleep(Duration::from_secs(SETTLE_SECONDS.into()));
-        let after = self.order(None)?;
-        self.note(Cost::CheckpointCpuSeconds, spent(&before, &after));
-        Ok(())
+        process::poll(CHECKPOINT_PATIENCE, "every node to take a checkpoint", || {
+            Ok(journals.iter().all(|path| !path.exists()).then_some(()))
+        })?;
+        Ok(spent(&before, &self.order(None)?))
     }
 
     fn note_memory(&mut self) -> Result<()> {
