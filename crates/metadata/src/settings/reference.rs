@@ -30,7 +30,9 @@ fn tables() -> String {
     text += &table("Broker settings that can be changed live", live::ROWS, false);
     text += &table("Throttles, which can be changed live", throttles::ROWS, false);
     text += &table("Tuning that is accepted live, with no effect", live::INERT_ROWS, false);
-    text += "\n## Ignored settings\n\n| Because | Names |\n|---|---|\n";
+    text += "\n## Ignored settings\n\nA class other than Kafka's own in `principal.builder.class` or \
+             `ssl.engine.factory.class` stops start-up instead, since it decides who a client is.\n\n\
+             | Because | Names |\n|---|---|\n";
     for family in ignored::FAMILIES {
         text += &format!("| {} | {} |\n", family.reason, code(family.names()));
     }
