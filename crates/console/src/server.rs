@@ -39,7 +39,7 @@ pub(crate) struct Server {
 }
 
 impl Server {
-    /// The routes take megabytes, so they are made for the first connection.
+    /// The routes are made for the first connection, so a node that has none is spared their memory.
     pub(crate) async fn run(
         self,
         mut listener: TcpListener,
