@@ -21,7 +21,7 @@ pub(super) enum Unreadable {
     TooDeep,
 }
 
-#[derive(Debug, Default, PartialEq)]
+#[derive(Debug, Default)]
 pub(super) struct Instance<'t> {
     /// An array's token is followed by its items, and an object's by each name and its value.
     tokens: Vec<Token<'t>>,
@@ -29,7 +29,7 @@ pub(super) struct Instance<'t> {
     sorted_names: Vec<usize>,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug)]
 enum Token<'t> {
     Null,
     Bool(bool),
@@ -108,6 +108,13 @@ impl<'t> Instance<'t> {
     /// How many values and names it has.
     pub(super) fn size(&self) -> usize {
         self.tokens.len()
+    }
+}
+
+/// Tokens keep the order of an object's members, which makes no difference to its value.
+impl PartialEq for Instance<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.root().to_value() == other.root().to_value()
     }
 }
 
@@ -312,5 +319,19 @@ impl<'t> Visitor<'t> for &mut Builder<'t> {
         let token = self.file_names(first);
         self.close(at, token);
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn objects_are_equal_whatever_the_order_of_their_members() {
+        let listed = Instance::of(json!([{"a": 1, "b": 2}]));
+        assert_eq!(listed, Instance::of(json!([{"b": 2, "a": 1}])));
+        assert_ne!(listed, Instance::of(json!([{"b": 1, "a": 2}])));
     }
 }
