@@ -73,13 +73,13 @@ func (t *troop) attend(ctx context.Context, w wait, live map[int32]string, offse
 	t.nodes.close()
 	t.nodes = linesTo(live)
 	for _, m := range t.members {
-		attempt := func() error {
+		err := w.until(ctx, func() error {
 			if err := m.beat(ctx, t.nodes); err != nil {
 				return err
 			}
 			return m.note(m.commit(ctx, t.nodes[m.coordinator], offset))
-		}
-		if err := w.until(ctx, attempt); err != nil {
+		})
+		if err != nil {
 			return fmt.Errorf("%s: %w", m.group, err)
 		}
 	}
